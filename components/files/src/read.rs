@@ -1,0 +1,163 @@
+//! `read_file`.
+
+use clat_plugin::{Error, Reply, Result, files, json, tool};
+
+use crate::{counted, seen, source};
+
+const MAX_LINE_BYTES: usize = 2000;
+/// A larger file is read in pieces of this size, and only as far as needed.
+const CHUNK_BYTES: u32 = 1 << 20;
+const MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Read a text file. Each line is shown as `NUMBER|text`.
+#[tool(effect = Read)]
+pub(crate) fn read_file(
+    /// Relative to the project, or absolute.
+    #[arg(alias = "file_path", alias = "filePath", alias = "file")]
+    path: String,
+    #[arg(default = 1)] start_line: usize,
+    /// Inclusive.
+    end_line: Option<usize>,
+    #[arg(default = 65536, min = 1, max = 1048576)] max_bytes: usize,
+) -> Result<Reply> {
+    let start_line = start_line.max(1);
+    let end_line = end_line.unwrap_or(usize::MAX);
+    if end_line < start_line {
+        return Err(Error::Invalid(format!(
+            "end_line {end_line} is before start_line {start_line}. Both are line numbers from 1."
+        )));
+    }
+    let info = source::regular_file(&path)?;
+    let (mut chunk, revision) = if info.size <= CHUNK_BYTES.into() {
+        let contents = files::read(&path)?;
+        (contents.bytes, Some(contents.revision))
+    } else {
+        (files::read_range(&path, 0, CHUNK_BYTES)?, None)
+    };
+    if chunk.iter().take(8192).any(|&byte| byte == 0) {
+        return Ok(Reply::text(format!(
+            "{path} is a binary file of {} bytes, or text that is not UTF-8.",
+            info.size
+        )));
+    }
+
+    let mut page = Page { start_line, end_line, max_bytes, next_line: 1, ..Page::default() };
+    page.feed(chunk.strip_prefix(MARK).unwrap_or(&chunk));
+    let mut offset = chunk.len() as u64;
+    while revision.is_none() && !page.has_more && !chunk.is_empty() {
+        chunk = files::read_range(&path, offset, CHUNK_BYTES)?;
+        offset += chunk.len() as u64;
+        page.feed(&chunk);
+    }
+    page.finish();
+
+    if let Some(revision) = revision {
+        let every_line = start_line == 1 && !page.has_more;
+        seen::read(&info.path, &revision, every_line, !page.cut && !page.lossy)?;
+    }
+    page.into_reply(&info.path)
+}
+
+/// A line as the model sees it. `start` is at least the line's first bytes, and
+/// `length` is that of the whole line.
+pub(crate) fn numbered(number: usize, start: &[u8], length: usize) -> String {
+    numbered_within(MAX_LINE_BYTES, number, start, length)
+}
+
+fn numbered_within(limit: usize, number: usize, start: &[u8], length: usize) -> String {
+    let text = String::from_utf8_lossy(&start[..start.len().min(limit + 4)]);
+    if length <= limit {
+        return format!("{number}|{text}");
+    }
+    let shown = &text[..text.floor_char_boundary(limit)];
+    format!("{number}|{shown}… [line cut: {} more bytes]", length - shown.len())
+}
+
+/// Collects the lines asked for from a stream of chunks, in bounded memory.
+#[derive(Default)]
+struct Page {
+    start_line: usize,
+    end_line: usize,
+    max_bytes: usize,
+    shown: Vec<String>,
+    shown_bytes: usize,
+    next_line: usize,
+    line: Vec<u8>,
+    line_length: usize,
+    has_more: bool,
+    cut: bool,
+    lossy: bool,
+}
+
+impl Page {
+    fn feed(&mut self, chunk: &[u8]) {
+        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+            self.has_more |= self.next_line > self.end_line;
+            if self.has_more {
+                return;
+            }
+            let text = piece.strip_suffix(b"\n").unwrap_or(piece);
+            if self.next_line >= self.start_line {
+                let room = (MAX_LINE_BYTES + 4).saturating_sub(self.line.len());
+                self.line.extend(&text[..text.len().min(room)]);
+            }
+            self.line_length += text.len();
+            if text.len() < piece.len() {
+                self.line_length -= usize::from(self.line.pop_if(|last| *last == b'\r').is_some());
+                self.end_line();
+            }
+        }
+    }
+
+    fn finish(&mut self) {
+        if self.line_length > 0 && !self.has_more {
+            self.end_line();
+        }
+    }
+
+    fn end_line(&mut self) {
+        let (line, length) =
+            (std::mem::take(&mut self.line), std::mem::take(&mut self.line_length));
+        if self.next_line >= self.start_line {
+            let limit = MAX_LINE_BYTES.min(self.max_bytes);
+            let shown = numbered_within(limit, self.next_line, &line, length);
+            self.shown_bytes += shown.len() + 1;
+            if self.shown_bytes > self.max_bytes && !self.shown.is_empty() {
+                self.has_more = true;
+                return;
+            }
+            self.cut |= length > limit;
+            self.lossy |= length <= limit && std::str::from_utf8(&line).is_err();
+            self.shown.push(shown);
+        }
+        self.next_line += 1;
+    }
+
+    fn into_reply(self, path: &str) -> Result<Reply> {
+        let last_line = self.next_line - 1;
+        if last_line == 0 {
+            return Ok(Reply::text(format!("{path} is empty.")));
+        }
+        if self.shown.is_empty() {
+            return Err(Error::Invalid(format!(
+                "start_line {} is past the end: {path} has {}.",
+                self.start_line,
+                counted(last_line, "line")
+            )));
+        }
+        let mut text = self.shown.join("\n");
+        if self.has_more {
+            text += &format!("\n[The file goes on. Continue with start_line={}.]", self.next_line);
+        }
+        if self.lossy {
+            text += "\n[This file is not UTF-8. Its other bytes are shown as \u{fffd}.]";
+        }
+        let truncated = self.cut || (self.has_more && last_line < self.end_line);
+        Ok(Reply::text(text).summary(counted(self.shown.len(), "line")).facts(json!({
+            "path": path,
+            "start_line": self.start_line,
+            "end_line": last_line,
+            "truncated": truncated,
+        })))
+    }
+}

@@ -1,0 +1,74 @@
+//! Finding and loading the file that a tool was pointed at.
+
+use clat_plugin::files::{self, Info, Kind};
+use clat_plugin::{Error, Result, scan};
+
+use crate::document::Document;
+
+/// The largest file that the tools change or produce.
+const MAX_BYTES: usize = 1 << 20;
+
+/// A file as it is now.
+pub(crate) struct Source {
+    /// The same for every spelling of the file's path.
+    pub(crate) path: String,
+    pub(crate) revision: String,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Source {
+    pub(crate) fn load(path: &str) -> Result<Self> {
+        let info = regular_file(path)?;
+        check_size(path, info.size.try_into().unwrap_or(usize::MAX))?;
+        let contents = files::read(path)?;
+        Ok(Self { path: info.path, revision: contents.revision, bytes: contents.bytes })
+    }
+
+    pub(crate) fn document(&self) -> Result<Document> {
+        Document::decode(&self.path, &self.bytes)
+    }
+}
+
+pub(crate) fn check_size(path: &str, bytes: usize) -> Result<()> {
+    if bytes <= MAX_BYTES {
+        return Ok(());
+    }
+    Err(Error::TooLarge(format!(
+        "{path} comes to {bytes} bytes, and the file tools change at most 1 MiB. \
+         Use a shell command for it."
+    )))
+}
+
+pub(crate) fn regular_file(path: &str) -> Result<Info> {
+    let info = files::stat(path)?;
+    match info.kind {
+        Some(Kind::File) => Ok(info),
+        Some(Kind::Directory) => {
+            Err(Error::Invalid(format!("{path} is a folder. list_files shows what is in it.")))
+        }
+        Some(Kind::Special | Kind::Symlink) => Err(Error::Invalid(format!(
+            "{path} is a pipe, socket or device, not a regular file. The file tools leave it alone."
+        ))),
+        None => Err(Error::NotFound(match similar_path(&info.path) {
+            Some(similar) => format!("{path} does not exist. Did you mean {similar}?"),
+            None => format!("{path} does not exist. list_files shows what does."),
+        })),
+    }
+}
+
+/// A file with nearly the same name, in or just below the same folder.
+fn similar_path(missing: &str) -> Option<String> {
+    let (folder, name) = missing.rsplit_once('/').unwrap_or((".", missing));
+    let likeness = |path: &str| {
+        strsim::normalized_damerau_levenshtein(name, path.rsplit('/').next().unwrap_or(path))
+    };
+    let depth = if folder.starts_with('/') { 1 } else { 2 };
+    scan::entries(&crate::list::tree(folder, depth), 2000)
+        .ok()?
+        .entries
+        .into_iter()
+        .map(|entry| (likeness(&entry.path), entry.path))
+        .filter(|(likeness, _)| *likeness >= 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, path)| path)
+}

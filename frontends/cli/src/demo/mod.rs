@@ -1,0 +1,38 @@
+//! `clat demo`: the real kernel and tools, driven by a script in place of a model.
+
+mod model;
+
+use std::fs;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clat_app::{Bootstrap, SessionChoice, Setup, Trust};
+use clat_exec::{Exit, Options};
+
+const PROMPT: &str = "The tests fail. Find out why and fix it.";
+/// In shell, the one language that every machine has.
+const PROJECT: &[(&str, &str)] = &[
+    ("calendar.sh", include_str!("project/calendar.sh")),
+    ("test.sh", include_str!("project/test.sh")),
+];
+
+pub(crate) fn run() -> Result<Exit> {
+    let scratch =
+        tempfile::Builder::new().prefix("clat-demo-").tempdir().context("cannot make a folder")?;
+    let folder = scratch.path().join("project");
+    fs::create_dir(&folder)?;
+    for (name, text) in PROJECT {
+        fs::write(folder.join(name), text)?;
+    }
+    eprintln!(
+        "The model in this demo is scripted, and nothing uses the network. The tools, the\n\
+         permission checks and the journal are real, in a project that is thrown away.\n\n> {PROMPT}\n"
+    );
+
+    let setup = Setup::new(clat_bundle::packages(), Arc::new(model::Scripted));
+    let bootstrap = Bootstrap::open(&folder, &scratch.path().join("storage"))?;
+    let project = bootstrap.mount(Trust::Granted, setup, SessionChoice::New)?;
+    let options = Options { yes: true, ..Options::default() };
+    let interrupt = crate::signals::interrupt()?;
+    crate::block_on(async { Ok(clat_exec::run(&project, PROMPT, options, interrupt).await) })
+}

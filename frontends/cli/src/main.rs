@@ -1,0 +1,53 @@
+//! The `clat` binary, and the composition root: only here do the built-in
+//! components, the model and a frontend meet the kernel.
+
+mod demo;
+mod exec;
+mod signals;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use clat_exec::Exit;
+
+/// A local-first coding agent.
+#[derive(Parser)]
+#[command(name = "clat", version, arg_required_else_help = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Do one task in this project, and exit
+    Exec(exec::Arguments),
+    /// Watch a scripted model fix a failing test, offline
+    Demo,
+}
+
+fn main() -> ExitCode {
+    let (exit, json) = match Cli::parse().command {
+        Command::Exec(arguments) => (exec::run(&arguments), arguments.json),
+        Command::Demo => (demo::run(), false),
+    };
+    exit.unwrap_or_else(|error| Exit::Failure(format!("{error:#}"))).report(json).into()
+}
+
+fn storage_root() -> anyhow::Result<PathBuf> {
+    match std::env::var_os("CLAT_HOME").filter(|path| !path.is_empty()) {
+        Some(path) => Ok(path.into()),
+        None => (std::env::home_dir().map(|home| home.join(".clat")))
+            .ok_or_else(|| anyhow::anyhow!("there is no home folder; set CLAT_HOME")),
+    }
+}
+
+/// One thread is enough: guests and the journal have threads of their own.
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A name lookup or a read of a hung disk must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}

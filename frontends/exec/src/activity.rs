@@ -1,0 +1,180 @@
+//! Status and tool activity on standard error.
+
+use std::collections::HashMap;
+use std::io::{self, IsTerminal, Write};
+
+use clat_protocol::{Decision, RunEvent, StreamEvent, ToolCall, ToolResult, View, printable};
+
+const MAX_HEADLINE_CHARS: usize = 100;
+const MAX_DIFF_LINES: usize = 24;
+const MAX_OUTPUT_LINES: usize = 6;
+
+pub(crate) struct Activity {
+    session_id: String,
+    /// The headlines of the calls under way, by id.
+    calls: HashMap<String, String>,
+    /// The call whose headline is the last thing on screen.
+    latest_call: String,
+    /// The person has just read this call's preview.
+    previewed: String,
+    /// What to suggest when an approval is unavailable, until it has been said.
+    remedy: Option<&'static str>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Style {
+    Plain = 0,
+    Bold = 1,
+    Dim = 2,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+impl Activity {
+    pub(crate) fn new(assume_yes: bool) -> Self {
+        let remedy = if assume_yes {
+            "--yes does not cover secret files and protected paths. Run from a terminal to be asked."
+        } else {
+            "There is no terminal to ask on. Pass --yes or --mode workspace-write to allow changes."
+        };
+        let [session_id, latest_call, previewed] = <[String; 3]>::default();
+        Self { session_id, calls: HashMap::new(), latest_call, previewed, remedy: Some(remedy) }
+    }
+
+    pub(crate) fn show(&mut self, event: &RunEvent) {
+        match event {
+            RunEvent::RunStarted { session_id, .. } => self.session_id.clone_from(session_id),
+            RunEvent::ModelStream {
+                event: StreamEvent::RetryScheduled { retry, max_retries, delay_ms, failure },
+                ..
+            } => {
+                let seconds = delay_ms.div_ceil(1000);
+                styled(
+                    Style::Yellow,
+                    &format!("{failure} Retry {retry} of {max_retries} in {seconds} s."),
+                );
+            }
+            RunEvent::ToolRequested { call } => {
+                self.calls.insert(call.id.clone(), headline(call));
+                // The others of a group that runs together are introduced as they finish.
+                if self.calls.len() == 1 {
+                    self.show_headline(&call.id);
+                }
+            }
+            RunEvent::ApprovalRequested { request } => self.previewed.clone_from(&request.call_id),
+            RunEvent::PermissionChecked { decision: Decision::Unavailable(_), .. } => {
+                self.remedy.take().inspect(|remedy| styled(Style::Yellow, &format!("  {remedy}")));
+            }
+            RunEvent::ToolFinished { result } => self.finish(result),
+            RunEvent::Notice { message } => styled(Style::Yellow, message),
+            RunEvent::RunCompleted { usage, .. } | RunEvent::RunCancelled { usage, .. } => {
+                let tokens = match (usage.input_tokens, usage.output_tokens) {
+                    (0, 0) => String::new(),
+                    (input, output) => format!(" · {input} tokens in, {output} out"),
+                };
+                styled(Style::Dim, &format!("{}{tokens}", self.session_id));
+            }
+            RunEvent::RunFailed { .. } => styled(Style::Dim, &self.session_id),
+            _ => {}
+        }
+    }
+
+    fn show_headline(&mut self, call_id: &str) {
+        if self.latest_call != call_id {
+            self.calls.get(call_id).inspect(|headline| styled(Style::Bold, headline));
+            self.latest_call = call_id.into();
+        }
+    }
+
+    fn finish(&mut self, result: &ToolResult) {
+        self.show_headline(&result.call_id);
+        self.calls.remove(&result.call_id);
+        self.latest_call.clear();
+        for view in &result.views {
+            match view {
+                View::Diff { .. } if self.previewed == result.call_id => {}
+                View::Terminal { text } => {
+                    let lines: Vec<_> = text.trim_end().lines().collect();
+                    let hidden = lines.len().saturating_sub(MAX_OUTPUT_LINES);
+                    if hidden > 0 {
+                        styled(Style::Dim, &format!("  │ … {hidden} earlier"));
+                    }
+                    for line in &lines[hidden..] {
+                        styled(Style::Dim, &format!("  │ {}", shortened(line, 200)));
+                    }
+                }
+                view => draw(view, Some(MAX_DIFF_LINES)),
+            }
+        }
+        let style = if result.is_error { Style::Red } else { Style::Dim };
+        styled(style, &format!("  └ {}", result.summary));
+    }
+}
+
+/// Draws a view, whole unless a number of lines is given.
+pub(crate) fn draw(view: &View, max_lines: Option<usize>) {
+    let (text, is_diff) = match view {
+        View::Diff { title, hunks } => {
+            styled(Style::Plain, &format!("  │ {}", title.replace('\n', "\\n")));
+            (hunks, true)
+        }
+        View::Text { text } | View::Code { text, .. } | View::Terminal { text } => (text, false),
+        _ => return,
+    };
+    // Split on LF alone, so that a CR is seen and not swallowed.
+    let lines: Vec<_> = text.split_terminator('\n').collect();
+    for line in lines.iter().take(max_lines.unwrap_or(usize::MAX)) {
+        let style = match line.chars().next().filter(|_| is_diff) {
+            Some('+') => Style::Green,
+            Some('-') => Style::Red,
+            Some('@' | '\\') => Style::Dim,
+            _ => Style::Plain,
+        };
+        let line = if max_lines.is_some() {
+            shortened(line.trim_end_matches('\r'), 200)
+        } else {
+            (*line).into()
+        };
+        styled(style, &format!("  │ {line}"));
+    }
+    if let Some(hidden @ 1..) = max_lines.map(|max| lines.len().saturating_sub(max)) {
+        styled(Style::Dim, &format!("  │ … {hidden} more"));
+    }
+}
+
+/// The tool's name and its first text argument, which is nearly always its subject.
+fn headline(call: &ToolCall) -> String {
+    let mut values = call.arguments.as_object().into_iter().flat_map(|fields| fields.values());
+    let subject = values.find_map(|value| value.as_str().filter(|text| !text.contains('\n')));
+    let headline = format!("● {} {}", call.name.replace('\n', " "), subject.unwrap_or_default());
+    shortened(headline.trim_end(), MAX_HEADLINE_CHARS)
+}
+
+fn shortened(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+pub(crate) fn line(text: &str) {
+    styled(Style::Plain, text);
+}
+
+pub(crate) fn styled(style: Style, text: &str) {
+    write(style, text, "\n");
+}
+
+/// Every byte for standard error passes here, and is made harmless.
+pub(crate) fn write(style: Style, text: &str, end: &str) {
+    let is_set = |name, test: fn(&str) -> bool| std::env::var(name).is_ok_and(|value| test(&value));
+    let plain = matches!(style, Style::Plain)
+        || !io::stderr().is_terminal()
+        || is_set("NO_COLOR", |value| !value.is_empty())
+        || is_set("TERM", |value| value == "dumb");
+    let text = printable(text);
+    let text = if plain { text + end } else { format!("\x1b[{}m{text}\x1b[0m{end}", style as u8) };
+    // With nowhere to report to, the run is still worth finishing.
+    let _ = io::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,69 @@
+//! Asks for approvals on the terminal, one at a time.
+
+use std::collections::VecDeque;
+use std::{io, thread};
+
+use clat_protocol::{Answer, ApprovalRequest, RunEvent};
+use rustix::termios::{QueueSelector, tcflush};
+use tokio::sync::oneshot;
+
+use crate::activity::{self, Style};
+
+#[derive(Default)]
+pub(crate) struct Questions {
+    /// The first is the one on screen.
+    waiting: VecDeque<ApprovalRequest>,
+    typed: Option<oneshot::Receiver<String>>,
+}
+
+impl Questions {
+    pub(crate) fn update(&mut self, event: &RunEvent) {
+        match event {
+            RunEvent::ApprovalRequested { request } => self.waiting.push_back(request.clone()),
+            RunEvent::ApprovalResolved { id, .. } => {
+                if self.waiting.front().is_some_and(|shown| shown.id == *id)
+                    && self.typed.take().is_some()
+                {
+                    activity::line("");
+                }
+                self.waiting.retain(|request| request.id != *id);
+            }
+            _ => {}
+        }
+    }
+
+    /// Resolves to a request's id and its answer. Never, while none is waiting.
+    pub(crate) async fn answered(&mut self) -> (String, Answer) {
+        let Some(request) = self.waiting.front() else { return std::future::pending().await };
+        let line = self.typed.get_or_insert_with(|| ask(request)).await.unwrap_or_default();
+        let answer = match line.trim().to_lowercase().as_str() {
+            "y" | "yes" => Answer::Allow,
+            "" | "n" | "no" => Answer::Deny { feedback: None },
+            _ => Answer::Deny { feedback: Some(line.trim().into()) },
+        };
+        let id = request.id.clone();
+        self.typed = None;
+        self.waiting.pop_front();
+        (id, answer)
+    }
+}
+
+fn ask(request: &ApprovalRequest) -> oneshot::Receiver<String> {
+    request.preview.iter().for_each(|view| activity::draw(view, None));
+    // What was typed before the question was on screen does not answer it.
+    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    let question = format!("  Allow {} to {}? [y/N]", request.tool, request.reason);
+    activity::write(Style::Yellow, &question.replace('\n', "\\n"), " ");
+
+    // A thread of its own, since a read of the terminal cannot be cancelled.
+    let (sender, typed) = oneshot::channel();
+    thread::spawn(move || {
+        let mut line = String::new();
+        if io::stdin().read_line(&mut line).is_ok() && line.ends_with('\n') {
+            let _ = sender.send(line);
+        } else {
+            activity::line("");
+        }
+    });
+    typed
+}

@@ -1,0 +1,123 @@
+//! `clat exec`: one run, for scripts and pipes.
+//!
+//! Standard output carries the model's text, or with `--json` the events.
+//! Everything else goes to standard error.
+
+mod activity;
+mod answer;
+mod approval;
+mod input;
+mod output;
+
+use std::io::{self, IsTerminal};
+
+use clat_app::{Project, RunOptions};
+use clat_protocol::{Mode, RunOutcome};
+
+use self::approval::Questions;
+pub use self::input::{InputError, read_prompt};
+use self::output::Output;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    pub json: bool,
+    pub quiet: bool,
+    pub yes: bool,
+    pub mode: Option<Mode>,
+}
+
+/// How the process should end.
+#[derive(Debug, PartialEq)]
+pub enum Exit {
+    Success,
+    Failure(String),
+    Usage(String),
+    /// By this signal.
+    Interrupted(u8),
+}
+
+impl Exit {
+    /// Says how things went, as the very last output, and returns the exit code.
+    pub fn report(&self, json: bool) -> u8 {
+        let (code, message) = match self {
+            Self::Success => (0, None),
+            Self::Failure(message) => (1, Some(message.as_str())),
+            Self::Usage(message) => (2, Some(message.as_str())),
+            Self::Interrupted(signal) => (128 + signal, Some("cancelled")),
+        };
+        output::report_exit(code, message, json)
+    }
+}
+
+/// Runs `prompt` and closes the project. `interrupt` resolves, to a signal's
+/// number, when the user wants to stop.
+pub async fn run(
+    project: &Project,
+    prompt: &str,
+    options: Options,
+    interrupt: impl Future<Output = u8>,
+) -> Exit {
+    let exit = follow(project, prompt, options, interrupt).await;
+    match (project.close().await, exit) {
+        (Err(error), Exit::Success) => Exit::Failure(error.to_string()),
+        (_, exit) => exit,
+    }
+}
+
+async fn follow(
+    project: &Project,
+    prompt: &str,
+    options: Options,
+    interrupt: impl Future<Output = u8>,
+) -> Exit {
+    let mut events = project.subscribe();
+    options.mode.inspect(|&mode| project.set_mode(mode));
+    let run_options = RunOptions {
+        // The question is drawn on standard error, so that has to be seen too.
+        attended: io::stdin().is_terminal() && io::stderr().is_terminal(),
+        assume_yes: options.yes,
+        use_mode: options.mode.is_some(),
+    };
+    if let Err(error) = project.start_run(prompt, run_options).await {
+        return Exit::Failure(error.to_string());
+    }
+
+    let mut interrupt = std::pin::pin!(interrupt);
+    let (mut output, mut questions) = (Output::new(options), Questions::default());
+    // Why the run was cancelled from here, once it has been.
+    let mut stopped: Option<Exit> = None;
+    loop {
+        let mut outcome = None;
+        let written = tokio::select! {
+            biased;
+            signal = &mut interrupt, if stopped.is_none() => {
+                stopped = Some(Exit::Interrupted(signal));
+                project.cancel();
+                Ok(())
+            }
+            event = events.next() => {
+                let Some(event) = event else { return Exit::Failure("the run vanished".into()) };
+                outcome = event.outcome();
+                questions.update(&event);
+                output.show(&event)
+            }
+            (id, answer) = questions.answered() => {
+                // An error means that the run was cancelled first.
+                let _ = project.answer(&id, answer, "user, at the terminal");
+                Ok(())
+            }
+            written = output.release_when_due() => written,
+        };
+        if let (Err(error), None) = (written, &stopped) {
+            stopped = Some(Exit::Failure(format!("cannot write to standard output: {error}")));
+            project.cancel();
+        }
+        match outcome {
+            None => {}
+            Some(RunOutcome::Failed(message)) => return Exit::Failure(message),
+            Some(RunOutcome::Completed | RunOutcome::Cancelled) => {
+                return stopped.unwrap_or(Exit::Success);
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Sends each event to the stream that it belongs on.
+
+use std::io::{self, Write};
+
+use clat_protocol::{Envelope, RunEvent};
+use serde::Serialize;
+
+use crate::Options;
+use crate::activity::{self, Activity};
+use crate::answer::AnswerText;
+
+pub(crate) struct Output {
+    /// None with `--json`.
+    text: Option<AnswerText>,
+    activity: Option<Activity>,
+}
+
+impl Output {
+    pub(crate) fn new(options: Options) -> Self {
+        Self {
+            text: (!options.json).then(|| AnswerText::new(options.quiet)),
+            activity: (!options.json && !options.quiet).then(|| Activity::new(options.yes)),
+        }
+    }
+
+    pub(crate) fn show(&mut self, event: &RunEvent) -> io::Result<()> {
+        let written = match &mut self.text {
+            Some(text) => text.show(event),
+            None => write_json(event),
+        };
+        self.activity.iter_mut().for_each(|activity| activity.show(event));
+        written
+    }
+
+    /// Resolves when text that was held back has been written.
+    pub(crate) async fn release_when_due(&mut self) -> io::Result<()> {
+        match &mut self.text {
+            Some(text) => text.release_when_due().await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+/// Follows the teardown, so it is the real outcome.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ExecEvent<'a> {
+    ExecCompleted { exit_code: u8 },
+    ExecFailed { exit_code: u8, message: &'a str },
+}
+
+pub(crate) fn report_exit(exit_code: u8, message: Option<&str>, json: bool) -> u8 {
+    message.inspect(|message| activity::line(&format!("clat: {message}")));
+    let event = match message {
+        None => ExecEvent::ExecCompleted { exit_code },
+        Some(message) => ExecEvent::ExecFailed { exit_code, message },
+    };
+    if json && write_json(&event).is_err() { exit_code.max(1) } else { exit_code }
+}
+
+fn write_json(event: &impl Serialize) -> io::Result<()> {
+    write(&Envelope::new(event).to_line()?)
+}
+
+pub(crate) fn write(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
+}

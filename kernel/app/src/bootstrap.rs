@@ -1,0 +1,111 @@
+//! From a folder to a trusted project.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clat_host::{Host, Limits, Package};
+use clat_journal::Sessions;
+use clat_permission::{Fence, Secrets};
+use clat_process::ProcessService;
+use clat_provider::{KEY_VARIABLES, Model};
+use clat_storage::{StorageRoot, private};
+
+use crate::project::Kernel;
+use crate::{Error, Project, SessionChoice, instructions};
+
+pub struct Bootstrap {
+    /// Canonical.
+    project: String,
+    root: StorageRoot,
+    trusted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trust {
+    /// Go on only if the user has trusted the project before.
+    Remembered,
+    /// The user has just said that they trust it. That is remembered.
+    Granted,
+}
+
+/// What the composition root hands to the kernel.
+pub struct Setup {
+    pub packages: Vec<Package>,
+    pub model: Arc<dyn Model>,
+    pub limits: Limits,
+    /// Where `~` leads, and where the default secret files are.
+    pub home: Option<PathBuf>,
+}
+
+impl Setup {
+    pub fn new(packages: Vec<Package>, model: Arc<dyn Model>) -> Self {
+        let home = std::env::home_dir().filter(|home| home.is_absolute());
+        Self { packages, model, limits: Limits::default(), home }
+    }
+}
+
+impl Bootstrap {
+    pub fn open(project: &Path, storage_root: &Path) -> Result<Self, Error> {
+        let project = canonical_folder(project)
+            .map_err(|error| Error::Project { path: project.into(), error })?;
+        let root = StorageRoot::inspect(storage_root)?;
+        let trusted = root.is_trusted(&project)?;
+        Ok(Self { project, root, trusted })
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.trusted
+    }
+
+    /// The only path that writes trust. Whatever can be checked is checked first.
+    pub fn mount(
+        self,
+        trust: Trust,
+        setup: Setup,
+        session: SessionChoice,
+    ) -> Result<Project, Error> {
+        if !self.trusted && trust != Trust::Granted {
+            return Err(Error::Untrusted(self.project));
+        }
+        let host = Host::new(setup.packages, setup.limits)?;
+        let fence = self.fence(setup.home.as_deref())?;
+
+        self.root.publish()?;
+        if !self.trusted {
+            self.root.trust(&self.project)?;
+        }
+        let scrubbed = KEY_VARIABLES.iter().map(ToString::to_string).collect();
+        let kernel = Kernel {
+            tools: host.tools().iter().map(|tool| tool.spec.clone()).collect(),
+            host,
+            fence: Arc::new(fence),
+            processes: ProcessService::new(self.project.clone().into(), scrubbed),
+            model: setup.model,
+            instructions: instructions::base(&self.project).into(),
+            sessions: Sessions::new(&self.root.sessions(), &self.project),
+            project: self.project,
+        };
+        Project::new(kernel, session)
+    }
+
+    fn fence(&self, home: Option<&Path>) -> Result<Fence, Error> {
+        let (project, path) = (Path::new(&self.project), self.root.secret_list());
+        let unclear = |problem: String| Error::SecretList { path: path.clone(), problem };
+        let list = String::from_utf8(private::read(&path)?.unwrap_or_default())
+            .map_err(|_| unclear("which is not UTF-8; save it as UTF-8".into()))?;
+        let secrets = Secrets::new(project, home, &self.root.key_files(), &list)
+            .map_err(|error| unclear(error.to_string()))?;
+        Ok(Fence::new(project, self.root.path(), home, secrets))
+    }
+}
+
+/// Journals and tools name the project in JSON, so its path has to be text.
+fn canonical_folder(path: &Path) -> io::Result<String> {
+    let canonical = path.canonicalize()?;
+    if !canonical.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    let text = canonical.into_os_string().into_string();
+    text.map_err(|_| io::Error::other("its path is not UTF-8; rename the folder"))
+}

@@ -1,0 +1,35 @@
+//! Why the facade refused something. Each message names a way forward.
+
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot use {} as the project: {error}", path.display())]
+    Project { path: PathBuf, error: io::Error },
+    #[error("{0} is not trusted")]
+    Untrusted(String),
+    #[error("{}, {problem}. CLAT does not start while its list of secret files is unclear", path.display())]
+    SecretList { path: PathBuf, problem: String },
+    #[error("this project has no session to continue; start one first")]
+    NoSession,
+    #[error("a run is in progress; steer it, cancel it or wait for it to end")]
+    Busy,
+    #[error("no run is in progress; send this as a new prompt")]
+    Idle,
+    #[error("the message is empty")]
+    EmptyMessage,
+    #[error("that question is no longer waiting for an answer")]
+    NotPending,
+    #[error("the project has been closed")]
+    Closed,
+    #[error("the session could not be saved: {0}")]
+    NotSaved(String),
+    #[error(transparent)]
+    Storage(#[from] clat_storage::StorageError),
+    #[error(transparent)]
+    Journal(#[from] clat_journal::JournalError),
+    #[error(transparent)]
+    Components(#[from] clat_host::HostError),
+}

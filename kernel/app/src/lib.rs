@@ -1,0 +1,30 @@
+//! The facade: the one way in for every frontend.
+//!
+//! There are three scopes, which close in the reverse of the order they open:
+//!
+//! 1. [`Bootstrap`] looks at the storage root and the project's trust. It writes
+//!    nothing and reads nothing of the project.
+//! 2. [`Project`] is a trusted project with its components and one open session.
+//! 3. A run, from [`Project::start_run`] to its one terminal event.
+//!
+//! A frontend subscribes to events, and answers the questions among them.
+
+mod approvals;
+mod bootstrap;
+mod error;
+mod instructions;
+mod project;
+mod recorder;
+mod run;
+mod subscribers;
+
+pub use bootstrap::{Bootstrap, Setup, Trust};
+pub use error::Error;
+pub use project::{Project, SessionChoice};
+pub use run::RunOptions;
+pub use subscribers::Events;
+
+/// The port that a model is reached through, and the route from `CLAT_*`.
+pub mod model {
+    pub use clat_provider::{Model, Reply, Request, Route, RouteError, Sink};
+}

@@ -1,0 +1,59 @@
+//! Notices a model that goes round in circles.
+//!
+//! A call with its result is news the first time that the turn sees it. Repeats
+//! are counted only since the last news, so cycles of any length are caught,
+//! while running the same tests again after each new edit is not.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use clat_protocol::ToolCall;
+
+const WARN_AT: u32 = 2;
+const STOP_AT: u32 = 5;
+const WARNING: &str = "You are repeating the same tool calls and getting the same results. \
+    Do something different, or stop and tell the user what is in the way.";
+
+#[derive(Default)]
+pub(super) struct Repetition {
+    seen: HashSet<u64>,
+    repeats: HashMap<u64, u32>,
+    warned: bool,
+}
+
+pub(super) enum Progress {
+    Fine,
+    /// With words for the model.
+    Warn(&'static str),
+    /// With words for the user.
+    Stop(String),
+}
+
+impl Repetition {
+    pub(super) fn observe(&mut self, calls: &[ToolCall], results: &[String]) -> Progress {
+        let step: HashSet<u64> = calls.iter().zip(results).map(signature).collect();
+        if !step.is_subset(&self.seen) {
+            self.seen.extend(step);
+            self.repeats.clear();
+            self.warned = false;
+            return Progress::Fine;
+        }
+        let count = |signature| *self.repeats.entry(signature).and_modify(|n| *n += 1).or_insert(1);
+        match step.into_iter().map(count).min().unwrap_or(0) {
+            STOP_AT.. => Progress::Stop(format!(
+                "Stopped, because the model kept repeating the same {} call with the same result, \
+                 even after being told. Give it a hint or another approach.",
+                calls[0].name
+            )),
+            WARN_AT.. if !std::mem::replace(&mut self.warned, true) => Progress::Warn(WARNING),
+            _ => Progress::Fine,
+        }
+    }
+}
+
+/// A JSON object hashes the same in any order of its keys.
+fn signature((call, result): (&ToolCall, &String)) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (&call.name, &call.arguments, result).hash(&mut hasher);
+    hasher.finish()
+}

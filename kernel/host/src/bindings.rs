@@ -1,0 +1,24 @@
+//! The code that wasmtime generates from the ABI.
+
+#![allow(unreachable_pub)]
+
+wasmtime::component::bindgen!({ path: "../../wit", world: "imports" });
+
+pub(crate) use self::clat::plugin::types::Error;
+pub(crate) use self::clat::plugin::{files, process, scan, state};
+
+pub(crate) mod describe {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "describe-export",
+        with: { "clat:plugin/types": super::clat::plugin::types },
+    });
+}
+
+pub(crate) mod tools {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "tools-export",
+        with: { "clat:plugin/types": super::clat::plugin::types },
+    });
+}

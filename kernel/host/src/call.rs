@@ -1,0 +1,234 @@
+//! One tool call, across its two instances.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clat_permission::{Change, Fence, Grant, Intent};
+use clat_process::ProcessScope;
+use clat_protocol::View;
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use wasmtime::{Store, Trap, UpdateDeadline};
+
+use crate::Tool;
+use crate::bindings::Error;
+use crate::bindings::tools::exports::clat::plugin::tools::{self, Guest};
+use crate::imports::{Imports, Phase};
+use crate::limits::Stop;
+
+/// How often a running guest is interrupted to look at its clock.
+const TICK: Duration = Duration::from_millis(20);
+/// A cancelled call that is stuck in the operating system is left behind after this.
+const ABANDON_AFTER: Duration = Duration::from_secs(5);
+const MAX_REPLY_BYTES: usize = 2 << 20;
+
+pub struct Call {
+    tool: Tool,
+    arguments: String,
+    services: Services,
+    ledger: Ledger,
+}
+
+/// What the run lends to a call.
+#[derive(Clone)]
+pub struct Services {
+    pub fence: Arc<Fence>,
+    pub processes: Arc<ProcessScope>,
+    pub caller: Arc<dyn Caller>,
+    pub cancel: CancellationToken,
+}
+
+pub trait Caller: Send + Sync {
+    /// Puts intents through the policy, and a person if need be. An error is a
+    /// message for the model.
+    fn authorize<'a>(&'a self, intents: &'a [Intent]) -> BoxFuture<'a, Result<(), String>>;
+
+    /// A value that the component set earlier in the session.
+    fn value(&self, component: &str, key: &str) -> Option<String>;
+}
+
+/// What the host saw a call ask for and do, whatever the guest reports.
+#[derive(Default)]
+pub struct Ledger {
+    pub committed: Vec<Change>,
+    pub values: BTreeMap<String, String>,
+    pub read_a_secret: bool,
+    pub(crate) proposed: Vec<Intent>,
+    pub(crate) grant: Grant,
+}
+
+pub struct Reply {
+    pub text: String,
+    pub summary: Option<String>,
+    pub views: Vec<View>,
+    pub facts: Value,
+    pub journal_text: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct CallError {
+    /// For programs, in upper case.
+    pub code: &'static str,
+    /// For the model.
+    pub message: String,
+}
+
+impl Call {
+    pub fn new(tool: &Tool, arguments: &Value, services: Services) -> Self {
+        Self {
+            tool: tool.clone(),
+            arguments: arguments.to_string(),
+            services,
+            ledger: Ledger::default(),
+        }
+    }
+
+    /// What the call wants to do. A tool that only reads needs no instance for this.
+    pub async fn prepare(&mut self) -> Result<Vec<Intent>, CallError> {
+        if !self.tool.only_reads() {
+            self.enter(Phase::Prepare, |guest, store, name, json| {
+                guest.call_prepare(store, name, json)
+            })
+            .await?;
+        }
+        Ok(std::mem::take(&mut self.ledger.proposed))
+    }
+
+    /// Runs the tool, which may do what was `approved` and nothing more.
+    pub async fn run(&mut self, approved: Vec<Intent>) -> Result<Reply, CallError> {
+        self.ledger.grant.extend(approved);
+        let reply = self
+            .enter(Phase::Call, |guest, store, name, json| guest.call_call(store, name, json))
+            .await?;
+        checked(reply).map_err(|problem| stopped(&self.tool, &problem))
+    }
+
+    pub fn into_ledger(self) -> Ledger {
+        self.ledger
+    }
+
+    /// Runs an export in a fresh instance. The guest gets a thread of its own, so
+    /// that its imports can simply block.
+    async fn enter<T: Send + 'static>(
+        &mut self,
+        phase: Phase,
+        export: Export<T>,
+    ) -> Result<T, CallError> {
+        let imports =
+            Imports::new(&self.tool, phase, &self.services, std::mem::take(&mut self.ledger));
+        let (tool, arguments) = (self.tool.clone(), self.arguments.clone());
+        let instance =
+            tokio::task::spawn_blocking(move || instantiate(&tool, imports, &arguments, export));
+        let ticks = async {
+            loop {
+                tokio::time::sleep(TICK).await;
+                self.tool.component.engine.increment_epoch();
+            }
+        };
+        let abandoned = async {
+            self.services.cancel.cancelled().await;
+            tokio::time::sleep(ABANDON_AFTER).await;
+        };
+        let (outcome, ledger) = tokio::select! {
+            joined = instance => joined.map_err(|panic| stopped(&self.tool, &panic.to_string()))?,
+            () = abandoned => return Err(Error::from(Stop::Cancelled).into()),
+            never = ticks => never,
+        };
+        self.ledger = ledger;
+        outcome
+    }
+}
+
+type Export<T> =
+    fn(&Guest, &mut Store<Imports>, &str, &String) -> wasmtime::Result<Result<T, Error>>;
+
+fn instantiate<T>(
+    tool: &Tool,
+    imports: Imports,
+    arguments: &String,
+    export: Export<T>,
+) -> (Result<T, CallError>, Ledger) {
+    let component = &tool.component;
+    let linked = match component.linked() {
+        Ok(linked) => linked,
+        Err(problem) => return (Err(stopped(tool, problem)), imports.ledger),
+    };
+    let mut store = Store::new(&component.engine, imports);
+    store.limiter(|imports| &mut imports.memory);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|mut store| {
+        store.data_mut().tick()?;
+        Ok(UpdateDeadline::Continue(1))
+    });
+    let outcome = store.set_fuel(component.limits.fuel).and_then(|()| {
+        let instance = linked.instantiate(&mut store)?;
+        export(instance.clat_plugin_tools(), &mut store, &tool.spec.name, arguments)
+    });
+
+    let Imports { violation, ledger, .. } = store.into_data();
+    let outcome = match (violation, outcome) {
+        // The guest may have swallowed the refusal and claimed success.
+        (Some(violation), _) => Err(stopped(tool, &violation)),
+        (None, Ok(returned)) => returned.map_err(CallError::from),
+        (None, Err(trap)) => Err(match (trap.downcast_ref(), trap.downcast_ref()) {
+            (Some(Stop::Cancelled), _) => Error::from(Stop::Cancelled).into(),
+            (_, Some(Trap::OutOfFuel)) => {
+                stopped(tool, "it ran out of fuel, as an endless loop does")
+            }
+            (_, Some(trap)) => stopped(tool, &format!("it crashed ({trap})")),
+            _ => stopped(tool, &trap.root_cause().to_string()),
+        }),
+    };
+    (outcome, ledger)
+}
+
+fn stopped(tool: &Tool, reason: &str) -> CallError {
+    let message = format!(
+        "The component {} was stopped: {reason}. The fault is in the tool; go on without it.",
+        tool.package()
+    );
+    CallError { code: "STOPPED", message }
+}
+
+fn checked(reply: tools::Reply) -> Result<Reply, String> {
+    let tools::Reply { text, summary, views, facts, journal_text } = reply;
+    let parts =
+        [&text].into_iter().chain(&summary).chain(&views).chain(&facts).chain(&journal_text);
+    if parts.map(String::len).sum::<usize>() > MAX_REPLY_BYTES {
+        return Err("its reply is over the limit of 2 MiB".into());
+    }
+    let facts = facts.map_or(Ok(Value::Null), |facts| serde_json::from_str(&facts));
+    let facts = facts.map_err(|error| format!("its facts are not JSON ({error})"))?;
+    // A newer component may know kinds of view that this CLAT cannot draw.
+    let views = views.iter().filter_map(|view| serde_json::from_str(view).ok()).collect();
+    Ok(Reply { text, summary, views, facts, journal_text })
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        let (code, mut message) = match error {
+            Error::Invalid(message) => ("INVALID", message),
+            Error::NotFound(message) => ("NOT_FOUND", message),
+            Error::Denied(message) => ("DENIED", message),
+            Error::Stale(message) => ("STALE", message),
+            Error::TooLarge(message) => ("TOO_LARGE", message),
+            Error::Cancelled(message) => ("CANCELLED", message),
+            Error::Failed(message) => ("FAILED", message),
+        };
+        message.truncate(message.floor_char_boundary(MAX_REPLY_BYTES));
+        Self { code, message }
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Cancelled => {
+                Self::Cancelled("This call was interrupted and may have partly run.".into())
+            }
+            other => Self::Failed(format!("The call was stopped: {other}.")),
+        }
+    }
+}

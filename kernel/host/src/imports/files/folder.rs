@@ -1,0 +1,137 @@
+//! An open folder, reached without following any link.
+//!
+//! The fence resolved every link before permission was checked. One met here
+//! was planted since, and would lead somewhere that nobody approved.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Stat, Uid};
+use rustix::io::Errno;
+
+/// With this, a folder that may be entered but not listed can be on the way.
+#[cfg(target_os = "linux")]
+const TRAVERSE: OFlags = OFlags::PATH;
+#[cfg(not(target_os = "linux"))]
+const TRAVERSE: OFlags = OFlags::RDONLY;
+const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
+
+pub(super) struct Folder(OwnedFd);
+
+impl Folder {
+    /// The folder that holds the absolute `path`, and the name in it.
+    pub(super) fn holding(path: &Path) -> io::Result<(Self, &OsStr)> {
+        Self::walk(path, None)
+    }
+
+    /// The same, creating the missing folders and adding each to `created`.
+    pub(super) fn creating<'a>(
+        path: &'a Path,
+        created: &mut Vec<PathBuf>,
+    ) -> io::Result<(Self, &'a OsStr)> {
+        Self::walk(path, Some(created))
+    }
+
+    fn walk<'a>(
+        path: &'a Path,
+        mut created: Option<&mut Vec<PathBuf>>,
+    ) -> io::Result<(Self, &'a OsStr)> {
+        let (parent, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::IsADirectory)?;
+        let flags = TRAVERSE | OFlags::DIRECTORY | NO_LINKS;
+        let mut folder = Self(fs::open("/", flags, Mode::empty())?);
+        let mut so_far = PathBuf::from("/");
+        for part in parent.iter().skip(1) {
+            so_far.push(part);
+            let open = || fs::openat(&folder.0, part, flags, Mode::empty());
+            folder = Self(match (open(), &mut created) {
+                (Err(Errno::NOENT), Some(created)) => {
+                    fs::mkdirat(&folder.0, part, Mode::from_raw_mode(0o777))?;
+                    created.push(so_far.clone());
+                    folder.sync()?;
+                    open()?
+                }
+                (opened, _) => opened?,
+            });
+        }
+        Ok((folder, name))
+    }
+
+    /// Fails for anything but a regular file.
+    pub(super) fn stat(&self, name: &OsStr) -> io::Result<Stat> {
+        regular(fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    pub(super) fn read(&self, name: &OsStr, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+        // Checked before opening, since merely opening a pipe or device can block or act.
+        self.stat(name)?;
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | NO_LINKS;
+        let mut file = File::from(fs::openat(&self.0, name, flags, Mode::empty())?);
+        regular(fs::fstat(&file)?)?;
+        file.seek(SeekFrom::Start(offset))?;
+        let mut bytes = Vec::new();
+        file.take(length).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Writes and syncs a temporary file, with the owner and mode of `like`.
+    pub(super) fn stage(&self, bytes: &[u8], like: Option<&Stat>) -> io::Result<Staged<'_>> {
+        let name = OsString::from(format!(".clat-{}.tmp", uuid::Uuid::new_v4().simple()));
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINKS;
+        let mode = Mode::from_raw_mode(if like.is_some() { 0o600 } else { 0o666 });
+        let mut file = File::from(fs::openat(&self.0, &name, flags, mode)?);
+        let staged = Staged { folder: self, name };
+        file.write_all(bytes)?;
+        if let Some(like) = like {
+            // Only root may give a file away; for anyone else it becomes their own.
+            let _ = fs::fchown(
+                &file,
+                Some(Uid::from_raw(like.st_uid)),
+                Some(Gid::from_raw(like.st_gid)),
+            );
+            fs::fchmod(&file, Mode::from_raw_mode(like.st_mode))?;
+        }
+        file.sync_all()?;
+        Ok(staged)
+    }
+
+    pub(super) fn remove_file(&self, name: &OsStr) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, name, AtFlags::empty())?)
+    }
+
+    pub(super) fn remove_folder(&self, name: &OsStr) -> io::Result<()> {
+        Ok(fs::unlinkat(&self.0, name, AtFlags::REMOVEDIR)?)
+    }
+
+    pub(super) fn sync(&self) -> io::Result<()> {
+        Ok(fs::fsync(fs::openat(&self.0, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)?)
+    }
+}
+
+/// A temporary file, which is removed unless it has landed.
+pub(super) struct Staged<'a> {
+    folder: &'a Folder,
+    name: OsString,
+}
+
+impl Staged<'_> {
+    pub(super) fn land(&self, name: &OsStr) -> io::Result<()> {
+        Ok(fs::renameat(&self.folder.0, &self.name, &self.folder.0, name)?)
+    }
+}
+
+impl Drop for Staged<'_> {
+    fn drop(&mut self) {
+        let _ = self.folder.remove_file(&self.name);
+    }
+}
+
+fn regular(stat: Stat) -> io::Result<Stat> {
+    match FileType::from_raw_mode(stat.st_mode) {
+        FileType::RegularFile => Ok(stat),
+        _ => Err(io::Error::other("it is not a regular file")),
+    }
+}

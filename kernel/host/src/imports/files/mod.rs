@@ -1,0 +1,196 @@
+//! The `files` import.
+
+mod commit;
+mod folder;
+
+use std::io::{self, ErrorKind};
+
+use clat_permission::{Change, Intent, Place};
+use clat_protocol::Effect;
+use sha2::{Digest, Sha256};
+
+use super::Imports;
+use crate::Capability;
+use crate::bindings::{Error, files};
+
+const MAX_READ_BYTES: u64 = 16 << 20;
+const MAX_CHANGES: usize = 256;
+const MAX_COMMIT_BYTES: usize = 64 << 20;
+
+impl files::Host for Imports {
+    fn stat(&mut self, path: String) -> Result<files::Info, Error> {
+        self.admit(Effect::Read)?;
+        let place = self.resolve(&path)?;
+        let (kind, size) = match place.path.symlink_metadata() {
+            Ok(metadata) => (Some(metadata.file_type().into()), metadata.len()),
+            Err(error) if error.kind() == ErrorKind::NotFound => (None, 0),
+            Err(error) => return Err(failure("read", &place, &error)),
+        };
+        Ok(files::Info { path: place.shown, kind, size })
+    }
+
+    fn read(&mut self, path: String) -> Result<files::Contents, Error> {
+        self.admit(Effect::Read)?;
+        let bytes = self.read_whole(&self.resolve(&path)?)?;
+        Ok(files::Contents { revision: revision(&bytes), bytes })
+    }
+
+    fn read_range(&mut self, path: String, offset: u64, length: u32) -> Result<Vec<u8>, Error> {
+        self.admit(Effect::Read)?;
+        self.read_part(&self.resolve(&path)?, offset, MAX_READ_BYTES.min(length.into()))
+    }
+
+    fn propose(&mut self, changes: Vec<files::Change>) -> Result<(), Error> {
+        let changes = self.plan(changes)?;
+        Self::propose(self, Intent::Commit(changes))
+    }
+
+    fn commit(&mut self, changes: Vec<files::Change>) -> Result<Vec<Option<String>>, Error> {
+        let changes = self.plan(changes)?;
+        self.ledger.grant.use_commit(&changes).map_err(|error| self.refuse(error))?;
+        commit::apply(&changes)?;
+        let revisions =
+            changes.iter().map(|change| change.after.as_deref().map(revision)).collect();
+        self.ledger.committed.extend(changes);
+        Ok(revisions)
+    }
+}
+
+impl Imports {
+    fn read_part(&mut self, place: &Place, offset: u64, length: u64) -> Result<Vec<u8>, Error> {
+        self.authorize_read(place)?;
+        (folder::Folder::holding(&place.path))
+            .and_then(|(folder, name)| folder.read(name, offset, length))
+            .map_err(|error| failure("read", place, &error))
+    }
+
+    fn read_whole(&mut self, place: &Place) -> Result<Vec<u8>, Error> {
+        let bytes = self.read_part(place, 0, MAX_READ_BYTES + 1)?;
+        if bytes.len() as u64 > MAX_READ_BYTES {
+            let message = format!("{} is over 16 MiB. Read it in parts.", place.shown);
+            return Err(Error::TooLarge(message));
+        }
+        Ok(bytes)
+    }
+
+    /// Resolves what the guest asks for, and checks it against the disk.
+    fn plan(&mut self, requested: Vec<files::Change>) -> Result<Vec<Change>, Error> {
+        self.admit(Effect::Write)?;
+        if !self.component.manifest.capabilities.contains(&Capability::WriteFiles) {
+            return Err(
+                self.violate("it tried to write, and its manifest was not granted write-files")
+            );
+        }
+        if !(1..=MAX_CHANGES).contains(&requested.len()) {
+            return Err(Error::Invalid(format!("One call can change 1 to {MAX_CHANGES} files.")));
+        }
+        let (mut changes, mut bytes) = (Vec::<Change>::new(), 0);
+        for change in requested {
+            let change = self.plan_one(change)?;
+            bytes += change.before.iter().chain(&change.after).map(Vec::len).sum::<usize>();
+            if bytes > MAX_COMMIT_BYTES {
+                return Err(Error::TooLarge("One call can change at most 64 MiB of files.".into()));
+            }
+            for place in change.places() {
+                let overlaps = |held: &Place| {
+                    held.path.starts_with(&place.path) || place.path.starts_with(&held.path)
+                };
+                if changes.iter().flat_map(Change::places).any(overlaps) {
+                    return Err(Error::Invalid(format!(
+                        "{} is changed twice in one call.",
+                        place.shown
+                    )));
+                }
+            }
+            changes.push(change);
+        }
+        Ok(changes)
+    }
+
+    fn plan_one(&mut self, change: files::Change) -> Result<Change, Error> {
+        Ok(match change {
+            files::Change::Write(files::Write { path, base, bytes }) => {
+                let (place, before) = match base {
+                    Some(base) => {
+                        self.existing(&path, &base).map(|(place, bytes)| (place, Some(bytes)))?
+                    }
+                    None => (self.vacant(&path)?, None),
+                };
+                Change { place, moved_from: None, before, after: Some(bytes) }
+            }
+            files::Change::Delete(files::Delete { path, base }) => {
+                let (place, before) = self.removable(&path, &base)?;
+                Change { place, moved_from: None, before: Some(before), after: None }
+            }
+            files::Change::Move(files::Move { path, base, to, bytes }) => {
+                let (from, before) = self.removable(&path, &base)?;
+                let place = self.vacant(&to)?;
+                Change { place, moved_from: Some(from), before: Some(before), after: Some(bytes) }
+            }
+        })
+    }
+
+    fn existing(&mut self, path: &str, base: &str) -> Result<(Place, Vec<u8>), Error> {
+        let place = self.resolve(path)?;
+        let bytes = self.read_whole(&place)?;
+        if revision(&bytes) != base {
+            return Err(changed(&place));
+        }
+        // A rename would replace it regardless, and someone meant it to stay.
+        if place.path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+            let message = format!("{} is marked read-only, so it was not changed.", place.shown);
+            return Err(Error::Denied(message));
+        }
+        Ok((place, bytes))
+    }
+
+    fn removable(&mut self, path: &str, base: &str) -> Result<(Place, Vec<u8>), Error> {
+        let (place, bytes) = self.existing(path, base)?;
+        if place.named.is_symlink() {
+            return Err(Error::Invalid(format!(
+                "{path} is a link to {}. To move or delete the link, use a shell command.",
+                place.shown
+            )));
+        }
+        Ok((place, bytes))
+    }
+
+    fn vacant(&self, path: &str) -> Result<Place, Error> {
+        let place = self.resolve(path)?;
+        match place.path.symlink_metadata() {
+            Ok(_) => Err(Error::Stale(format!("{path} already exists, so nothing was written."))),
+            Err(_) if path.ends_with('/') => Err(Error::Invalid(format!("{path} names a folder."))),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(place),
+            Err(error) => Err(failure("create", &place, &error)),
+        }
+    }
+}
+
+impl From<std::fs::FileType> for files::Kind {
+    fn from(kind: std::fs::FileType) -> Self {
+        match () {
+            () if kind.is_file() => Self::File,
+            () if kind.is_dir() => Self::Directory,
+            () if kind.is_symlink() => Self::Symlink,
+            () => Self::Special,
+        }
+    }
+}
+
+fn revision(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+fn changed(place: &Place) -> Error {
+    Error::Stale(format!(
+        "{} changed after it was read, so nothing was written. Read it again.",
+        place.shown
+    ))
+}
+
+pub(super) fn failure(action: &str, place: &Place, error: &io::Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => Error::NotFound(format!("{} does not exist.", place.shown)),
+        _ => Error::Failed(format!("Cannot {action} {}: {error}.", place.shown)),
+    }
+}

@@ -1,0 +1,158 @@
+//! Which entries of a tree a scan sees.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use clat_permission::Fence;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+
+use crate::bindings::{Error, scan};
+use crate::imports::{Imports, files};
+use crate::limits::Clock;
+
+pub(super) struct Walk<'a> {
+    builder: WalkBuilder,
+    hazard: Hazard,
+    pub(super) fence: &'a Fence,
+    pub(super) clock: &'a Clock,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(imports: &'a Imports, tree: &scan::Tree) -> Result<Self, Error> {
+        let fence = &imports.services.fence;
+        let root = imports.resolve(&tree.root)?;
+        root.path.metadata().map_err(|error| files::failure("read", &root, &error))?;
+        if root.secret {
+            return Err(Error::Denied(format!(
+                "{} is secret, so it is never listed or searched. Reading a file of it asks the user.",
+                root.shown
+            )));
+        }
+        let bases = [root.path.as_path(), fence.project()];
+        let filter = Filter {
+            fence: Arc::clone(fence),
+            include: Globs::new(&tree.include_globs, bases)?,
+            exclude: Globs::new(&tree.exclude_globs, bases)?,
+            suffixes: tree.extensions.iter().map(|extension| format!(".{extension}")).collect(),
+        };
+        let hazard = Hazard::default();
+        let (found, reads_rules) = (hazard.clone(), tree.respect_gitignore);
+        if reads_rules && !root.path.ancestors().all(|folder| hazard.is_clear_of(folder)) {
+            hazard.check()?;
+        }
+        let mut builder = WalkBuilder::new(&root.path);
+        builder
+            .current_dir(fence.project())
+            .standard_filters(tree.respect_gitignore)
+            .require_git(fence.project().ancestors().any(|folder| folder.join(".git").exists()))
+            .hidden(!tree.include_hidden)
+            .max_depth(Some(tree.max_depth as usize))
+            .filter_entry(move |entry| {
+                let has_rules = reads_rules && entry.file_type().is_some_and(|kind| kind.is_dir());
+                filter.admits(entry) && (!has_rules || found.is_clear_of(entry.path()))
+            });
+        Ok(Self { builder, hazard, fence, clock: &imports.clock })
+    }
+
+    /// Visits the entries on several threads, each with its own `visitor()`.
+    /// None stands for an entry that could not be read.
+    pub(super) fn run<V>(&self, visitor: impl Fn() -> V) -> Result<(), Error>
+    where
+        V: FnMut(Option<DirEntry>) + Send,
+    {
+        self.builder.build_parallel().run(|| {
+            let mut visit = visitor();
+            Box::new(move |entry| {
+                visit(entry.ok());
+                if self.clock.check().is_ok() { WalkState::Continue } else { WalkState::Quit }
+            })
+        });
+        self.clock.check()?;
+        self.hazard.check()
+    }
+}
+
+/// An ignore file that is a pipe or a device, which the walk would read for ever.
+#[derive(Clone, Default)]
+struct Hazard(Arc<OnceLock<PathBuf>>);
+
+impl Hazard {
+    fn is_clear_of(&self, folder: &Path) -> bool {
+        let is_special =
+            |path: &PathBuf| path.metadata().is_ok_and(|m| !m.is_file() && !m.is_dir());
+        let found =
+            [".gitignore", ".ignore"].map(|name| folder.join(name)).into_iter().find(is_special);
+        found.map(|path| self.0.set(path)).is_none()
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        self.0.get().map_or(Ok(()), |path| {
+            Err(Error::Invalid(format!(
+                "{} is a pipe or device, so its ignore rules cannot be read. \
+                 Remove it, or do not respect gitignore.",
+                path.display()
+            )))
+        })
+    }
+}
+
+/// Applied after the ignore rules, so that a glob never brings back an ignored file.
+struct Filter {
+    fence: Arc<Fence>,
+    include: Globs,
+    exclude: Globs,
+    suffixes: Vec<String>,
+}
+
+impl Filter {
+    fn admits(&self, entry: &DirEntry) -> bool {
+        let (path, name) = (entry.path(), entry.file_name().as_encoded_bytes());
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let has_suffix = |suffix: &String| {
+            let start = name.len().saturating_sub(suffix.len());
+            name[start..].eq_ignore_ascii_case(suffix.as_bytes())
+        };
+        let is_wanted = || {
+            (self.suffixes.is_empty() || self.suffixes.iter().any(has_suffix))
+                && self.include.matches(path, is_folder).unwrap_or(true)
+        };
+        name != b".git"
+            && !self.fence.secrets().covers(path, is_folder)
+            && !self.exclude.matches(path, is_folder).unwrap_or(false)
+            && (is_folder || is_wanted())
+    }
+}
+
+/// Globs that may be meant from the scan's root or from the project's.
+struct Globs(Vec<Gitignore>);
+
+impl Globs {
+    fn new(globs: &[String], bases: [&Path; 2]) -> Result<Self, Error> {
+        let build = |base: &Path| {
+            let mut builder = GitignoreBuilder::new(base);
+            // A list of nothing but exceptions starts from everything.
+            if globs.iter().all(|glob| glob.starts_with('!')) {
+                builder.add_line(None, "*")?;
+            }
+            for glob in globs {
+                let anchored = glob.strip_prefix("./").map(|rest| format!("/{rest}"));
+                builder.add_line(None, anchored.as_deref().unwrap_or(glob))?;
+            }
+            builder.build()
+        };
+        let distinct = if globs.is_empty() { 0 } else { 1 + usize::from(bases[0] != bases[1]) };
+        (bases[..distinct].iter().map(|base| build(base)).collect::<Result<_, _>>().map(Self))
+            .map_err(|error| Error::Invalid(format!("A glob is not valid: {error}.")))
+    }
+
+    /// None if there are no globs.
+    fn matches(&self, path: &Path, is_folder: bool) -> Option<bool> {
+        let hit = |globs: &Gitignore| {
+            (path.strip_prefix(globs.path())).is_ok_and(|relative| {
+                globs.matched_path_or_any_parents(relative, is_folder).is_ignore()
+            })
+        };
+        (!self.0.is_empty()).then(|| self.0.iter().any(hit))
+    }
+}

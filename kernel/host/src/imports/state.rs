@@ -1,0 +1,27 @@
+//! The `state` import.
+
+use super::Imports;
+use crate::bindings::{Error, state};
+
+const MAX_ENTRY_BYTES: usize = 8 << 10;
+const MAX_CALL_BYTES: usize = 1 << 20;
+
+impl state::Host for Imports {
+    fn get(&mut self, key: String) -> Option<String> {
+        let earlier = || self.services.caller.value(&self.component.manifest.id, &key);
+        self.ledger.values.get(&key).cloned().or_else(earlier)
+    }
+
+    fn set(&mut self, key: String, value: String) -> Result<(), Error> {
+        let bytes = key.len() + value.len();
+        let held: usize =
+            self.ledger.values.iter().map(|(key, value)| key.len() + value.len()).sum();
+        if bytes > MAX_ENTRY_BYTES || held + bytes > MAX_CALL_BYTES {
+            return Err(Error::TooLarge(
+                "State is limited to 8 KiB a value and 1 MiB a call.".into(),
+            ));
+        }
+        self.ledger.values.insert(key, value);
+        Ok(())
+    }
+}

@@ -1,0 +1,336 @@
+//! The catalogue of events. DSH's keep exactly DSH's shapes, or DSH would
+//! refuse the journal; CLAT's own facts go in [`ResultMeta`].
+
+use std::collections::BTreeMap;
+
+use clat_protocol::{ApprovalOutcome, Mode, ToolSpec, View};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Position;
+use crate::message::Message;
+
+macro_rules! catalogue {
+    ($($tag:literal => $variant:ident($data:ty),)*) => {
+        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[serde(tag = "type", content = "data")]
+        pub enum Event {
+            $(#[serde(rename = $tag)] $variant($data),)*
+            /// Takes a place in the sequence and means nothing to the kernel.
+            #[serde(skip)]
+            Foreign,
+        }
+
+        impl Event {
+            /// None if the type is not in the catalogue.
+            pub(crate) fn decode(tag: &str, data: &str) -> Option<serde_json::Result<Self>> {
+                match tag {
+                    $($tag => Some(serde_json::from_str(data).map(Self::$variant)),)*
+                    _ => FOREIGN_TYPES.contains(&tag).then_some(Ok(Self::Foreign)),
+                }
+            }
+        }
+    };
+}
+
+catalogue! {
+    "turn/start" => TurnStart(TurnStart),
+    "turn/end" => TurnEnd(TurnEnd),
+    "step/start" => StepStart(Position),
+    "step/end" => StepEnd(Position),
+    "user/message" => UserMessage(Message),
+    "request/header" => RequestHeader(RequestHeader),
+    "assistant/chunk" => AssistantChunk(AssistantChunk),
+    "assistant/message" => AssistantMessage(AssistantMessage),
+    "tool/call" => ToolCall(ToolCall),
+    "tool/result" => ToolResult(ToolResult),
+    "approval/asked" => ApprovalAsked(ApprovalAsked),
+    "approval/decided" => ApprovalDecided(ApprovalDecided),
+    "sandbox/mode" => SandboxMode(SandboxMode),
+    "llm/retry" => Retry(Retry),
+    "llm/retry-started" => RetryStarted(RetryStarted),
+    "session/end-seed" => EndSeed(EndSeed),
+}
+
+/// The rest of the types that DSH writes without marking them ignorable.
+const FOREIGN_TYPES: &[&str] = &[
+    "agent-preset/selected",
+    "agent/inbox/spliced",
+    "approval/policy",
+    "command/done",
+    "command/run",
+    "compaction/end",
+    "compaction/prune",
+    "compaction/start",
+    "compaction/summary",
+    "feedback/record",
+    "goal/change",
+    "hook/invoked",
+    "hook/result",
+    "permission/preset",
+    "plan/mode",
+    "request/context",
+    "schedule/change",
+    "session/title",
+    "session/title-llm-request",
+    "subagent/descriptor",
+    "team/member",
+    "team/message/delivered",
+    "team/message/queued",
+    "team/task",
+    "todo/write",
+    "tool-workflow/agent-end",
+    "tool-workflow/agent-start",
+    "tool-workflow/run-end",
+    "tool-workflow/run-start",
+    "tool/code-dispatch",
+    "tool/code-dispatch-start",
+    "web/deepseek-search-llm-request",
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TurnStart {
+    pub turn: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TurnEnd {
+    pub turn: u32,
+    pub reason: TurnEndReason,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum TurnEndReason {
+    Completed,
+    Aborted {
+        reason: AbortReason,
+    },
+    Error {
+        error: Failure,
+    },
+    /// The process died.
+    Interrupted,
+    MaxTokens,
+    Blocked,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum AbortReason {
+    User,
+    #[serde(other)]
+    Legacy,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    pub code: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+}
+
+impl From<&clat_protocol::Failure> for Failure {
+    fn from(failure: &clat_protocol::Failure) -> Self {
+        let code = serde_json::json!(failure.code).as_str().unwrap_or_default().to_uppercase();
+        Self { message: failure.message.clone(), code, status: failure.status }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RequestHeader {
+    pub header: Header,
+    pub reason: HeaderReason,
+}
+
+/// Everything in a request but the conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    pub config: Route,
+    #[serde(default)]
+    pub system: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Route {
+    pub provider: String,
+    pub model: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum HeaderReason {
+    Initial,
+    Resume,
+    Change,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AssistantChunk {
+    #[serde(flatten)]
+    pub at: Position,
+    pub chunk: Chunk,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+pub enum Chunk {
+    TextDelta {
+        index: u32,
+        text: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AssistantMessage {
+    #[serde(flatten)]
+    pub at: Position,
+    pub message: Message,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// Without the cached tokens.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_read_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_tokens: Option<u64>,
+}
+
+impl From<clat_protocol::Usage> for Usage {
+    fn from(usage: clat_protocol::Usage) -> Self {
+        Self {
+            input_tokens: usage.input_tokens.saturating_sub(usage.cached_input_tokens.unwrap_or(0)),
+            output_tokens: usage.output_tokens,
+            cache_read_tokens: usage.cached_input_tokens,
+            reasoning_tokens: usage.reasoning_tokens,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolCall {
+    #[serde(flatten)]
+    pub at: Position,
+    pub call_id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    #[serde(flatten)]
+    pub at: Position,
+    pub message: Message,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<ToolError>,
+    /// Free JSON to DSH. CLAT's part is a [`ResultMeta`] under `clat`.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub meta: Value,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolError {
+    pub name: String,
+    pub code: String,
+}
+
+/// What CLAT keeps about a call beside its text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct ResultMeta {
+    /// The component that ran.
+    pub package: String,
+    /// The paths and commands that it was granted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub subjects: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
+    pub summary: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub views: Vec<View>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub facts: Value,
+    /// The values that the call set for its component.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<String, String>,
+}
+
+impl From<&ResultMeta> for Value {
+    fn from(meta: &ResultMeta) -> Self {
+        serde_json::json!({ "clat": meta })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalAsked {
+    pub id: String,
+    pub tool_name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ApprovalDecided {
+    pub id: String,
+    #[serde(with = "Outcome")]
+    pub outcome: ApprovalOutcome,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ApprovalOutcome", rename_all = "kebab-case")]
+enum Outcome {
+    #[serde(rename = "allowed-once")]
+    Allowed,
+    Rejected,
+    Cancelled,
+    Unavailable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SandboxMode {
+    pub mode: Mode,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Retry {
+    /// The same for every retry of one request.
+    pub retry_id: String,
+    #[serde(flatten)]
+    pub at: Position,
+    pub provider: String,
+    pub mode: String,
+    pub policy_key: String,
+    pub retry: u32,
+    pub max_retries: Option<u32>,
+    pub delay_ms: serde_json::Number,
+    pub failure: Failure,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RetryStarted {
+    pub retry_id: String,
+    #[serde(flatten)]
+    pub at: Position,
+    pub retry: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EndSeed {}

@@ -1,0 +1,139 @@
+//! The fold of a journal's entries: all that a session needs to go on.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use clat_protocol::{Item, Mode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::entry::SurfaceOp;
+use crate::event::{Chunk, Header};
+use crate::message::{Block, Message, Source};
+use crate::{Entry, Event};
+
+/// A turn is one prompt and all that follows from it. A step is one model
+/// request and its tool calls. Both count from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub turn: u32,
+    pub step: u32,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct State {
+    pub next_seq: u64,
+    pub last_time: u64,
+    /// The latest turn, and its latest step.
+    pub position: Position,
+    pub mode: Option<Mode>,
+    pub header: Option<Header>,
+    /// The model's context, each message after the seq of its entry.
+    surface: Vec<(u64, Arc<Item>)>,
+    /// By component, then by key.
+    values: HashMap<String, BTreeMap<String, String>>,
+    pub(crate) open: Open,
+}
+
+/// What has begun and not ended.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Open {
+    pub(crate) turn: bool,
+    pub(crate) step: bool,
+    /// Text that was streamed and is in no message yet.
+    pub(crate) text: String,
+    /// Each unanswered call, with the seq of its `tool/call` once it has one.
+    pub(crate) calls: Vec<(String, Option<u64>)>,
+    pub(crate) approvals: Vec<String>,
+}
+
+impl State {
+    pub fn conversation(&self) -> Vec<Arc<Item>> {
+        self.surface.iter().map(|(_, item)| Arc::clone(item)).collect()
+    }
+
+    pub fn value(&self, component: &str, key: &str) -> Option<&str> {
+        Some(self.values.get(component)?.get(key)?)
+    }
+
+    /// The seq of an unanswered call's `tool/call`, if it has one.
+    pub fn call_seq(&self, call_id: &str) -> Option<u64> {
+        self.open.calls.iter().find(|(id, _)| id == call_id)?.1
+    }
+
+    pub fn apply(&mut self, entry: &Entry) -> Result<(), String> {
+        if entry.seq != self.next_seq {
+            return Err(format!("seq {} stands where {} should", entry.seq, self.next_seq));
+        }
+        match &entry.event {
+            Event::TurnStart(start) => {
+                self.position = Position { turn: start.turn, step: 0 };
+                self.open = Open { turn: true, ..Open::default() };
+            }
+            Event::TurnEnd(_) => self.open = Open::default(),
+            Event::StepStart(position) => {
+                self.position = *position;
+                self.open.step = true;
+            }
+            Event::StepEnd(_) => self.open = Open { turn: self.open.turn, ..Open::default() },
+            Event::UserMessage(message) => self.add_message(entry, message)?,
+            Event::RequestHeader(request) => self.header = Some(request.header.clone()),
+            Event::AssistantChunk(chunk) => {
+                if let Chunk::TextDelta { text, .. } = &chunk.chunk {
+                    self.open.text.push_str(text);
+                }
+            }
+            Event::Retry(_) => self.open.text.clear(),
+            Event::AssistantMessage(reply) => {
+                self.add_message(entry, &reply.message)?;
+                self.open.text.clear();
+                for block in &reply.message.content {
+                    if let Block::ToolCall { id, .. } = block {
+                        self.open.calls.push((id.clone(), None));
+                    }
+                }
+            }
+            Event::ToolCall(call) => {
+                if let Some(open) = self.open.calls.iter_mut().find(|(id, _)| *id == call.call_id) {
+                    open.1 = Some(entry.seq);
+                }
+            }
+            Event::ToolResult(result) => {
+                self.add_message(entry, &result.message)?;
+                if let Source::Tool { call_id } = &result.message.source {
+                    self.open.calls.retain(|(id, _)| id != call_id);
+                }
+                self.keep_values(&result.meta["clat"]);
+            }
+            Event::ApprovalAsked(asked) => self.open.approvals.push(asked.id.clone()),
+            Event::ApprovalDecided(decided) => self.open.approvals.retain(|id| *id != decided.id),
+            Event::SandboxMode(change) => self.mode = Some(change.mode),
+            Event::RetryStarted(_) | Event::EndSeed(_) | Event::Foreign => {}
+        }
+        self.next_seq += 1;
+        self.last_time = entry.time;
+        Ok(())
+    }
+
+    fn add_message(&mut self, entry: &Entry, message: &Message) -> Result<(), String> {
+        let node = (entry.seq, Arc::new(message.to_item()));
+        let Some(SurfaceOp::Replace { start, end, .. }) = entry.surface_op else {
+            self.surface.push(node);
+            return Ok(());
+        };
+        let place = |seq| self.surface.iter().position(|(held, _)| *held == seq);
+        let (first, last) = (place(start).zip(place(end)))
+            .filter(|(first, last)| first <= last)
+            .ok_or_else(|| format!("it replaces seqs {start} to {end}, which are not in use"))?;
+        self.surface.splice(first..=last, [node]);
+        Ok(())
+    }
+
+    fn keep_values(&mut self, meta: &Value) {
+        if let (Some(package), Some(state)) = (meta["package"].as_str(), meta["state"].as_object())
+        {
+            let set = state.iter().filter_map(|(k, v)| Some((k.clone(), v.as_str()?.to_owned())));
+            self.values.entry(package.into()).or_default().extend(set);
+        }
+    }
+}

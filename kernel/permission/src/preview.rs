@@ -1,0 +1,49 @@
+//! Draws intents for people, from the same values that the grant enforces, so
+//! that the diff which is approved is the diff that lands.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use clat_protocol::View;
+use similar::TextDiff;
+
+use crate::{Change, Intent};
+
+/// Past this the diff is still right, though perhaps not the shortest.
+const DIFF_EFFORT: Duration = Duration::from_millis(200);
+
+impl Intent {
+    pub fn preview(&self) -> Vec<View> {
+        match self {
+            Self::Read(_) => Vec::new(),
+            Self::Commit(changes) => changes.iter().map(Change::diff).collect(),
+            Self::Run(command) => {
+                vec![View::Code { language: "sh".into(), text: command.script.clone() }]
+            }
+        }
+    }
+}
+
+impl Change {
+    pub fn diff(&self) -> View {
+        let path = &self.place.shown;
+        let title = match (&self.moved_from, &self.before, &self.after) {
+            (Some(from), ..) => format!("{} → {path}", from.shown),
+            (_, None, _) => format!("{path} (new)"),
+            (_, _, None) => format!("{path} (deleted)"),
+            _ => path.clone(),
+        };
+        let [before, after] = [&self.before, &self.after].map(|bytes| text(bytes.as_deref()));
+        let diff = TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(&before, &after);
+        View::Diff { title, hunks: diff.unified_diff().to_string() }
+    }
+}
+
+/// Spells out the bytes that are not UTF-8, so that a change to one still shows.
+fn text(bytes: Option<&[u8]>) -> String {
+    let mut text = String::new();
+    for chunk in bytes.unwrap_or_default().utf8_chunks() {
+        let _ = write!(text, "{}{}", chunk.valid(), chunk.invalid().escape_ascii());
+    }
+    text
+}

@@ -1,0 +1,155 @@
+//! The events of a run, in the order that every frontend sees them.
+//!
+//! A run opens with `run_started` and ends with exactly one of
+//! `run_completed`, `run_cancelled` and `run_failed`. Readers skip tags and
+//! fields that they do not know, so additions stay in version 1.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    ApprovalOutcome, ApprovalRequest, Decision, FinishReason, ReplyOutcome, StreamEvent, ToolCall,
+    Usage, View,
+};
+
+/// In each variant, `turn` counts the run's model requests from 1.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunEvent {
+    RunStarted {
+        project: String,
+        prompt: String,
+        session_id: String,
+    },
+    ModelRequested {
+        turn: u32,
+        provider: String,
+        model: String,
+    },
+    ModelStream {
+        turn: u32,
+        event: StreamEvent,
+    },
+    ModelResponded {
+        turn: u32,
+        outcome: ReplyOutcome,
+        finish_reason: FinishReason,
+    },
+    ToolRequested {
+        call: ToolCall,
+    },
+    PermissionChecked {
+        call_id: String,
+        tool: String,
+        decision: Decision,
+    },
+    ApprovalRequested {
+        request: ApprovalRequest,
+    },
+    ApprovalResolved {
+        id: String,
+        outcome: ApprovalOutcome,
+    },
+    PermissionDenied {
+        call_id: String,
+        tool: String,
+        reason: String,
+    },
+    ToolStarted {
+        call_id: String,
+        tool: String,
+    },
+    ToolFinished {
+        result: ToolResult,
+    },
+    SteeringApplied {
+        text: String,
+    },
+    /// Something that the user should know, such as a repaired journal.
+    Notice {
+        message: String,
+    },
+    RunCompleted {
+        output: String,
+        turns: u32,
+        usage: Usage,
+    },
+    RunCancelled {
+        turns: u32,
+        usage: Usage,
+        /// Steering that the model never got, handed back to the user.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unsent: Vec<String>,
+    },
+    RunFailed {
+        message: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unsent: Vec<String>,
+    },
+}
+
+impl RunEvent {
+    /// How the run ended, if this is its terminal event.
+    pub fn outcome(&self) -> Option<RunOutcome> {
+        match self {
+            Self::RunCompleted { .. } => Some(RunOutcome::Completed),
+            Self::RunCancelled { .. } => Some(RunOutcome::Cancelled),
+            Self::RunFailed { message, .. } => Some(RunOutcome::Failed(message.clone())),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RunOutcome {
+    Completed,
+    Cancelled,
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub tool_name: String,
+    /// The text that the model reads.
+    pub output: String,
+    pub is_error: bool,
+    /// One line for people.
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub views: Vec<View>,
+    /// The tool's own data about the result, for programs.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub facts: Value,
+}
+
+/// An event as it crosses a process boundary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Envelope<E> {
+    pub v: u32,
+    pub event: E,
+}
+
+impl<E: Serialize> Envelope<E> {
+    pub fn new(event: E) -> Self {
+        Self { v: 1, event }
+    }
+
+    /// One line of JSON that is safe to print on a terminal.
+    pub fn to_line(&self) -> serde_json::Result<String> {
+        let json = serde_json::to_string(self)?;
+        let mut line = String::with_capacity(json.len() + 1);
+        for character in json.chars() {
+            // JSON lets these through raw, but terminals and line splitters act on them.
+            match character {
+                '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' => {
+                    line.push_str(&format!("\\u{:04x}", u32::from(character)));
+                }
+                _ => line.push(character),
+            }
+        }
+        line.push('\n');
+        Ok(line)
+    }
+}

@@ -1,0 +1,19 @@
+//! The words that the kernel and its frontends share: plain types, no I/O.
+//!
+//! A frontend reads [`RunEvent`]s, draws the [`View`]s in them and replies to
+//! an [`ApprovalRequest`] with an [`Answer`]. It needs nothing else, and it
+//! knows no tool.
+
+mod conversation;
+mod event;
+mod permission;
+mod stream;
+mod terminal;
+mod view;
+
+pub use conversation::{AssistantMessage, Item, ToolCall, ToolSpec};
+pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
+pub use permission::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Effect, Mode};
+pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent, Usage};
+pub use terminal::printable;
+pub use view::View;

@@ -1,0 +1,106 @@
+//! Effects, modes and the questions that the kernel asks about them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::View;
+
+/// What a call does to the world, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    Pure,
+    Read,
+    Write,
+    Execute,
+}
+
+impl fmt::Display for Effect {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    #[serde(rename = "read-only")]
+    ReadOnly,
+    #[default]
+    #[serde(rename = "workspace-write")]
+    ProjectWrite,
+    #[serde(rename = "danger-full-access")]
+    FullAccess,
+}
+
+impl Mode {
+    pub const ALL: [Self; 3] = [Self::ReadOnly, Self::ProjectWrite, Self::FullAccess];
+
+    /// The name that flags and journals use.
+    pub const fn tag(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::ProjectWrite => "workspace-write",
+            Self::FullAccess => "danger-full-access",
+        }
+    }
+}
+
+impl FromStr for Mode {
+    type Err = String;
+
+    fn from_str(tag: &str) -> Result<Self, String> {
+        Self::ALL
+            .into_iter()
+            .find(|mode| mode.tag() == tag)
+            .ok_or_else(|| format!("the modes are {}", Self::ALL.map(Self::tag).join(", ")))
+    }
+}
+
+/// What the policy made of a call, with the reason where it is not a plain yes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Allow,
+    Ask(String),
+    Deny(String),
+    /// It needs an approval that nobody is there to give.
+    Unavailable(String),
+}
+
+/// A question for a person. The call waits until one frontend answers it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ApprovalRequest {
+    /// Random, and never used again.
+    pub id: String,
+    pub call_id: String,
+    pub tool: String,
+    pub effect: Effect,
+    pub reason: String,
+    pub arguments: Value,
+    /// Drawn by the kernel from what it will enforce, not by the tool.
+    pub preview: Vec<View>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "decision", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Answer {
+    Allow,
+    /// `feedback` is passed on to the model.
+    Deny {
+        feedback: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalOutcome {
+    Allowed,
+    Rejected,
+    Cancelled,
+    Unavailable,
+}

@@ -1,0 +1,73 @@
+//! The root folder and the sentinel that marks it as CLAT's.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::unit::Unit;
+use crate::{IoContext, StorageError, now_ms, private};
+
+#[derive(Clone, Debug)]
+pub struct StorageRoot {
+    path: PathBuf,
+}
+
+impl StorageRoot {
+    /// Checks that `path` is unused or holds a root of this version. Writes nothing.
+    pub fn inspect(path: &Path) -> Result<Self, StorageError> {
+        let path = std::path::absolute(path).context("find", path)?;
+        Sentinel::load(&path)?;
+        Ok(Self { path })
+    }
+
+    /// Creates the root if it is not there yet.
+    pub fn publish(&self) -> Result<(), StorageError> {
+        if Sentinel::load(&self.path)?.is_some() {
+            return Ok(());
+        }
+        private::create_folder(&self.path)?;
+        let _lock = self.lock()?;
+        match Sentinel::load(&self.path)? {
+            Some(_) => Ok(()),
+            None => Sentinel { created_at_ms: now_ms() }.save(&self.path),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.path.join("sessions")
+    }
+
+    /// The files that hold CLAT's keys and token.
+    pub fn key_files(&self) -> [PathBuf; 3] {
+        ["credentials.json", "settings.json", "web-token"].map(|name| self.path.join(name))
+    }
+
+    /// The user's additions to the list of secret files.
+    pub fn secret_list(&self) -> PathBuf {
+        self.path.join("secret-files")
+    }
+
+    /// Excludes other writers of the control plane until the result is dropped.
+    /// The lock is on the folder itself, so a dead process leaves none behind.
+    pub(crate) fn lock(&self) -> Result<File, StorageError> {
+        let folder = File::open(&self.path).context("open", &self.path)?;
+        folder.lock().context("lock", &self.path)?;
+        Ok(folder)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sentinel {
+    created_at_ms: u64,
+}
+
+impl Unit for Sentinel {
+    const FILE: &str = "config.json";
+    const NAME: &str = "clat";
+    const VERSION: u32 = 1;
+}

@@ -1,0 +1,160 @@
+//! The `#[tool]` attribute. Use it through `clat-plugin`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::spanned::Spanned;
+use syn::{
+    Attribute, Error, Expr, FnArg, GenericArgument, Ident, ItemFn, Lit, LitInt, LitStr, Meta, Pat,
+    PathArguments, Result, Type,
+};
+
+/// Makes a function a tool. `effect` names the strongest `Effect` it can have.
+///
+/// The doc comments of the function and of its arguments go to the model. An
+/// argument is required unless it is an `Option` or has a default. `#[arg(…)]`
+/// on an argument takes:
+///
+/// - `default = LITERAL`;
+/// - `min = N` and `max = N`, for whole numbers;
+/// - `alias = "name"`, any number of times, for names that models often use instead;
+/// - `journal_limit = BYTES`, past which the journal keeps only the value's length.
+#[proc_macro_attribute]
+pub fn tool(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let mut effect: Option<Ident> = None;
+    let parser = syn::meta::parser(|meta| {
+        if !meta.path.is_ident("effect") {
+            return Err(meta.error("expected `effect = …`"));
+        }
+        effect = Some(meta.value()?.parse()?);
+        Ok(())
+    });
+    syn::parse_macro_input!(options with parser);
+    let function = syn::parse_macro_input!(item as ItemFn);
+    expand(effect, function).unwrap_or_else(Error::into_compile_error).into()
+}
+
+fn expand(effect: Option<Ident>, mut function: ItemFn) -> Result<TokenStream> {
+    let ident = function.sig.ident.clone();
+    let effect = effect.ok_or_else(|| {
+        Error::new(ident.span(), "name the tool's strongest effect, as in #[tool(effect = Read)]")
+    })?;
+    let description = documentation(&function.attrs);
+    if description.is_empty() {
+        return Err(Error::new(ident.span(), "add a doc comment: it is what the model reads"));
+    }
+    let parameters = function.sig.inputs.iter_mut().map(parameter).collect::<Result<Vec<_>>>()?;
+    let indices = 0..parameters.len();
+    let (name, visibility) = (ident.to_string(), &function.vis);
+
+    // A type with the function's name lets `export!` find the rest by that name.
+    Ok(quote! {
+        #[allow(clippy::too_many_arguments)]
+        #function
+
+        #[doc(hidden)]
+        #[allow(non_camel_case_types)]
+        #visibility enum #ident {}
+
+        impl #ident {
+            #visibility const TOOL: ::clat_plugin::__private::Tool = ::clat_plugin::__private::Tool {
+                name: #name,
+                description: #description,
+                effect: ::clat_plugin::Effect::#effect,
+                parameters: &[#(#parameters),*],
+                run: |mut _arguments| #ident(#(_arguments.take(#indices)?),*),
+            };
+        }
+    })
+}
+
+/// Describes an argument and strips its attributes, which Rust would refuse.
+fn parameter(input: &mut FnArg) -> Result<TokenStream> {
+    let span = input.span();
+    let FnArg::Typed(input) = input else {
+        return Err(Error::new(span, "a tool is a free function"));
+    };
+    let Pat::Ident(pattern) = &*input.pat else {
+        return Err(Error::new(span, "a tool's argument needs a plain name"));
+    };
+    let name = pattern.ident.to_string().trim_start_matches("r#").to_owned();
+    let attributes = std::mem::take(&mut input.attrs);
+    let description = documentation(&attributes);
+
+    let mut aliases: Vec<LitStr> = Vec::new();
+    let mut default: Option<String> = None;
+    let [mut min, mut max, mut journal_limit] = [None::<LitInt>, None, None];
+    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("arg")) {
+        attribute.parse_nested_meta(|meta| {
+            match meta.path.require_ident()?.to_string().as_str() {
+                "alias" => aliases.push(meta.value()?.parse()?),
+                "default" => default = Some(json(&meta.value()?.parse()?)?),
+                "min" => min = Some(meta.value()?.parse()?),
+                "max" => max = Some(meta.value()?.parse()?),
+                "journal_limit" => journal_limit = Some(meta.value()?.parse()?),
+                _ => return Err(meta.error("expected alias, default, min, max or journal_limit")),
+            }
+            Ok(())
+        })?;
+    }
+
+    let inner = inside_option(&input.ty);
+    let required = inner.is_none() && default.is_none();
+    let schema_type = inner.unwrap_or(&input.ty);
+    let default = option(default);
+    let [min, max, journal_limit] = [min, max, journal_limit].map(option);
+    Ok(quote! {
+        ::clat_plugin::__private::Parameter {
+            name: #name,
+            aliases: &[#(#aliases),*],
+            description: #description,
+            required: #required,
+            default: #default,
+            min: #min,
+            max: #max,
+            journal_limit: #journal_limit,
+            type_schema: ::clat_plugin::__private::Parameter::schema_of::<#schema_type>,
+        }
+    })
+}
+
+/// Doc comments as prose: wrapped lines are joined, and a blank one ends a line.
+fn documentation(attributes: &[Attribute]) -> String {
+    let lines: Vec<String> = attributes
+        .iter()
+        .filter_map(|attribute| match &attribute.meta {
+            Meta::NameValue(pair) if pair.path.is_ident("doc") => match &pair.value {
+                Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+                _ => None,
+            },
+            _ => None,
+        })
+        .map(|line| line.trim().to_owned())
+        .collect();
+    lines.split(String::is_empty).map(|wrapped| wrapped.join(" ")).collect::<Vec<_>>().join("\n")
+}
+
+fn inside_option(outer: &Type) -> Option<&Type> {
+    let Type::Path(path) = outer else { return None };
+    let segment = path.path.segments.last().filter(|segment| segment.ident == "Option")?;
+    let PathArguments::AngleBracketed(generics) = &segment.arguments else { return None };
+    match generics.args.first()? {
+        GenericArgument::Type(inner) => Some(inner),
+        _ => None,
+    }
+}
+
+fn json(literal: &Lit) -> Result<String> {
+    match literal {
+        Lit::Bool(boolean) => Ok(boolean.value.to_string()),
+        Lit::Int(integer) => Ok(integer.base10_digits().to_owned()),
+        Lit::Str(text) => Ok(format!("{:?}", text.value())),
+        _ => Err(Error::new(literal.span(), "a default is a boolean, a whole number or a string")),
+    }
+}
+
+fn option(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or_else(|| quote!(None), |value| quote!(Some(#value)))
+}

@@ -1,0 +1,30 @@
+//! The code that wit-bindgen generates from the ABI.
+
+// The canonical ABI passes raw pointers.
+#![allow(unsafe_code, unreachable_pub, clippy::too_many_arguments)]
+
+wit_bindgen::generate!({
+    path: "../../wit",
+    world: "imports",
+    additional_derives: [PartialEq],
+});
+
+pub mod describe_export {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "describe-export",
+        pub_export_macro: true,
+        export_macro_name: "export_describe",
+        with: { "clat:plugin/types@1.0.0": crate::bindings::clat::plugin::types },
+    });
+}
+
+pub mod tools_export {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "tools-export",
+        pub_export_macro: true,
+        export_macro_name: "export_tools",
+        with: { "clat:plugin/types@1.0.0": crate::bindings::clat::plugin::types },
+    });
+}

@@ -1,0 +1,71 @@
+//! Write a CLAT plugin in Rust.
+//!
+//! A tool is a documented function with typed arguments. The model sees the
+//! comments, and a schema derived from the types:
+//!
+//! ```
+//! use clat_plugin::{Reply, Result, files, tool};
+//!
+//! /// Count the lines of a file.
+//! #[tool(effect = Read)]
+//! fn count_lines(
+//!     /// The file, relative to the project.
+//!     path: String,
+//! ) -> Result<Reply> {
+//!     let bytes = files::read(&path)?.bytes;
+//!     let lines = bytes.iter().filter(|&&byte| byte == b'\n').count();
+//!     Ok(Reply::text(format!("{path}: {lines} lines")))
+//! }
+//!
+//! clat_plugin::export!(tools: [count_lines]);
+//! ```
+//!
+//! A tool that acts passes what it wants to do through [`approve`] first.
+
+mod approval;
+mod arguments;
+mod bindings;
+mod error;
+mod reply;
+mod tool;
+
+pub mod files;
+pub mod process;
+
+pub use approval::{Approved, Intent, approve};
+pub use bindings::clat::plugin::{scan, state};
+pub use clat_plugin_macros::tool;
+pub use error::{Error, Result};
+pub use reply::{Reply, View};
+pub use serde_json::json;
+pub use tool::Effect;
+
+/// What the macros expand to. Not part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::arguments::{Arguments, Parameter};
+    pub use crate::bindings::{describe_export, tools_export};
+    pub use crate::tool::{Plugin, Tool};
+}
+
+/// Exports the listed [`tool`]s from this component. Use it once in a crate.
+#[macro_export]
+macro_rules! export {
+    (tools: [$($($tool:ident)::+),* $(,)?]) => {
+        /// This crate as a CLAT component.
+        pub struct Component;
+
+        impl $crate::__private::Plugin for Component {
+            const TOOLS: &[$crate::__private::Tool] = &[$($($tool)::+::TOOL),*];
+        }
+
+        // WIT's export names are not valid symbols for a native linker.
+        #[cfg(target_arch = "wasm32")]
+        #[allow(unsafe_code)]
+        const _: () = {
+            use $crate::__private::{describe_export, tools_export};
+            describe_export::export_describe!(Component with_types_in describe_export);
+            tools_export::export_tools!(Component with_types_in tools_export);
+        };
+    };
+}

@@ -1,0 +1,67 @@
+//! A tool's result: text for the model, views for people, facts for the journal.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::bindings::tools_export::exports::clat::plugin::tools;
+
+pub struct Reply(pub(crate) tools::Reply);
+
+impl Reply {
+    /// A reply that tells the model `text`.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self(tools::Reply {
+            text: text.into(),
+            summary: None,
+            views: Vec::new(),
+            facts: None,
+            journal_text: None,
+        })
+    }
+
+    /// Sets the one line that people see, in place of the text's first.
+    pub fn summary(mut self, summary: impl Into<String>) -> Self {
+        self.0.summary = Some(summary.into());
+        self
+    }
+
+    /// Adds something to show people. The kernel adds the diff of a commit itself.
+    pub fn view(mut self, view: View) -> Self {
+        self.0.views.push(json!(view).to_string());
+        self
+    }
+
+    /// Sets data for the journal and for programs that read events.
+    pub fn facts(mut self, facts: Value) -> Self {
+        self.0.facts = Some(facts.to_string());
+        self
+    }
+
+    /// Keeps the text and the views out of the journal, which gets `stand_in`.
+    pub fn journal_as(mut self, stand_in: impl Into<String>) -> Self {
+        self.0.journal_text = Some(stand_in.into());
+        self
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum View {
+    Text {
+        text: String,
+    },
+    Code {
+        language: String,
+        text: String,
+    },
+    /// The hunks of a unified diff, without its `---` and `+++` lines.
+    Diff {
+        title: String,
+        hunks: String,
+    },
+    /// What a program printed.
+    Terminal {
+        text: String,
+    },
+}

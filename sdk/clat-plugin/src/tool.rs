@@ -1,0 +1,73 @@
+//! Connects a crate's tools to the `describe` and `tools` exports.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::arguments::{self, Arguments, Parameter};
+use crate::bindings::describe_export::exports::clat::plugin::describe;
+use crate::bindings::tools_export::exports::clat::plugin::tools;
+use crate::{Error, Reply, Result, approval};
+
+/// The most that a tool can do. The kernel refuses anything stronger.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effect {
+    Pure,
+    Read,
+    Write,
+    Execute,
+}
+
+pub trait Plugin {
+    const TOOLS: &[Tool];
+}
+
+pub struct Tool {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub effect: Effect,
+    pub parameters: &'static [Parameter],
+    pub run: fn(Arguments) -> Result<Reply>,
+}
+
+impl Tool {
+    fn describe(&self) -> Value {
+        let journal_limits: Map<String, Value> = self
+            .parameters
+            .iter()
+            .filter_map(|parameter| Some((parameter.name.into(), parameter.journal_limit?.into())))
+            .collect();
+        json!({
+            "name": self.name,
+            "description": self.description,
+            "effect": self.effect,
+            "parameters": arguments::schema(self.parameters),
+            "journal_limits": journal_limits,
+        })
+    }
+}
+
+fn run(tools: &[Tool], name: &str, arguments: &str) -> Result<Reply> {
+    let tool = tools
+        .iter()
+        .find(|tool| tool.name == name)
+        .ok_or_else(|| Error::NotFound(format!("This component has no tool named {name}.")))?;
+    (tool.run)(Arguments::parse(arguments, tool.parameters)?)
+}
+
+impl<P: Plugin> describe::Guest for P {
+    fn describe() -> String {
+        json!({ "tools": P::TOOLS.iter().map(Tool::describe).collect::<Vec<_>>() }).to_string()
+    }
+}
+
+impl<P: Plugin> tools::Guest for P {
+    fn prepare(name: String, arguments: String) -> Result<()> {
+        approval::prepare(|| run(P::TOOLS, &name, &arguments))
+    }
+
+    fn call(name: String, arguments: String) -> Result<tools::Reply> {
+        run(P::TOOLS, &name, &arguments).map(|reply| reply.0)
+    }
+}

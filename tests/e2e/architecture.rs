@@ -1,0 +1,125 @@
+//! The layering, checked against what Cargo really links.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clat_testkit::Script;
+use serde_json::Value;
+
+use crate::scenario;
+
+fn workspace() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+fn folder(path: &Value) -> String {
+    let relative = Path::new(path.as_str().unwrap()).strip_prefix(workspace()).unwrap();
+    relative.to_str().unwrap().trim_end_matches("/Cargo.toml").into()
+}
+
+/// Each crate's folder with the dependencies that it is built with.
+fn crates() -> Vec<(String, Vec<Value>)> {
+    let output = Command::new(env!("CARGO"))
+        .args(["metadata", "--no-deps", "--offline", "--format-version", "1"])
+        .current_dir(workspace())
+        .output()
+        .unwrap();
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let entry = |package: &Value| {
+        let all = package["dependencies"].as_array().unwrap().iter();
+        (
+            folder(&package["manifest_path"]),
+            all.filter(|each| each["kind"] != "dev").cloned().collect(),
+        )
+    };
+    metadata["packages"].as_array().unwrap().iter().map(entry).collect()
+}
+
+fn may_depend(from: &str, to: &str) -> bool {
+    let is_facade = matches!(to, "kernel/app" | "kernel/protocol");
+    match from {
+        "kernel/protocol" => false,
+        "frontends/cli" => is_facade || to.starts_with("frontends/") || to == "components/bundle",
+        "components/bundle" => matches!(to, "kernel/host" | "components/bundle/builder"),
+        "components/bundle/builder" => to == "kernel/host",
+        "tests/kit" => true,
+        _ if from.starts_with("kernel/") => to.starts_with("kernel/") && to != "kernel/app",
+        _ if from.starts_with("frontends/") => is_facade,
+        _ if from.starts_with("sdk/") => to.starts_with("sdk/"),
+        _ => to == "sdk/clat-plugin",
+    }
+}
+
+#[test]
+fn crates_depend_only_in_the_allowed_direction() {
+    let mut edges = Vec::new();
+    for (from, dependencies) in crates() {
+        let local = dependencies.iter().filter(|each| each["path"].is_string());
+        edges.extend(local.map(|each| (from.clone(), folder(&each["path"]))));
+    }
+    assert!(edges.contains(&("frontends/exec".into(), "kernel/app".into())));
+    edges.retain(|(from, to)| !may_depend(from, to));
+    assert_eq!(edges, []);
+}
+
+#[test]
+fn each_trusted_library_has_one_owner() {
+    for (library, owner) in [("wasmtime", "kernel/host"), ("reqwest", "kernel/provider")] {
+        let users =
+            crates().into_iter().filter(|(_, all)| all.iter().any(|each| each["name"] == library));
+        assert_eq!(users.map(|(folder, _)| folder).collect::<Vec<_>>(), [owner]);
+    }
+}
+
+/// The kernel's and the frontends' sources, by path. The demo's script stands in for a model.
+fn trusted_sources() -> Vec<(PathBuf, String)> {
+    let (mut pending, mut sources) =
+        (vec![PathBuf::from("kernel"), "frontends".into()], Vec::new());
+    while let Some(path) = pending.pop() {
+        match workspace().join(&path).read_dir() {
+            Ok(_) if path.ends_with("demo") => {}
+            Ok(entries) => {
+                pending.extend(entries.map(|entry| path.join(entry.unwrap().file_name())))
+            }
+            Err(_) => sources
+                .push((path.clone(), std::fs::read_to_string(workspace().join(path)).unwrap())),
+        }
+    }
+    sources
+}
+
+#[test]
+fn the_kernel_and_the_frontends_name_no_tool() {
+    let outcome = scenario().run(Script::new().done());
+    let tools = outcome.last_request().body["tools"].as_array().unwrap();
+    assert!(!tools.is_empty());
+    for (path, source) in trusted_sources() {
+        for quoted in tools.iter().map(|tool| tool["function"]["name"].to_string()) {
+            assert!(!source.contains(&quoted), "{} names {quoted}", path.display());
+        }
+    }
+}
+
+#[test]
+fn only_the_process_service_spawns() {
+    let spawners =
+        trusted_sources().into_iter().filter(|(_, source)| source.contains("Command::new("));
+    let spawners: Vec<_> = spawners.map(|(path, _)| path).collect();
+    assert!(!spawners.is_empty());
+    assert!(spawners.iter().all(|path| path.starts_with("kernel/process")), "{spawners:?}");
+}
+
+#[tokio::test]
+async fn with_no_component_it_still_chats_and_journals() {
+    let scenario = scenario();
+    let mut clat =
+        scenario.mount_with(Script::new().says("Hello."), |setup| setup.packages.clear());
+    clat.start("Hi").await;
+    clat.completion().await;
+
+    assert_eq!(clat.server.requests()[0].body.get("tools"), None);
+    assert_eq!(
+        scenario.journaled("assistant/message")[0]["message"]["content"][0]["text"],
+        "Hello."
+    );
+}

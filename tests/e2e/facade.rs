@@ -1,0 +1,208 @@
+//! The three scopes, steering, and the order of events.
+
+use std::sync::{Arc, mpsc};
+
+use clat_app::model::{Model, Reply, Request, Sink};
+use clat_app::{Error, RunOptions, SessionChoice, Trust};
+use clat_protocol::{Answer, Failure, Mode, RunEvent};
+use clat_testkit::{Script, Server, Step, assert_contains};
+use futures_util::future::BoxFuture;
+use serde_json::json;
+
+use crate::scenario;
+
+/// A first step that waits until the returned sender is dropped.
+fn held(step: Step) -> (Script, mpsc::Sender<()>) {
+    let (release, released) = mpsc::channel();
+    let script = Script::new().responds(move |_| {
+        let _ = released.recv();
+        step
+    });
+    (script, release)
+}
+
+#[tokio::test]
+async fn nothing_is_written_before_trust_and_no_session_before_a_prompt() {
+    let (scenario, server) = (scenario(), Server::start(Script::new()));
+    let mount =
+        |trust| scenario.bootstrap().mount(trust, scenario.setup(&server), SessionChoice::New);
+    assert!(matches!(mount(Trust::Remembered), Err(Error::Untrusted(_))));
+    assert!(!scenario.has("../storage"));
+
+    let project = mount(Trust::Granted).unwrap();
+    project.set_mode(Mode::ReadOnly);
+    project.close().await.unwrap();
+    assert!(!scenario.has("../storage/sessions"));
+    assert!(scenario.bootstrap().is_trusted() && mount(Trust::Remembered).is_ok());
+}
+
+#[test]
+fn two_owners_of_one_tool_are_refused_before_any_write() {
+    let (scenario, server) = (scenario(), Server::start(Script::new()));
+    let mut setup = scenario.setup(&server);
+    let mut twin = setup.packages[1].clone();
+    twin.manifest.id = "twin".into();
+    setup.packages.push(twin);
+
+    let refusal =
+        scenario.bootstrap().mount(Trust::Granted, setup, SessionChoice::New).err().unwrap();
+    assert_contains(refusal.to_string(), "search and twin both offer the tool search");
+    assert!(!scenario.has("../storage"));
+}
+
+#[tokio::test]
+async fn steering_is_durable_before_the_request_that_carries_it() {
+    for first in [Step::calls(&[("list_files", json!({}))]), Step::text("Finished early.")] {
+        let scenario = Arc::new(scenario());
+        let (script, release) = held(first);
+        let seen = Arc::clone(&scenario);
+        let mut clat = scenario.mount(
+            script.responds(move |_| Step::text(&seen.journaled("user/message").len().to_string())),
+        );
+        clat.start("Go").await;
+        clat.project.steer("Also this").unwrap();
+        assert!(matches!(
+            clat.project.start_run("Another", RunOptions::default()).await,
+            Err(Error::Busy)
+        ));
+        drop(release);
+
+        assert!(
+            matches!(clat.end().await, RunEvent::RunCompleted { output, turns: 2, .. } if output == "2")
+        );
+        assert_eq!(clat.server.requests()[1].messages().last().unwrap()["content"], "Also this");
+        assert!(matches!(clat.project.steer("Too late"), Err(Error::Idle)));
+    }
+}
+
+#[tokio::test]
+async fn steering_at_any_moment_joins_the_run_or_starts_the_next() {
+    let scenario = scenario();
+    let mut clat = scenario.mount((0..200).fold(Script::new(), |script, _| script.done()));
+    for round in 0..50 {
+        clat.start("Go").await;
+        tokio::time::sleep(std::time::Duration::from_micros(round * 100)).await;
+        if clat.project.steer("Steered").is_err() {
+            clat.start("Steered").await;
+            clat.completion().await;
+        }
+        clat.completion().await;
+    }
+    let requests = clat.server.requests();
+    assert_eq!(requests.last().unwrap().texts("user"), ["Go", "Steered"].repeat(50));
+}
+
+#[tokio::test]
+async fn a_cancelled_run_hands_back_the_steering_that_it_never_sent() {
+    let scenario = scenario();
+    let mut clat = scenario.mount(Script::new().then(Step::stream().hang()));
+    clat.start("Go").await;
+    clat.project.steer("Unsent").unwrap();
+    clat.project.cancel();
+    assert!(
+        matches!(clat.end().await, RunEvent::RunCancelled { unsent, .. } if unsent == ["Unsent"])
+    );
+}
+
+#[tokio::test]
+async fn the_journal_and_every_frontend_see_one_order() {
+    let names: Vec<_> = (0..8).map(|n| format!(".env.{n}")).collect();
+    let scenario = names.iter().fold(scenario(), |scenario, name| scenario.file(name, "x"));
+    let calls: Vec<_> = names.iter().map(|name| ("read_file", json!({ "path": name }))).collect();
+    let mut clat = scenario.mount(Script::new().then(Step::calls(&calls)).done());
+    let mut second = clat.project.subscribe();
+    clat.start("Go").await;
+
+    // All eight wait at once, which also shows that calls which only read run together.
+    let mut requests = Vec::new();
+    for _ in &names {
+        requests.push(clat.approval().await);
+    }
+    for request in requests.iter().rev() {
+        clat.project.answer(&request.id, Answer::Allow, "test").unwrap();
+    }
+    clat.completion().await;
+    clat.project.close().await.unwrap();
+
+    let mut others = Vec::new();
+    while let Some(event) = second.next().await {
+        others.push(event);
+    }
+    assert_eq!(others, clat.seen);
+    assert_eq!(others.iter().filter(|event| event.outcome().is_some()).count(), 1);
+    let announced = others.iter().filter_map(|event| match event {
+        RunEvent::ApprovalResolved { id, .. } | RunEvent::ToolStarted { call_id: id, .. } => {
+            Some(json!(id))
+        }
+        _ => None,
+    });
+    let journaled =
+        scenario.journal().into_iter().filter_map(|event| match event["type"].as_str() {
+            Some("approval/decided") => Some(event["data"]["id"].clone()),
+            Some("tool/call") => Some(event["data"]["callId"].clone()),
+            _ => None,
+        });
+    assert_eq!(announced.collect::<Vec<_>>(), journaled.collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn closing_ends_the_run_then_frees_the_session() {
+    let scenario = scenario();
+    let mut clat = scenario.mount(Script::new().runs("sleep 303"));
+    clat.project.set_mode(Mode::FullAccess);
+    clat.start("Go").await;
+    clat.until(|event| matches!(event, RunEvent::ToolStarted { .. }).then_some(())).await;
+    clat.project.close().await.unwrap();
+    clat.project.close().await.unwrap();
+
+    assert_eq!(scenario.journaled("turn/end")[0]["reason"]["kind"], "aborted");
+    assert!(matches!(clat.end().await, RunEvent::RunCancelled { .. }));
+    assert!(matches!(
+        clat.project.start_run("More", RunOptions::default()).await,
+        Err(Error::Closed)
+    ));
+    scenario
+        .exec(Script::new().done())
+        .args(["--session", &clat.project.session_id()])
+        .run()
+        .succeeded();
+}
+
+#[tokio::test]
+async fn command_output_stays_in_context_between_the_runs_of_one_process() {
+    let scenario = scenario();
+    let mut clat = scenario.mount(Script::new().runs("echo kept").done().done());
+    clat.project.set_mode(Mode::FullAccess);
+    for prompt in ["First", "Second"] {
+        clat.start(prompt).await;
+        clat.completion().await;
+    }
+    assert_eq!(clat.server.requests()[2].texts("tool"), ["kept\n[Exit code 0]"]);
+}
+
+struct Buggy;
+
+impl Model for Buggy {
+    fn provider(&self) -> &str {
+        "test"
+    }
+
+    fn name(&self) -> &str {
+        "buggy"
+    }
+
+    fn stream<'a>(&'a self, _: &'a Request, _: Sink<'a>) -> BoxFuture<'a, Result<Reply, Failure>> {
+        panic!("on purpose")
+    }
+}
+
+#[tokio::test]
+async fn a_panic_still_closes_the_turn_and_ends_the_run_once() {
+    let scenario = scenario();
+    let mut clat = scenario.mount_with(Script::new(), |setup| setup.model = Arc::new(Buggy));
+    for _ in 0..2 {
+        clat.start("Go").await;
+        assert!(matches!(clat.end().await, RunEvent::RunFailed { .. }));
+    }
+    assert_eq!(scenario.journaled("turn/end").len(), 2);
+}

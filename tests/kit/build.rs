@@ -1,0 +1,3 @@
+fn main() -> anyhow::Result<()> {
+    clat_bundle_builder::build(&["tests/components/unruly"])
+}

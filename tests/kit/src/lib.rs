@@ -1,0 +1,49 @@
+//! The test kit: a scripted model on loopback, and scenarios that put the real
+//! binary or the real facade in front of it.
+
+mod facade;
+mod outcome;
+mod process;
+mod scenario;
+mod script;
+mod server;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub use facade::{Mounted, test_packages};
+pub use outcome::Outcome;
+pub use process::{Exec, Running};
+pub use scenario::Scenario;
+pub use script::{Script, Step, call_delta, chunk, finish};
+pub use server::{Request, Server};
+pub use terminal::Terminal;
+
+/// Only a test that is broken waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits for something that another process brings about.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: impl AsRef<str>, part: &str) {
+    let text = text.as_ref();
+    assert!(
+        text.contains(part),
+        "{part:?} is not in:\n{}",
+        &text[..text.floor_char_boundary(4000)]
+    );
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl AsRef<str>, part: &str) {
+    let text = text.as_ref();
+    assert!(!text.contains(part), "{part:?} is in:\n{}", &text[..text.floor_char_boundary(4000)]);
+}

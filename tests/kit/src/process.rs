@@ -1,0 +1,160 @@
+//! Running the real binary.
+
+use std::ffi::OsStr;
+use std::io::{Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{Outcome, Scenario, Script, Server, Terminal, eventually};
+
+pub struct Exec {
+    command: Command,
+    server: Server,
+}
+
+pub struct Running {
+    pub child: Child,
+    pub server: Server,
+    stdout: Collector,
+    stderr: Collector,
+}
+
+impl Exec {
+    pub(crate) fn new(scenario: &Scenario, script: Script) -> Self {
+        let server = Server::start(script);
+        let mut command = Command::new(&scenario.binary);
+        command
+            .current_dir(scenario.path("."))
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", scenario.path("../home"))
+            .env("CLAT_HOME", scenario.path("../storage"))
+            .env("CLAT_BASE_URL", server.url())
+            .env("CLAT_MODEL", "scripted")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        Self { command, server }
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// For whatever else a test needs of the command.
+    pub fn with(mut self, change: impl FnOnce(&mut Command) -> &mut Command) -> Self {
+        change(&mut self.command);
+        self
+    }
+
+    /// Runs the binary as the arguments of another program, such as `sh -c '… "$@"' sh`.
+    pub fn under(self, wrapper: &[&str]) -> Self {
+        let Self { command: inner, server } = self;
+        let mut command = Command::new(wrapper[0]);
+        command.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
+        command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command.current_dir(inner.get_current_dir().unwrap());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { command, server }
+    }
+
+    pub fn run(self) -> Outcome {
+        self.spawn().wait()
+    }
+
+    pub fn run_with_input(self, input: impl AsRef<[u8]>) -> Outcome {
+        let mut running = self.with(|command| command.stdin(Stdio::piped())).spawn();
+        // CLAT may refuse the input before it has read all of it.
+        let _ = running.child.stdin.take().unwrap().write_all(input.as_ref());
+        running.wait()
+    }
+
+    pub fn spawn(mut self) -> Running {
+        let mut child = self.command.spawn().unwrap();
+        let (stdout, stderr) =
+            (Collector::of(child.stdout.take()), Collector::of(child.stderr.take()));
+        Running { child, server: self.server, stdout, stderr }
+    }
+
+    pub fn spawn_on(self, terminal: &Terminal) -> Running {
+        self.with(|command| {
+            command.stdin(terminal.end()).stdout(terminal.end()).stderr(terminal.end())
+        })
+        .spawn()
+    }
+}
+
+impl Running {
+    pub fn stdout(&self) -> String {
+        self.stdout.text()
+    }
+
+    pub fn stderr(&self) -> String {
+        self.stderr.text()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn stop(self, signal: Signal) -> Outcome {
+        self.signal(signal);
+        self.wait()
+    }
+
+    pub fn wait(mut self) -> Outcome {
+        eventually("clat exits", || self.child.try_wait().unwrap().is_some());
+        Outcome {
+            code: self.child.wait().unwrap().code(),
+            stdout: self.stdout.finish(),
+            stderr: self.stderr.finish(),
+            requests: self.server.requests(),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// Gathers what a stream gives, in the background.
+pub(crate) struct Collector {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    reader: Option<JoinHandle<()>>,
+}
+
+impl Collector {
+    pub(crate) fn of(stream: Option<impl Read + Send + 'static>) -> Self {
+        let bytes = Arc::<Mutex<Vec<u8>>>::default();
+        let shared = Arc::clone(&bytes);
+        let reader = stream.map(|mut stream| {
+            thread::spawn(move || {
+                let mut chunk = [0; 8192];
+                while let Ok(length @ 1..) = stream.read(&mut chunk) {
+                    shared.lock().unwrap().extend(&chunk[..length]);
+                }
+            })
+        });
+        Self { bytes, reader }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes.lock().unwrap()).into_owned()
+    }
+
+    fn finish(&mut self) -> String {
+        self.reader.take().map(JoinHandle::join);
+        self.text()
+    }
+}

@@ -1,0 +1,149 @@
+//! A throwaway project, home and storage root.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Exec, Outcome, Script};
+
+/// If set, every sound journal is copied under this folder, for another
+/// implementation of the format to check.
+const COLLECT: &str = "CLAT_TEST_JOURNALS";
+
+pub struct Scenario {
+    pub(crate) binary: PathBuf,
+    /// Canonical.
+    root: PathBuf,
+    collect_journals: bool,
+    _scratch: TempDir,
+}
+
+impl Scenario {
+    pub fn new(binary: impl Into<PathBuf>) -> Self {
+        let scratch = tempfile::Builder::new().prefix("clat-test-").tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        for folder in ["project", "home"] {
+            fs::create_dir(root.join(folder)).unwrap();
+        }
+        Self { binary: binary.into(), root, collect_journals: true, _scratch: scratch }
+    }
+
+    pub fn file(self, path: &str, contents: impl AsRef<[u8]>) -> Self {
+        self.write(path, contents);
+        self
+    }
+
+    pub fn link(self, path: &str, target: impl AsRef<Path>) -> Self {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, self.path(path)).unwrap();
+        self
+    }
+
+    /// For a test that ends with a journal broken or left open on purpose.
+    pub fn with_unsound_journals(mut self) -> Self {
+        self.collect_journals = false;
+        self
+    }
+
+    /// `path` is relative to the project; `../home` and `../storage` are beside it.
+    pub fn path(&self, path: &str) -> PathBuf {
+        match path.strip_prefix("../") {
+            Some(beside) => self.root.join(beside),
+            None if path == "." => self.root.join("project"),
+            None => self.root.join("project").join(path),
+        }
+    }
+
+    pub fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), contents).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.path(path).symlink_metadata().is_ok()
+    }
+
+    /// `clat exec --trust` against `script`, with a prompt.
+    pub fn exec(&self, script: Script) -> Exec {
+        self.clat(script).args(["exec", "--trust", "Do the task."])
+    }
+
+    /// `clat` with no arguments yet.
+    pub fn clat(&self, script: Script) -> Exec {
+        Exec::new(self, script)
+    }
+
+    /// Runs a script with every change approved in advance, and expects success.
+    #[track_caller]
+    pub fn run(&self, script: Script) -> Outcome {
+        self.exec(script).args(["--yes"]).run().succeeded()
+    }
+
+    /// Makes one call, and returns what the model is told.
+    #[track_caller]
+    pub fn call(&self, tool: &str, arguments: Value) -> String {
+        self.run(Script::new().calls(tool, arguments).done()).results().remove(0)
+    }
+
+    /// Oldest first.
+    pub fn journal_files(&self) -> Vec<PathBuf> {
+        let children =
+            |folder| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+        let sessions = children(self.path("../storage/sessions")).flat_map(children);
+        let mut files: Vec<_> = sessions
+            .map(|folder| folder.join("session.jsonl.zstd"))
+            .filter(|file| file.exists())
+            .collect();
+        files.sort_by_key(|file| file.metadata().unwrap().modified().unwrap());
+        files
+    }
+
+    /// The lines of the latest journal, decoded without any of CLAT's code.
+    pub fn journal_text(&self) -> String {
+        let file = fs::File::open(self.journal_files().pop().expect("no journal")).unwrap();
+        let mut text = Vec::new();
+        // A live writer may be in the middle of a frame.
+        let _ = zstd::stream::copy_decode(file, &mut text);
+        String::from_utf8(text).unwrap()
+    }
+
+    /// The latest journal's events.
+    pub fn journal(&self) -> Vec<Value> {
+        self.journal_text()
+            .lines()
+            .skip(1)
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    pub fn journal_types(&self) -> Vec<String> {
+        self.journal().iter().map(|event| event["type"].as_str().unwrap().into()).collect()
+    }
+
+    /// The `data` of each event of a type.
+    pub fn journaled(&self, event_type: &str) -> Vec<Value> {
+        let events = self.journal().into_iter().filter(|event| event["type"] == event_type);
+        events.map(|mut event| event["data"].take()).collect()
+    }
+}
+
+impl Drop for Scenario {
+    fn drop(&mut self) {
+        let Some(collection) = std::env::var_os(COLLECT).filter(|_| self.collect_journals) else {
+            return;
+        };
+        for file in self.journal_files() {
+            let copy = Path::new(&collection)
+                .join(file.strip_prefix(self.path("../storage/sessions")).unwrap());
+            fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            fs::copy(file, copy).unwrap();
+        }
+    }
+}
