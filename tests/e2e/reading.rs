@@ -96,6 +96,7 @@ fn what_is_not_a_text_file_is_described() {
     assert_contains(read("lib.so"), "binary file of 6 bytes");
     assert_contains(read("src"), "is a folder");
     assert_contains(read("src/mian.rs"), "Did you mean src/main.rs?");
+    assert_contains(read("/made/up/main.rs"), "Did you mean src/main.rs?");
     assert_contains(read("src/main.rs"), "This file is not UTF-8");
 }
 

@@ -12,7 +12,7 @@ const MARK: &[u8] = "\u{feff}".as_bytes();
 /// Read a text file. Each line is shown as `NUMBER|text`.
 #[tool(effect = Read)]
 pub(crate) fn read_file(
-    /// Relative to the project, or absolute.
+    /// Relative to the project, such as README.md
     #[arg(alias = "file_path", alias = "filePath", alias = "file")]
     path: String,
     #[arg(default = 1)] start_line: usize,

@@ -56,14 +56,15 @@ pub(crate) fn regular_file(path: &str) -> Result<Info> {
     }
 }
 
-/// A file with nearly the same name, in or just below the same folder.
+/// A file with nearly the same name, near its folder or, if that is made up, in the project.
 fn similar_path(missing: &str) -> Option<String> {
     let (folder, name) = missing.rsplit_once('/').unwrap_or((".", missing));
     let likeness = |path: &str| {
         strsim::normalized_damerau_levenshtein(name, path.rsplit('/').next().unwrap_or(path))
     };
-    let depth = if folder.starts_with('/') { 1 } else { 2 };
-    scan::entries(&crate::list::tree(folder, depth), 2000)
+    let list = |folder, depth| scan::entries(&crate::list::tree(folder, depth), 2000);
+    list(folder, if folder.starts_with('/') { 1 } else { 2 })
+        .or_else(|_| list(".", 3))
         .ok()?
         .entries
         .into_iter()
