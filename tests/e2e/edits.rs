@@ -272,3 +272,56 @@ fn the_models_own_changes_do_not_count_as_stale() {
     scenario.run(script.done());
     assert_eq!(scenario.read("f"), "c");
 }
+
+#[test]
+fn a_read_in_the_same_reply_does_not_excuse_the_write() {
+    let scenario = scenario();
+    let both = Step::calls(&[("read_file", json!({ "path": "f" })), ("write_file", stale_write())]);
+    let script = read_then_saved(&scenario, "list_files", json!({})).then(both);
+    assert_contains(&scenario.run(script.done()).results()[3], "has changed");
+    assert_eq!(scenario.read("f"), SAVED);
+}
+
+#[test]
+fn a_file_that_the_model_only_edited_or_moved_is_tracked_too() {
+    let moved =
+        json!({ "patch": "*** Begin Patch\n*** Update File: old\n*** Move to: f\n*** End Patch" });
+    for (file, tool, arguments) in
+        [("f", "edit_file", edit("f", "one", "1")), ("old", "apply_patch", moved)]
+    {
+        let scenario = scenario().file(file, "one\n");
+        scenario.call(tool, arguments);
+        scenario.write("f", SAVED);
+        let write = Script::new().calls("write_file", stale_write()).done();
+        scenario.exec(write).args(["--yes", "--continue"]).run().succeeded();
+        assert_eq!(scenario.read("f"), SAVED);
+    }
+}
+
+#[test]
+fn reading_a_changed_file_page_by_page_counts_as_a_fresh_read() {
+    let scenario = scenario();
+    let script = read_then_saved(&scenario, "read_file", json!({ "path": "f", "end_line": 1 }))
+        .calls("read_file", json!({ "path": "f", "start_line": 2, "end_line": -1 }))
+        .calls("write_file", stale_write());
+    assert_contains(&scenario.run(script.done()).results()[3], "Replaced f");
+}
+
+#[test]
+fn every_match_is_replaced_only_on_request() {
+    let scenario = scenario().file("f", "x\r\ny x\r\n");
+    let result = scenario.call(
+        "edit_file",
+        json!({ "path": "f", "old_str": "x", "new_str": "zz", "replace_all": true }),
+    );
+    assert_eq!(
+        (result.as_str(), scenario.read("f").as_str()),
+        ("Edited f in 2 places.", "zz\r\ny zz\r\n")
+    );
+}
+
+#[test]
+fn stray_carriage_returns_and_nul_bytes_do_no_damage() {
+    check("a\r\nb\r\n", "b\r", "c\r", "a\r\nc\r\n");
+    assert_contains(refusal("h\0i\0", "h", "XY"), "NUL bytes");
+}

@@ -243,3 +243,15 @@ fn the_demo_fixes_a_test_offline_and_leaves_nothing() {
     assert!(outcome.requests.is_empty() && !scenario.has("../storage"));
     assert_eq!(scenario.path(".").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn under_nohup_a_hangup_changes_nothing() {
+    let scenario = scenario();
+    let exec = scenario
+        .exec(Script::new().runs("touch began; until [ -e go ]; do sleep 0.01; done").done());
+    let running = exec.args(["--yes"]).under(&["nohup"]).spawn();
+    eventually("the command runs", || scenario.has("began"));
+    running.signal(Signal::HUP);
+    scenario.write("go", "");
+    running.wait().succeeded();
+}

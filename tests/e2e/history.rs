@@ -129,7 +129,8 @@ fn repeating(calls: &[(&str, Value)]) -> Script {
 
 #[test]
 fn a_model_that_repeats_itself_is_told_and_then_stopped() {
-    let cycles: [&[(&str, Value)]; 4] = [
+    let cycles: [&[(&str, Value)]; 5] = [
+        &[("run_command", json!({ "command": "echo failed in 0.$RANDOM's' at $(date +%T)" }))],
         &[("read_file", json!({ "path": "a" }))],
         &[("read_file", json!({ "path": "missing" }))],
         &[

@@ -3,17 +3,23 @@
 
 mod architecture;
 mod commands;
+mod doctor;
 mod edits;
 mod exec;
 mod facade;
 mod history;
 mod isolation;
+mod jobs;
 mod journal;
 mod patches;
 mod permissions;
 mod reading;
 mod retries;
+mod rules;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod search;
+mod seatbelt;
 mod streams;
 mod terminal;
 mod tool_calls;

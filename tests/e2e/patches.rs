@@ -94,7 +94,8 @@ fn a_file_without_a_final_newline_gains_none() {
     check("a\nb", "@@\n-a\n+A\n b", "A\nb");
     check("a\nb", "@@\n b\n+c", "a\nb\nc");
     check("a\r\nb", "@@\n+c\n*** End of File", "a\r\nb\r\nc");
-    check("a\nb", "@@\n a\n-b\n\\ No newline at end of file", "a");
+    check("a\nb", "@@\n a\n-b\n\\ No newline at end of file", "a\n");
+    check("a\n", "@@\n-a\n+a\n\\ No newline at end of file", "a");
     check("", "@@\n+a", "a\n");
 }
 
@@ -138,4 +139,25 @@ fn a_patch_that_may_be_cut_off_is_refused() {
         .call("apply_patch", json!({ "patch": "*** Begin Patch\n*** Update File: f\n-a\n+b" }));
     assert_contains(result, "no `*** End Patch`");
     assert_eq!(scenario.read("f"), "a\n");
+}
+
+#[test]
+fn an_anchor_binds_the_hunk_to_its_block() {
+    let file = "def a():\n    return 1 \n\ndef b():\n    return 1\n    return 2\n";
+    check(file, "@@ def a():\n-    return 1\n+    return 9", &file.replacen("1 ", "9", 1));
+    assert_contains(
+        check(file, "@@ def a():\n-    return 2\n+    x", file),
+        "not under its @@ line",
+    );
+    assert_contains(check(file, "@@ def c():\n-    return 2\n+    x", file), "none like it");
+    assert_contains(check(file, "@@\n-def b():\n+x\n*** End of File", file), "not at the end");
+    let twins = "class A:\n    x\n    x\n";
+    assert_contains(check(twins, "@@ class A:\n-    x\n+    y", twins), "more than one place");
+}
+
+#[test]
+fn added_lines_with_no_context_go_where_the_patch_says() {
+    check("a\nb\n", "@@ a\n+new", "a\nnew\nb\n");
+    check("a\nb\n", "@@\n a\n@@\n+new", "a\nnew\nb\n");
+    assert_contains(check("a\n", "@@ -0,0 +1 @@\n+new", "a\n"), "nothing says where");
 }

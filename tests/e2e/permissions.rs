@@ -31,7 +31,7 @@ fn each_mode_allows_its_own_effects_unasked() {
     let table: [(&[&str], _, _); 5] = [
         (&[], false, false),
         (&["--mode", "read-only"], false, false),
-        (PROJECT_WRITE, true, false),
+        (PROJECT_WRITE, true, true),
         (FULL_ACCESS, true, true),
         (YES, true, true),
     ];

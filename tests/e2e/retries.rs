@@ -148,3 +148,23 @@ fn silence_ends_an_attempt() {
     let outcome = scenario().exec(script).env("CLAT_IDLE_SECONDS", "2").run().succeeded();
     assert_contains(outcome.stderr, "silent for 2 s");
 }
+
+#[test]
+fn an_error_in_any_dress_is_never_an_answer() {
+    let tails = [
+        r#"{"error":{"message":"Engine dead","code":500}}"#,
+        r#"data: [{"error":{"message":"Engine dead"}}]"#,
+        r#"data: {"code":500,"message":"Engine dead"}"#,
+        "data: Internal Server Error",
+        r#"data: {"choices":[{"del{"choices":[]}"#,
+        r#"data: {"choices":[{"finish_reason":"MALFORMED_FUNCTION_CALL"}]}"#,
+    ];
+    for tail in tails {
+        assert_retried_without_doubling(|step| step.bytes(format!("{tail}\n\n")).end_marker());
+    }
+    let refused = Script::new().then(Step::status(200, r#"{"code":401,"msg":"Token expired"}"#));
+    assert_contains(
+        scenario().exec(refused).run().exited(1).stderr,
+        "Token expired. Check CLAT_API_KEY.",
+    );
+}

@@ -58,6 +58,7 @@ fn filters_narrow_together() {
     );
     assert_finds(json!({ "path": "src", "include_globs": ["deep/*"] }), &["src/deep/b.rs"]);
     assert_finds(json!({ "path": "src", "include_globs": ["src/deep/*"] }), &["src/deep/b.rs"]);
+    assert_finds(json!({ "include_globs": "*.md, *.ts" }), &["README.md", "src/c.ts"]);
     assert_finds(json!({ "path": "src/c.ts" }), &["src/c.ts"]);
     assert_finds(json!({ "case_sensitive": true }), &[]);
 }

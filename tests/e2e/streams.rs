@@ -141,7 +141,7 @@ fn either_end_signal_alone_is_a_normal_end() {
 
 #[test]
 fn a_blank_finish_reason_or_error_ends_nothing() {
-    let odd = json!({ "error": null, "choices": [{ "delta": { "content": "He", "tool_calls": null }, "finish_reason": "" }] });
+    let odd = json!({ "error": { "code": 0, "message": "" }, "choices": [{ "delta": { "content": "He", "tool_calls": null }, "finish_reason": "" }] });
     let parts = chunk(json!({ "content": [{ "type": "text", "text": "llo" }] }));
     assert_eq!(answer(Step::stream().event(odd).event(parts).end("stop")), "Hello\n");
 }
@@ -168,13 +168,23 @@ fn a_reply_cut_at_the_output_limit_is_kept_but_is_no_success() {
 
 #[test]
 fn a_body_that_is_no_reply_is_named_and_not_retried() {
-    for step in [
-        Step::status(200, "<html>Sign in</html>"),
-        Step::stream().content("a").bytes("data: {oops}\n\n").end("stop"),
-    ] {
-        let outcome = scenario().exec(Script::new().then(step)).run().exited(1);
-        assert_contains(&outcome.stderr, "not a reply");
-        assert_eq!(outcome.requests.len(), 1);
+    let page = Script::new().then(Step::status(200, "<html>Sign in</html>"));
+    let outcome = scenario().exec(page).run().exited(1);
+    assert_contains(&outcome.stderr, "not a reply");
+    assert_eq!(outcome.requests.len(), 1);
+}
+
+#[test]
+fn a_whole_message_adds_only_what_the_deltas_did_not_bring() {
+    let whole = |message| json!({ "choices": [{ "delta": {}, "message": message, "finish_reason": "stop" }] });
+    assert_eq!(answer(Step::stream().event(whole(json!({ "content": "Hi" })))), "Hi\n");
+
+    let call = json!({ "content": "Hi", "tool_calls": [{ "id": "a", "function": { "name": "list_files" } }] });
+    let older_form = chunk(json!({ "function_call": { "name": "list_files", "arguments": "{}" } }));
+    for last in [whole(call), older_form] {
+        let outcome = scenario()
+            .run(Script::new().then(Step::stream().content("Hi").event(last).end_marker()).done());
+        assert_eq!((outcome.stdout.as_str(), outcome.results().len()), ("Hi\nDone.\n", 1));
     }
 }
 

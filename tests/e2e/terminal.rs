@@ -20,7 +20,7 @@ fn only_a_yes_allows() {
     ] {
         let (scenario, terminal) = (scenario(), Terminal::open());
         let running = scenario.exec(writes("hello\n")).spawn_on(&terminal);
-        terminal.wait_for("Allow write_file to change f? [y/N]");
+        terminal.wait_for("Allow write_file to change f?");
         assert_contains(terminal.output(), "+hello");
         terminal.types(keys);
 
@@ -34,7 +34,7 @@ fn keys_typed_before_the_question_do_not_answer_it() {
     let (scenario, terminal) = (scenario(), Terminal::open());
     terminal.types("y\ny\n");
     let running = scenario.exec(writes("x")).spawn_on(&terminal);
-    terminal.wait_for("[y/N]");
+    terminal.wait_for("[y/a/N]");
     terminal.types("n\n");
 
     running.wait().succeeded();
@@ -54,7 +54,7 @@ fn a_yes_on_a_pipe_is_no_approval() {
 fn an_interrupt_at_the_question_cancels() {
     let (scenario, terminal) = (scenario(), Terminal::open());
     let running = scenario.exec(writes("x")).spawn_on(&terminal);
-    terminal.wait_for("[y/N]");
+    terminal.wait_for("[y/a/N]");
     running.stop(Signal::INT).exited(130);
     assert!(!scenario.has("f"));
 }

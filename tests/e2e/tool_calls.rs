@@ -241,3 +241,24 @@ fn other_arguments_are_refused_by_name() {
         assert_contains(scenario().call("read_file", arguments), expected);
     }
 }
+
+#[test]
+fn a_cut_call_that_the_server_closed_does_not_write() {
+    let scenario = scenario();
+    let closed = fragment(0, "a", "write_file", r#"{"path":"new","content":"fn ma"}"#);
+    assert_contains(&scenario.run(stream(&[closed], "length")).results()[0], "cut off");
+    assert!(!scenario.has("new"));
+}
+
+#[test]
+fn repeated_labels_and_growing_snapshots_are_understood() {
+    let named = |id: &str, arguments: &str| fragment(0, id, "read_file", arguments);
+    let bare = |arguments| fragment(0, (), (), arguments);
+    assert_reads(
+        &[named("", ""), bare(READ_A), named("", ""), bare(READ_B)],
+        &["1|alpha", "1|beta"],
+    );
+    assert_reads(&[named("a", READ_A), named("a", "")], &["1|alpha"]);
+    assert_reads(&[named("x", &READ_A[..5]), named("y", &READ_A[5..])], &["1|alpha"]);
+    assert_reads(&[named("a", &READ_A[..3]), bare(&READ_A[..8]), bare(READ_A)], &["1|alpha"]);
+}

@@ -28,6 +28,11 @@ impl Document {
                 rest[0]
             ))
         })?;
+        if raw.contains('\0') {
+            return Err(Error::Invalid(format!(
+                "{path} has NUL bytes, so it is binary or not UTF-8, and is not edited."
+            )));
+        }
         Ok(Self {
             text: normalize(raw),
             has_mark: raw.starts_with(MARK),
@@ -47,6 +52,19 @@ impl Document {
 
     pub(crate) fn text(&self) -> &str {
         &self.text
+    }
+
+    pub(crate) fn has_crlf(&self) -> bool {
+        self.crlf.contains(&true)
+    }
+
+    pub(crate) fn set_final_newline(&mut self, wanted: bool) {
+        let end = self.text.len();
+        match (self.text.ends_with('\n'), wanted) {
+            (true, false) => self.replace(end - 1..end, ""),
+            (false, true) if end > 0 => self.replace(end..end, "\n"),
+            _ => {}
+        }
     }
 
     pub(crate) fn lines(&self) -> Vec<&str> {
@@ -72,26 +90,23 @@ impl Document {
     /// Replaces whole lines. A file that had no final newline gains none.
     pub(crate) fn replace_lines(&mut self, lines: Range<usize>, new: &[&str]) {
         let open_ended = !self.text.is_empty() && !self.text.ends_with('\n');
-        if open_ended {
-            self.replace(self.text.len()..self.text.len(), "\n");
-        }
+        self.set_final_newline(true);
         let offset = |line| self.text.split_inclusive('\n').take(line).map(str::len).sum();
         let range = offset(lines.start)..offset(lines.end);
         self.replace(range, &new.iter().flat_map(|line| [line, "\n"]).collect::<String>());
-        if open_ended {
-            self.text.pop();
-            self.crlf.pop();
-        }
+        self.set_final_newline(!open_ended);
     }
 
-    /// Where each run of lines equal to `wanted` starts. Trailing whitespace,
-    /// which nobody can see, counts only to tell such runs apart.
-    pub(crate) fn find_lines(&self, wanted: &[&str]) -> Vec<usize> {
+    /// Where, `within` some lines, each run equal to `wanted` starts. Trailing
+    /// whitespace, which nobody can see, counts only to tell such runs apart.
+    pub(crate) fn find_lines(&self, wanted: &[&str], within: Range<usize>) -> Vec<usize> {
         let lines = self.lines();
         let starts = |same: fn(&str, &str) -> bool| -> Vec<usize> {
             let fits = |run: &[&str]| run.iter().zip(wanted).all(|(a, b)| same(a, b));
             let runs = lines.windows(wanted.len().max(1)).enumerate();
-            runs.filter(|(_, run)| fits(run)).map(|(start, _)| start).collect()
+            runs.filter(|(start, run)| within.contains(start) && fits(run))
+                .map(|(start, _)| start)
+                .collect()
         };
         let exact = starts(|a, b| a == b);
         if exact.is_empty() { starts(|a, b| a.trim_end() == b.trim_end()) } else { exact }

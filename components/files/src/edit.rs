@@ -10,6 +10,7 @@ use crate::source::{Source, check_size};
 use crate::{counted, nearest, seen};
 
 const MAX_EDITS: usize = 64;
+const MAX_MATCHES: usize = 500;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -31,13 +32,16 @@ pub(crate) fn edit_file(
     new_str: Option<String>,
     /// Instead of old_str and new_str: several replacements, made in order, all or none.
     edits: Option<Vec<Edit>>,
+    /// Replace every match, however many.
+    #[arg(alias = "replaceAll")]
+    replace_all: Option<bool>,
 ) -> Result<Reply> {
     let edits = requested(old_str, new_str, edits.unwrap_or_default())?;
     let source = Source::load(&path)?;
     let mut document = source.document()?;
     let mut lines = Vec::new();
     for (index, edit) in edits.iter().enumerate() {
-        lines.push(apply(&mut document, edit).map_err(|problem| {
+        lines.extend(apply(&mut document, edit, replace_all == Some(true)).map_err(|problem| {
             let which = if edits.len() > 1 { format!("edit {}: ", index + 1) } else { "".into() };
             Error::Invalid(format!("{path} was not changed: {which}{problem}"))
         })?);
@@ -48,7 +52,7 @@ pub(crate) fn edit_file(
 
     let revisions = approve(vec![Change::replace(&path, &source.revision, bytes)])?.commit()?;
     for revision in revisions.iter().flatten() {
-        seen::edited(&source, revision)?;
+        seen::edited(&source, &source.path, revision)?;
     }
     let text = match lines[..] {
         [line] => format!("Edited {} at line {line}.", source.path),
@@ -69,22 +73,46 @@ fn requested(old: Option<String>, new: Option<String>, edits: Vec<Edit>) -> Resu
     }
 }
 
-/// Makes one replacement and returns its line, or says why it cannot be made.
-fn apply(document: &mut Document, edit: &Edit) -> std::result::Result<usize, String> {
-    let (old, new) = (normalize(&edit.old_str), normalize(&edit.new_str));
+/// Makes one replacement and returns its lines, or says why it cannot be made.
+fn apply(
+    document: &mut Document,
+    edit: &Edit,
+    everywhere: bool,
+) -> std::result::Result<Vec<usize>, String> {
+    // Text that stops between a CR and its LF stops at the end of a line.
+    let [old, new] = [&edit.old_str, &edit.new_str].map(|text| {
+        normalize(text.strip_suffix('\r').filter(|_| document.has_crlf()).unwrap_or(text))
+    });
     if old.is_empty() && !document.text().is_empty() {
         return Err("old_str is empty. To insert text, put a neighbouring line in both \
                     old_str and new_str."
             .into());
     }
     if old == new {
-        return Err("old_str and new_str are the same.".into());
+        return Err("old_str and new_str are the same, line endings aside. Edits keep a file's \
+                    line endings; to convert them, use a shell command."
+            .into());
     }
 
-    let offsets = occurrences(document.text(), &old);
-    if let [offset] = offsets[..] {
-        document.replace(offset..offset + old.len(), &new);
-        return Ok(document.line_at(offset));
+    let offsets = if everywhere {
+        document
+            .text()
+            .match_indices(&old)
+            .map(|(offset, _)| offset)
+            .take(MAX_MATCHES + 1)
+            .collect()
+    } else {
+        occurrences(document.text(), &old)
+    };
+    if offsets.len() > MAX_MATCHES {
+        return Err(format!(
+            "old_str matches more than {MAX_MATCHES} places. Use a shell command."
+        ));
+    }
+    if offsets.len() == 1 || (everywhere && !offsets.is_empty()) {
+        let lines = offsets.iter().map(|&offset| document.line_at(offset)).collect();
+        offsets.iter().rev().for_each(|&offset| document.replace(offset..offset + old.len(), &new));
+        return Ok(lines);
     }
     if !offsets.is_empty() {
         return Err(ambiguous(offsets.iter().map(|&offset| document.line_at(offset))));
@@ -94,7 +122,7 @@ fn apply(document: &mut Document, edit: &Edit) -> std::result::Result<usize, Str
     // As whole lines, the two texts must agree on whether they end with their newline.
     let whole_lines = !old.trim().is_empty()
         && (old.ends_with('\n') == new.ends_with('\n') || (new.is_empty() && old.ends_with('\n')));
-    match document.find_lines(&wanted)[..] {
+    match document.find_lines(&wanted, 0..usize::MAX)[..] {
         [start] if whole_lines => {
             let new: Vec<_> = if old.ends_with('\n') {
                 new.split_terminator('\n').collect()
@@ -102,7 +130,7 @@ fn apply(document: &mut Document, edit: &Edit) -> std::result::Result<usize, Str
                 new.split('\n').collect()
             };
             document.replace_lines(start..start + wanted.len(), &new);
-            Ok(start + 1)
+            Ok(vec![start + 1])
         }
         _ => Err(format!("old_str is not in it. {}", nearest::explain(&document.lines(), &wanted))),
     }

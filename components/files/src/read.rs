@@ -17,16 +17,19 @@ pub(crate) fn read_file(
     path: String,
     #[arg(default = 1)] start_line: usize,
     /// Inclusive.
-    end_line: Option<usize>,
+    end_line: Option<i64>,
     #[arg(default = 65536, min = 1, max = 1048576)] max_bytes: usize,
 ) -> Result<Reply> {
     let start_line = start_line.max(1);
-    let end_line = end_line.unwrap_or(usize::MAX);
+    // Other agents take -1 for the last line.
+    let end_line =
+        end_line.filter(|&line| line != -1).map_or(usize::MAX, |line| line.try_into().unwrap_or(0));
     if end_line < start_line {
         return Err(Error::Invalid(format!(
             "end_line {end_line} is before start_line {start_line}. Both are line numbers from 1."
         )));
     }
+    let (path, notice) = with_real_root(path)?;
     let info = source::regular_file(&path)?;
     let (mut chunk, revision) = if info.size <= CHUNK_BYTES.into() {
         let contents = files::read(&path)?;
@@ -52,10 +55,37 @@ pub(crate) fn read_file(
     page.finish();
 
     if let Some(revision) = revision {
-        let every_line = start_line == 1 && !page.has_more;
-        seen::read(&info.path, &revision, every_line, !page.cut && !page.lossy)?;
+        let reading = seen::Reading {
+            revision,
+            first_line: start_line,
+            last_line: page.next_line - 1,
+            reaches_end: !page.has_more,
+            is_exact: !page.cut && !page.lossy,
+        };
+        seen::read(&info.path, reading)?;
     }
-    page.into_reply(&info.path)
+    page.into_reply(&info.path, &notice)
+}
+
+/// Models make up a root for the project, such as /home/user or /workspace. Where
+/// a path's folder does not exist and the rest of it names a file of the project,
+/// that is the file, and the reply says so.
+fn with_real_root(path: String) -> Result<(String, String)> {
+    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let is_made_up =
+        path.starts_with('/') && files::stat(folder).is_ok_and(|info| info.kind.is_none());
+    if is_made_up && files::stat(folder)?.path.starts_with('/') {
+        let mut endings = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]);
+        if let Some(real) =
+            endings.find(|ending| files::stat(ending).is_ok_and(|info| info.kind.is_some()))
+        {
+            return Ok((
+                real.into(),
+                format!("[There is no {folder}. This is the project's {real}.]\n"),
+            ));
+        }
+    }
+    Ok((path, String::new()))
 }
 
 /// A line as the model sees it. `start` is at least the line's first bytes, and
@@ -133,7 +163,7 @@ impl Page {
         self.next_line += 1;
     }
 
-    fn into_reply(self, path: &str) -> Result<Reply> {
+    fn into_reply(self, path: &str, notice: &str) -> Result<Reply> {
         let last_line = self.next_line - 1;
         if last_line == 0 {
             return Ok(Reply::text(format!("{path} is empty.")));
@@ -145,7 +175,7 @@ impl Page {
                 counted(last_line, "line")
             )));
         }
-        let mut text = self.shown.join("\n");
+        let mut text = notice.to_owned() + &self.shown.join("\n");
         if self.has_more {
             text += &format!("\n[The file goes on. Continue with start_line={}.]", self.next_line);
         }

@@ -3,57 +3,98 @@
 //! Replacing or deleting a whole file on older knowledge would throw away what
 //! someone saved in between.
 
-use clat_plugin::{Error, Result, state};
+use clat_plugin::{Error, Result, json, state};
+use serde::{Deserialize, Serialize};
 
 use crate::source::Source;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Knowledge {
     Whole,
     Part,
 }
 
+/// Some lines of a file that the model was shown.
+pub(crate) struct Reading {
+    pub(crate) revision: String,
+    pub(crate) first_line: usize,
+    pub(crate) last_line: usize,
+    pub(crate) reaches_end: bool,
+    /// No line was cut or had bytes replaced.
+    pub(crate) is_exact: bool,
+}
+
+type Known = Option<(String, Knowledge)>;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Memory {
+    known: Known,
+    /// What the model knew when it wrote the reply that last read the file. The
+    /// other calls of that reply were written without seeing the read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    before_reply: Option<(u64, Known)>,
+    /// The pages so far, from the first line on: revision, last line, and whether exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pages: Option<(String, usize, bool)>,
+}
+
 /// How much of the file as it is now the model knows. Fails if it knows an
 /// older revision.
 pub(crate) fn current(source: &Source) -> Result<Option<Knowledge>> {
-    match recall(&source.path) {
+    match recall(&source.path).as_of_this_reply() {
         None => Ok(None),
         Some((revision, knowledge)) if revision == source.revision => Ok(Some(knowledge)),
         Some(_) => Err(Error::Stale(format!(
             "{} has changed since you last read it, so nothing was written. \
-             Read all of it again with read_file, and keep the other change.",
+             Read all of it again with read_file, look at it, and keep the other change.",
             source.path
         ))),
     }
 }
 
-/// Notes a read. Reading some lines of a changed file does not make up for the
-/// change, which may be in the others.
-pub(crate) fn read(path: &str, revision: &str, every_line: bool, uncut: bool) -> Result<()> {
-    if every_line && uncut {
-        remember(path, revision, Knowledge::Whole)
-    } else if every_line || recall(path).is_none() {
-        remember(path, revision, Knowledge::Part)
+/// Reading some lines of a changed file does not make up for the change, which
+/// may be in the others.
+pub(crate) fn read(path: &str, reading: Reading) -> Result<()> {
+    let Reading { revision, first_line, last_line, reaches_end, is_exact } = reading;
+    let mut memory = recall(path);
+    memory.before_reply = Some((state::reply_id(), memory.as_of_this_reply()));
+    let (read_to, was_exact) = match memory.pages.take() {
+        Some((paged, line, exact)) if paged == revision && first_line > 1 => (line, exact),
+        _ => (0, true),
+    };
+    let (joins, is_exact) = (first_line <= read_to + 1, is_exact && was_exact);
+    if joins && reaches_end {
+        memory.known = Some((revision, if is_exact { Knowledge::Whole } else { Knowledge::Part }));
     } else {
-        Ok(())
+        let read_to = if joins { read_to.max(last_line) } else { read_to };
+        memory.known.get_or_insert((revision.clone(), Knowledge::Part));
+        memory.pages = Some((revision, read_to, is_exact));
     }
+    state::set(path, &json!(memory).to_string())
 }
 
-/// Carries what the model knew of `source` over its own edit.
-pub(crate) fn edited(source: &Source, revision: &str) -> Result<()> {
+/// Carries what the model knew of `source` over its own edit, which left it at `path`.
+pub(crate) fn edited(source: &Source, path: &str, revision: &str) -> Result<()> {
     match current(source) {
-        Ok(Some(knowledge)) => remember(&source.path, revision, knowledge),
-        _ => Ok(()),
+        Ok(knowledge) => remember(path, revision, knowledge.unwrap_or(Knowledge::Part)),
+        Err(_) => remember(path, "older", Knowledge::Part),
     }
 }
 
 pub(crate) fn remember(path: &str, revision: &str, knowledge: Knowledge) -> Result<()> {
-    let extent = if knowledge == Knowledge::Whole { "whole" } else { "part" };
-    state::set(path, &format!("{extent} {revision}"))
+    let memory = Memory { known: Some((revision.into(), knowledge)), ..Memory::default() };
+    state::set(path, &json!(memory).to_string())
 }
 
-fn recall(path: &str) -> Option<(String, Knowledge)> {
-    let value = state::get(path)?;
-    let (extent, revision) = value.split_once(' ')?;
-    Some((revision.into(), if extent == "whole" { Knowledge::Whole } else { Knowledge::Part }))
+fn recall(path: &str) -> Memory {
+    state::get(path).and_then(|value| serde_json::from_str(&value).ok()).unwrap_or_default()
+}
+
+impl Memory {
+    fn as_of_this_reply(&self) -> Known {
+        match &self.before_reply {
+            Some((reply, known)) if *reply == state::reply_id() => known.clone(),
+            _ => self.known.clone(),
+        }
+    }
 }

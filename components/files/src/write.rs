@@ -19,11 +19,14 @@ pub(crate) fn write_file(
     check_size(&path, content.len())?;
     let info = files::stat(&path)?;
     let existing = info.kind.map(|_| Source::load(&path)).transpose()?;
+    let had_cr = content.contains('\r');
     let bytes = match &existing {
         Some(source) => replacement(source, &content, overwrite)?,
         None => content.into_bytes(),
     };
     let size = bytes.len();
+    let kept =
+        if !had_cr && bytes.contains(&b'\r') { ", keeping its CRLF line endings" } else { "" };
     let change = match &existing {
         Some(source) => Change::replace(&path, &source.revision, bytes),
         None => Change::create(&path, bytes),
@@ -33,7 +36,7 @@ pub(crate) fn write_file(
         seen::remember(&info.path, revision, Knowledge::Whole)?;
     }
     let verb = if existing.is_some() { "Replaced" } else { "Created" };
-    Ok(Reply::text(format!("{verb} {} ({}).", info.path, crate::counted(size, "byte")))
+    Ok(Reply::text(format!("{verb} {} ({}){kept}.", info.path, crate::counted(size, "byte")))
         .facts(json!({ "path": info.path, "bytes": size, "created": existing.is_none() })))
 }
 

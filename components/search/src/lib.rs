@@ -70,7 +70,7 @@ fn search(
                 .into(),
         ));
     }
-    Ok(page(&found, here, &pattern))
+    Ok(page(&found, here, &tree, &pattern))
 }
 
 fn checked(query: String) -> Result<String> {
@@ -87,15 +87,19 @@ fn checked(query: String) -> Result<String> {
 }
 
 fn filters(given: Option<Vec<String>>) -> Result<Vec<String>> {
-    let mut filters = given.unwrap_or_default();
-    filters.retain(|filter| !filter.trim().is_empty());
+    // Outside braces, a comma can only be meant as a list.
+    let split = |filter: &String| -> Vec<String> {
+        filter.split(|c| c == ',' && !filter.contains('{')).map(|part| part.trim().into()).collect()
+    };
+    let mut filters: Vec<String> = given.iter().flatten().flat_map(split).collect();
+    filters.retain(|filter| !filter.is_empty());
     if filters.len() > MAX_FILTERS {
         return Err(Error::TooLarge(format!("Give at most {MAX_FILTERS} globs or extensions.")));
     }
     Ok(filters)
 }
 
-fn page(found: &Matches, start: Cursor, pattern: &Pattern) -> Reply {
+fn page(found: &Matches, start: Cursor, tree: &Tree, pattern: &Pattern) -> Reply {
     let mut bytes = 0;
     let mut lines: Vec<String> = (found.lines.iter().map(show))
         .take_while(|line| {
@@ -115,7 +119,7 @@ fn page(found: &Matches, start: Cursor, pattern: &Pattern) -> Reply {
     } else if truncated {
         lines.push(format!("[Matches {first}-{last} of {total}. Narrow the search to see more.]"));
     } else if total == 0 {
-        lines.push(nothing_found(found, pattern));
+        lines.push(nothing_found(found, tree, pattern));
     }
     Reply::text(lines.join("\n"))
         .summary(format!("{total} {}", if total == 1 { "match" } else { "matches" }))
@@ -135,15 +139,22 @@ fn show(matched: &MatchedLine) -> String {
     format!("{path}:{line}:{}{text}{}", cut(*cut_before), cut(*cut_after))
 }
 
-fn nothing_found(found: &Matches, pattern: &Pattern) -> String {
-    let looks_like_regex = ["|", ".*", ".+", "\\", "^"].iter().any(|s| pattern.text.contains(s));
-    let hint = if found.files_searched == 0 {
-        " Check the path and the filters; hidden and git-ignored files are left out by default."
-    } else if looks_like_regex && !pattern.regex {
-        " The query was taken literally; for a regular expression, pass mode=\"regex\"."
-    } else {
-        ""
-    };
+fn nothing_found(found: &Matches, tree: &Tree, pattern: &Pattern) -> String {
     let files = if found.files_searched == 1 { "file" } else { "files" };
-    format!("No matches in {} {files}.{hint}", found.files_searched)
+    let mut text = format!("No matches in {} {files}.", found.files_searched);
+    let kinds = [
+        (!tree.include_hidden, "hidden (see include_hidden)"),
+        (tree.respect_gitignore, "git-ignored (see respect_gitignore)"),
+        (found.files_skipped > 0, "binary or unreadable"),
+    ];
+    let left_out: Vec<_> =
+        kinds.iter().filter(|(applies, _)| *applies).map(|(_, kind)| *kind).collect();
+    if !left_out.is_empty() {
+        text += &format!(" Left out: files that are {}.", left_out.join(", "));
+    }
+    if !pattern.regex && ["|", ".*", ".+", "\\", "^"].iter().any(|sign| pattern.text.contains(sign))
+    {
+        text += " The query was taken literally; for a regular expression, pass mode=\"regex\".";
+    }
+    text
 }

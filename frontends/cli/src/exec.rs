@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use clat_app::model::Route;
+
 use clat_app::{Bootstrap, SessionChoice, Setup, Trust};
 use clat_exec::{Exit, InputError, Options};
 use clat_protocol::Mode;
@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
     /// Trust this project, now and from now on
     #[arg(long)]
     trust: bool,
-    /// Approve every change and command, but no secret file or protected path
+    /// Approve whatever asks, but no secret file or protected path. The sandbox stays on
     #[arg(long, short)]
     yes: bool,
     /// What may happen without asking [default: only reading]
@@ -64,10 +64,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
         Err(error @ InputError::Io(_)) => return Err(error.into()),
         Err(error) => return Ok(Exit::Usage(error.to_string())),
     };
-    let route = Route::from_variables(|name| {
-        let flag = arguments.model.clone().filter(|_| name == "CLAT_MODEL");
-        flag.or_else(|| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
-    })?;
+    let route = crate::route(arguments.model.as_deref())?;
     let bootstrap = Bootstrap::open(&arguments.directory, &crate::storage_root()?)?;
 
     let trust = if arguments.trust { Trust::Granted } else { Trust::Remembered };

@@ -2,13 +2,17 @@
 //! components, the model and a frontend meet the kernel.
 
 mod demo;
+mod doctor;
 mod exec;
+mod rules;
 mod signals;
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use clat_app::model::{Route, RouteError};
 use clat_exec::Exit;
 
 /// A local-first coding agent.
@@ -25,12 +29,19 @@ enum Command {
     Exec(exec::Arguments),
     /// Watch a scripted model fix a failing test, offline
     Demo,
+    /// List or remove standing approvals
+    #[command(subcommand)]
+    Rules(rules::Command),
+    /// Check the sandbox, the storage, the model's settings and the components
+    Doctor(doctor::Arguments),
 }
 
 fn main() -> ExitCode {
     let (exit, json) = match Cli::parse().command {
         Command::Exec(arguments) => (exec::run(&arguments), arguments.json),
         Command::Demo => (demo::run(), false),
+        Command::Rules(command) => (rules::run(&command), false),
+        Command::Doctor(arguments) => (doctor::run(&arguments), false),
     };
     exit.unwrap_or_else(|error| Exit::Failure(format!("{error:#}"))).report(json).into()
 }
@@ -41,6 +52,19 @@ fn storage_root() -> anyhow::Result<PathBuf> {
         None => (std::env::home_dir().map(|home| home.join(".clat")))
             .ok_or_else(|| anyhow::anyhow!("there is no home folder; set CLAT_HOME")),
     }
+}
+
+/// The route in the environment, with `model` in place of its own.
+fn route(model: Option<&str>) -> Result<Route, RouteError> {
+    Route::from_variables(|name| {
+        let flag = model.filter(|_| name == "CLAT_MODEL").map(Into::into);
+        flag.or_else(|| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
+    })
+}
+
+/// Unlike `print!`, it does not panic on a closed pipe or let a file's text command the terminal.
+fn print(text: &str) -> io::Result<()> {
+    io::stdout().write_all(clat_protocol::printable(text).as_bytes())
 }
 
 /// One thread is enough: guests and the journal have threads of their own.

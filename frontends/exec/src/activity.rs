@@ -8,7 +8,9 @@ use clat_protocol::{Decision, RunEvent, StreamEvent, ToolCall, ToolResult, View,
 const MAX_HEADLINE_CHARS: usize = 100;
 const MAX_DIFF_LINES: usize = 24;
 const MAX_OUTPUT_LINES: usize = 6;
+const MAX_LIVE_LINES: usize = 40;
 
+#[derive(Default)]
 pub(crate) struct Activity {
     session_id: String,
     /// The headlines of the calls under way, by id.
@@ -17,6 +19,9 @@ pub(crate) struct Activity {
     latest_call: String,
     /// The person has just read this call's preview.
     previewed: String,
+    /// What a running command has printed since its last whole line.
+    partial_line: String,
+    live_lines: usize,
     /// What to suggest when an approval is unavailable, until it has been said.
     remedy: Option<&'static str>,
 }
@@ -36,10 +41,9 @@ impl Activity {
         let remedy = if assume_yes {
             "--yes does not cover secret files and protected paths. Run from a terminal to be asked."
         } else {
-            "There is no terminal to ask on. Pass --yes or --mode workspace-write to allow changes."
+            "There is no terminal to ask on. Pass --yes, or --mode workspace-write for work inside the project."
         };
-        let [session_id, latest_call, previewed] = <[String; 3]>::default();
-        Self { session_id, calls: HashMap::new(), latest_call, previewed, remedy: Some(remedy) }
+        Self { remedy: Some(remedy), ..Self::default() }
     }
 
     pub(crate) fn show(&mut self, event: &RunEvent) {
@@ -66,8 +70,8 @@ impl Activity {
             RunEvent::PermissionChecked { decision: Decision::Unavailable(_), .. } => {
                 self.remedy.take().inspect(|remedy| styled(Style::Yellow, &format!("  {remedy}")));
             }
+            RunEvent::ToolOutput { text, .. } => self.show_live(text),
             RunEvent::ToolFinished { result } => self.finish(result),
-            RunEvent::Notice { message } => styled(Style::Yellow, message),
             RunEvent::RunCompleted { usage, .. } | RunEvent::RunCancelled { usage, .. } => {
                 let tokens = match (usage.input_tokens, usage.output_tokens) {
                     (0, 0) => String::new(),
@@ -87,6 +91,20 @@ impl Activity {
         }
     }
 
+    /// Shows the first lines as they come. The last ones follow with the result.
+    fn show_live(&mut self, text: &str) {
+        for piece in text.split_inclusive('\n') {
+            if self.live_lines == MAX_LIVE_LINES {
+                return;
+            }
+            self.partial_line = shortened(&(std::mem::take(&mut self.partial_line) + piece), 1000);
+            if piece.ends_with('\n') {
+                output_line(&std::mem::take(&mut self.partial_line));
+                self.live_lines += 1;
+            }
+        }
+    }
+
     fn finish(&mut self, result: &ToolResult) {
         self.show_headline(&result.call_id);
         self.calls.remove(&result.call_id);
@@ -95,21 +113,26 @@ impl Activity {
             match view {
                 View::Diff { .. } if self.previewed == result.call_id => {}
                 View::Terminal { text } => {
-                    let lines: Vec<_> = text.trim_end().lines().collect();
+                    let lines: Vec<_> = text.trim_end().lines().skip(self.live_lines).collect();
                     let hidden = lines.len().saturating_sub(MAX_OUTPUT_LINES);
                     if hidden > 0 {
-                        styled(Style::Dim, &format!("  │ … {hidden} earlier"));
+                        styled(Style::Dim, "  │ …");
                     }
-                    for line in &lines[hidden..] {
-                        styled(Style::Dim, &format!("  │ {}", shortened(line, 200)));
-                    }
+                    lines[hidden..].iter().for_each(|line| output_line(line));
                 }
                 view => draw(view, Some(MAX_DIFF_LINES)),
             }
         }
+        (self.partial_line, self.live_lines) = (String::new(), 0);
         let style = if result.is_error { Style::Red } else { Style::Dim };
         styled(style, &format!("  └ {}", result.summary));
     }
+}
+
+/// Of a line that redraws itself, as a progress bar does, the last state.
+fn output_line(line: &str) {
+    let last = line.trim_end().rsplit('\r').next().unwrap_or_default();
+    styled(Style::Dim, &format!("  │ {}", shortened(last, 200)));
 }
 
 /// Draws a view, whole unless a number of lines is given.

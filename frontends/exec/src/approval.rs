@@ -38,6 +38,7 @@ impl Questions {
         let line = self.typed.get_or_insert_with(|| ask(request)).await.unwrap_or_default();
         let answer = match line.trim().to_lowercase().as_str() {
             "y" | "yes" => Answer::Allow,
+            "a" | "always" if !request.rules.is_empty() => Answer::AllowAlways,
             "" | "n" | "no" => Answer::Deny { feedback: None },
             _ => Answer::Deny { feedback: Some(line.trim().into()) },
         };
@@ -52,7 +53,12 @@ fn ask(request: &ApprovalRequest) -> oneshot::Receiver<String> {
     request.preview.iter().for_each(|view| activity::draw(view, None));
     // What was typed before the question was on screen does not answer it.
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-    let question = format!("  Allow {} to {}? [y/N]", request.tool, request.reason);
+    let rules: Vec<_> = request.rules.iter().map(ToString::to_string).collect();
+    let keys = match &rules[..] {
+        [] => "[y/N]".into(),
+        rules => format!("(a: always allow {} in this project) [y/a/N]", rules.join(" and ")),
+    };
+    let question = format!("  Allow {} to {}? {keys}", request.tool, request.reason);
     activity::write(Style::Yellow, &question.replace('\n', "\\n"), " ");
 
     // A thread of its own, since a read of the terminal cannot be cancelled.

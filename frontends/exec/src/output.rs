@@ -29,6 +29,10 @@ impl Output {
             None => write_json(event),
         };
         self.activity.iter_mut().for_each(|activity| activity.show(event));
+        // A warning is not status, so `--quiet` keeps it.
+        if let (RunEvent::Notice { message }, Some(_)) = (event, &self.text) {
+            activity::styled(activity::Style::Yellow, message);
+        }
         written
     }
 

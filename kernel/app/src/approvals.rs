@@ -32,6 +32,9 @@ impl Approvals {
         let mut waiting = self.waiting();
         let index =
             waiting.iter().position(|(request, _)| request.id == id).ok_or(Error::NotPending)?;
+        if answered.answer == Answer::AllowAlways && waiting[index].0.rules.is_empty() {
+            return Err(Error::NoRule);
+        }
         waiting.remove(index).1.send(answered).map_err(|_| Error::NotPending)
     }
 

@@ -3,11 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use clat_host::{Host, Limits, Package};
 use clat_journal::Sessions;
 use clat_permission::{Fence, Secrets};
-use clat_process::ProcessService;
+use clat_process::{ProcessService, Settings};
 use clat_provider::{KEY_VARIABLES, Model};
 use clat_storage::{StorageRoot, private};
 
@@ -17,7 +18,7 @@ use crate::{Error, Project, SessionChoice, instructions};
 pub struct Bootstrap {
     /// Canonical.
     project: String,
-    root: StorageRoot,
+    pub(crate) root: StorageRoot,
     trusted: bool,
 }
 
@@ -34,6 +35,8 @@ pub struct Setup {
     pub packages: Vec<Package>,
     pub model: Arc<dyn Model>,
     pub limits: Limits,
+    /// A run's job is ended once nobody has waited on it for this long.
+    pub job_idle_limit: Duration,
     /// Where `~` leads, and where the default secret files are.
     pub home: Option<PathBuf>,
 }
@@ -41,7 +44,13 @@ pub struct Setup {
 impl Setup {
     pub fn new(packages: Vec<Package>, model: Arc<dyn Model>) -> Self {
         let home = std::env::home_dir().filter(|home| home.is_absolute());
-        Self { packages, model, limits: Limits::default(), home }
+        Self {
+            packages,
+            model,
+            limits: Limits::default(),
+            job_idle_limit: Duration::from_secs(3600),
+            home,
+        }
     }
 }
 
@@ -75,21 +84,28 @@ impl Bootstrap {
         if !self.trusted {
             self.root.trust(&self.project)?;
         }
-        let scrubbed = KEY_VARIABLES.iter().map(ToString::to_string).collect();
+        let processes = ProcessService::new(Settings {
+            project: self.project.clone().into(),
+            home: setup.home,
+            caches: self.root.sandbox_caches(),
+            scrubbed: KEY_VARIABLES.iter().map(ToString::to_string).collect(),
+            idle_limit: setup.job_idle_limit,
+        });
         let kernel = Kernel {
             tools: host.tools().iter().map(|tool| tool.spec.clone()).collect(),
             host,
             fence: Arc::new(fence),
-            processes: ProcessService::new(self.project.clone().into(), scrubbed),
+            processes,
             model: setup.model,
             instructions: instructions::base(&self.project).into(),
             sessions: Sessions::new(&self.root.sessions(), &self.project),
             project: self.project,
+            root: self.root,
         };
         Project::new(kernel, session)
     }
 
-    fn fence(&self, home: Option<&Path>) -> Result<Fence, Error> {
+    pub(crate) fn fence(&self, home: Option<&Path>) -> Result<Fence, Error> {
         let (project, path) = (Path::new(&self.project), self.root.secret_list());
         let unclear = |problem: String| Error::SecretList { path: path.clone(), problem };
         let list = String::from_utf8(private::read(&path)?.unwrap_or_default())

@@ -22,6 +22,12 @@ pub enum Error {
     EmptyMessage,
     #[error("that question is no longer waiting for an answer")]
     NotPending,
+    #[error("no standing rule can answer that question; allow it once, or deny it")]
+    NoRule,
+    #[error("there is no command /{name}; the commands are {known}")]
+    UnknownCommand { name: String, known: String },
+    #[error("{0}")]
+    Command(String),
     #[error("the project has been closed")]
     Closed,
     #[error("the session could not be saved: {0}")]

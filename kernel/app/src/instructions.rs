@@ -3,7 +3,7 @@
 
 pub(crate) fn base(project: &str) -> String {
     format!(
-        "{}\nThe project is {project}, on {}.",
+        "{}\nThe project is {project}, on {}. Give paths relative to it.",
         include_str!("instructions.md"),
         std::env::consts::OS
     )

@@ -11,16 +11,21 @@
 
 mod approvals;
 mod bootstrap;
+mod commands;
+mod doctor;
 mod error;
 mod instructions;
 mod project;
 mod recorder;
+mod rules;
 mod run;
 mod subscribers;
 
 pub use bootstrap::{Bootstrap, Setup, Trust};
+pub use doctor::diagnose;
 pub use error::Error;
 pub use project::{Project, SessionChoice};
+pub use rules::RuleBook;
 pub use run::RunOptions;
 pub use subscribers::Events;
 

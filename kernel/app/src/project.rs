@@ -7,8 +7,9 @@ use clat_journal::event::SandboxMode;
 use clat_journal::{Event, Sessions};
 use clat_permission::Fence;
 use clat_process::ProcessService;
-use clat_protocol::{Answer, ApprovalRequest, Mode, ToolSpec};
+use clat_protocol::{Answer, ApprovalRequest, CommandOutcome, CommandSpec, Mode, ToolSpec};
 use clat_provider::Model;
+use clat_storage::StorageRoot;
 
 use crate::approvals::Answered;
 use crate::recorder::{Record, Recorder};
@@ -27,6 +28,7 @@ pub struct Project {
 /// What is fixed for as long as the project is open.
 pub(crate) struct Kernel {
     pub(crate) project: String,
+    pub(crate) root: StorageRoot,
     pub(crate) host: Host,
     pub(crate) tools: Arc<[ToolSpec]>,
     pub(crate) fence: Arc<Fence>,
@@ -101,6 +103,16 @@ impl Project {
         self.run().ok_or(Error::Idle)?.steering.push(text)
     }
 
+    /// The slash commands on offer.
+    pub fn commands(&self) -> Vec<CommandSpec> {
+        self.kernel.host.commands().iter().map(|command| command.spec.clone()).collect()
+    }
+
+    /// Runs a line such as `/jobs stop 1`, during a run too.
+    pub async fn run_command(&self, line: &str) -> Result<CommandOutcome, Error> {
+        crate::commands::run(&self.kernel, self.session(), line).await
+    }
+
     /// Does nothing if no run is in progress.
     pub fn cancel(&self) {
         self.run().inspect(|run| run.cancel.cancel());
@@ -117,8 +129,8 @@ impl Project {
         run.approvals.answer(id, Answered { answer, actor: actor.into() })
     }
 
-    /// Ends the run with its processes, then the session, then the event streams.
-    /// Closing twice is harmless.
+    /// Ends the run with its processes, then the other jobs, the session and the
+    /// event streams. Closing twice is harmless.
     pub async fn close(&self) -> Result<(), Error> {
         let mut is_open = self.is_open.lock().await;
         *is_open = false;
@@ -126,6 +138,7 @@ impl Project {
             run.cancel.cancel();
             run.ended().await;
         }
+        self.kernel.processes.close().await;
         let saved = self.session().close().await;
         self.subscribers.close();
         saved

@@ -1,33 +1,53 @@
-//! The frontends that are listening. Each gets every event, in the same order.
+//! The frontends that are listening. Each gets the events in the same order.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use clat_protocol::RunEvent;
 use tokio::sync::mpsc;
 
+/// A frontend that is this many events behind misses live command output, the one
+/// kind of event that nothing else bounds.
+const MAX_BACKLOG: usize = 256;
+
 /// A frontend's stream of events. A slow reader never stalls a run.
-pub struct Events(mpsc::UnboundedReceiver<RunEvent>);
+pub struct Events(mpsc::UnboundedReceiver<(RunEvent, Ticket)>);
+
+/// One goes with each unread event, so their count is the backlog.
+type Ticket = Arc<()>;
 
 impl Events {
     /// None once the project has closed and every event has been read.
     pub async fn next(&mut self) -> Option<RunEvent> {
-        self.0.recv().await
+        Some(self.0.recv().await?.0)
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Subscribers(Mutex<Vec<mpsc::UnboundedSender<RunEvent>>>);
+pub(crate) struct Subscribers(Mutex<Vec<Subscriber>>);
+
+struct Subscriber {
+    sender: mpsc::UnboundedSender<(RunEvent, Ticket)>,
+    ticket: Ticket,
+}
 
 impl Subscribers {
     pub(crate) fn add(&self) -> Events {
         let (sender, receiver) = mpsc::unbounded_channel();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(sender);
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(Subscriber { sender, ticket: Ticket::default() });
         Events(receiver)
     }
 
     pub(crate) fn send(&self, event: &RunEvent) {
-        let mut senders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        senders.retain(|sender| sender.send(event.clone()).is_ok());
+        let is_optional = matches!(event, RunEvent::ToolOutput { .. });
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(
+            |Subscriber { sender, ticket }| {
+                (is_optional && Arc::strong_count(ticket) > MAX_BACKLOG)
+                    || sender.send((event.clone(), Arc::clone(ticket))).is_ok()
+            },
+        );
     }
 
     pub(crate) fn close(&self) {

@@ -4,7 +4,7 @@
 
 wasmtime::component::bindgen!({ path: "../../wit", world: "imports" });
 
-pub(crate) use self::clat::plugin::types::Error;
+pub(crate) use self::clat::plugin::types::{Error, Reply};
 pub(crate) use self::clat::plugin::{files, process, scan, state};
 
 pub(crate) mod describe {
@@ -19,6 +19,14 @@ pub(crate) mod tools {
     wasmtime::component::bindgen!({
         path: "../../wit",
         world: "tools-export",
+        with: { "clat:plugin/types": super::clat::plugin::types },
+    });
+}
+
+pub(crate) mod commands {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "commands-export",
         with: { "clat:plugin/types": super::clat::plugin::types },
     });
 }

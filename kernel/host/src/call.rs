@@ -1,22 +1,25 @@
-//! One tool call, across its two instances.
+//! One call into a component: a tool across its two instances, or a slash command.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clat_permission::{Change, Fence, Grant, Intent};
+use clat_permission::{Change, Fence, Grant, Intent, Policy};
 use clat_process::ProcessScope;
-use clat_protocol::View;
+use clat_protocol::{Effect, View};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use wasmtime::component::Instance;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
-use crate::Tool;
-use crate::bindings::Error;
-use crate::bindings::tools::exports::clat::plugin::tools::{self, Guest};
+use crate::bindings::commands::CommandsExport;
+use crate::bindings::tools::ToolsExport;
+use crate::bindings::{self, Error};
+use crate::host::Component;
 use crate::imports::{Imports, Phase};
 use crate::limits::Stop;
+use crate::{SlashCommand, Tool};
 
 /// How often a running guest is interrupted to look at its clock.
 const TICK: Duration = Duration::from_millis(20);
@@ -25,7 +28,9 @@ const ABANDON_AFTER: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 2 << 20;
 
 pub struct Call {
-    tool: Tool,
+    component: Arc<Component>,
+    name: String,
+    ceiling: Effect,
     arguments: String,
     services: Services,
     ledger: Ledger,
@@ -47,6 +52,15 @@ pub trait Caller: Send + Sync {
 
     /// A value that the component set earlier in the session.
     fn value(&self, component: &str, key: &str) -> Option<String>;
+
+    /// Identifies the model's latest reply.
+    fn reply_id(&self) -> u64;
+
+    /// The policy that a command is confined by.
+    fn policy(&self) -> Policy;
+
+    /// Passes on what a running command has just printed.
+    fn show_output(&self, text: String);
 }
 
 /// What the host saw a call ask for and do, whatever the guest reports.
@@ -55,6 +69,9 @@ pub struct Ledger {
     pub committed: Vec<Change>,
     pub values: BTreeMap<String, String>,
     pub read_a_secret: bool,
+    /// It waited on a job from an earlier call, which still runs.
+    pub polled: bool,
+    pub(crate) started_a_job: bool,
     pub(crate) proposed: Vec<Intent>,
     pub(crate) grant: Grant,
 }
@@ -77,19 +94,37 @@ pub struct CallError {
 
 impl Call {
     pub fn new(tool: &Tool, arguments: &Value, services: Services) -> Self {
-        Self {
-            tool: tool.clone(),
-            arguments: arguments.to_string(),
+        Self::of(&tool.component, &tool.spec.name, tool.effect, arguments.to_string(), services)
+    }
+
+    /// Runs a slash command. It can use the jobs of its component, and is granted nothing.
+    pub async fn command(
+        command: &SlashCommand,
+        arguments: &str,
+        services: Services,
+    ) -> Result<Reply, CallError> {
+        let mut call = Self::of(
+            &command.component,
+            &command.spec.name,
+            Effect::Execute,
+            arguments.into(),
             services,
-            ledger: Ledger::default(),
-        }
+        );
+        call.reply(|store, instance, name, arguments| {
+            CommandsExport::new(&mut *store, instance)?
+                .clat_plugin_commands()
+                .call_run(store, name, &arguments)
+        })
+        .await
     }
 
     /// What the call wants to do. A tool that only reads needs no instance for this.
     pub async fn prepare(&mut self) -> Result<Vec<Intent>, CallError> {
-        if !self.tool.only_reads() {
-            self.enter(Phase::Prepare, |guest, store, name, json| {
-                guest.call_prepare(store, name, json)
+        if self.ceiling > Effect::Read {
+            self.enter(Phase::Prepare, |store, instance, name, arguments| {
+                ToolsExport::new(&mut *store, instance)?
+                    .clat_plugin_tools()
+                    .call_prepare(store, name, &arguments)
             })
             .await?;
         }
@@ -99,14 +134,32 @@ impl Call {
     /// Runs the tool, which may do what was `approved` and nothing more.
     pub async fn run(&mut self, approved: Vec<Intent>) -> Result<Reply, CallError> {
         self.ledger.grant.extend(approved);
-        let reply = self
-            .enter(Phase::Call, |guest, store, name, json| guest.call_call(store, name, json))
-            .await?;
-        checked(reply).map_err(|problem| stopped(&self.tool, &problem))
+        self.reply(|store, instance, name, arguments| {
+            ToolsExport::new(&mut *store, instance)?
+                .clat_plugin_tools()
+                .call_call(store, name, &arguments)
+        })
+        .await
     }
 
     pub fn into_ledger(self) -> Ledger {
         self.ledger
+    }
+
+    fn of(
+        component: &Arc<Component>,
+        name: &str,
+        ceiling: Effect,
+        arguments: String,
+        services: Services,
+    ) -> Self {
+        let (component, name) = (Arc::clone(component), name.into());
+        Self { component, name, ceiling, arguments, services, ledger: Ledger::default() }
+    }
+
+    async fn reply(&mut self, export: Export<bindings::Reply>) -> Result<Reply, CallError> {
+        checked(self.enter(Phase::Call, export).await?)
+            .map_err(|problem| stopped(&self.component, &problem))
     }
 
     /// Runs an export in a fresh instance. The guest gets a thread of its own, so
@@ -116,15 +169,15 @@ impl Call {
         phase: Phase,
         export: Export<T>,
     ) -> Result<T, CallError> {
-        let imports =
-            Imports::new(&self.tool, phase, &self.services, std::mem::take(&mut self.ledger));
-        let (tool, arguments) = (self.tool.clone(), self.arguments.clone());
+        let ledger = std::mem::take(&mut self.ledger);
+        let imports = Imports::new(&self.component, self.ceiling, phase, &self.services, ledger);
+        let (name, arguments) = (self.name.clone(), self.arguments.clone());
         let instance =
-            tokio::task::spawn_blocking(move || instantiate(&tool, imports, &arguments, export));
+            tokio::task::spawn_blocking(move || instantiate(imports, &name, arguments, export));
         let ticks = async {
             loop {
                 tokio::time::sleep(TICK).await;
-                self.tool.component.engine.increment_epoch();
+                self.component.engine.increment_epoch();
             }
         };
         let abandoned = async {
@@ -132,7 +185,7 @@ impl Call {
             tokio::time::sleep(ABANDON_AFTER).await;
         };
         let (outcome, ledger) = tokio::select! {
-            joined = instance => joined.map_err(|panic| stopped(&self.tool, &panic.to_string()))?,
+            joined = instance => joined.map_err(|panic| stopped(&self.component, &panic.to_string()))?,
             () = abandoned => return Err(Error::from(Stop::Cancelled).into()),
             never = ticks => never,
         };
@@ -142,18 +195,19 @@ impl Call {
 }
 
 type Export<T> =
-    fn(&Guest, &mut Store<Imports>, &str, &String) -> wasmtime::Result<Result<T, Error>>;
+    fn(&mut Store<Imports>, &Instance, &str, String) -> wasmtime::Result<Result<T, Error>>;
 
 fn instantiate<T>(
-    tool: &Tool,
     imports: Imports,
-    arguments: &String,
+    name: &str,
+    arguments: String,
     export: Export<T>,
 ) -> (Result<T, CallError>, Ledger) {
-    let component = &tool.component;
+    let component = Arc::clone(&imports.component);
+    let stopped = |reason: &str| stopped(&component, reason);
     let linked = match component.linked() {
         Ok(linked) => linked,
-        Err(problem) => return (Err(stopped(tool, problem)), imports.ledger),
+        Err(problem) => return (Err(stopped(problem)), imports.ledger),
     };
     let mut store = Store::new(&component.engine, imports);
     store.limiter(|imports| &mut imports.memory);
@@ -164,36 +218,34 @@ fn instantiate<T>(
     });
     let outcome = store.set_fuel(component.limits.fuel).and_then(|()| {
         let instance = linked.instantiate(&mut store)?;
-        export(instance.clat_plugin_tools(), &mut store, &tool.spec.name, arguments)
+        export(&mut store, &instance, name, arguments)
     });
 
     let Imports { violation, ledger, .. } = store.into_data();
     let outcome = match (violation, outcome) {
         // The guest may have swallowed the refusal and claimed success.
-        (Some(violation), _) => Err(stopped(tool, &violation)),
+        (Some(violation), _) => Err(stopped(&violation)),
         (None, Ok(returned)) => returned.map_err(CallError::from),
         (None, Err(trap)) => Err(match (trap.downcast_ref(), trap.downcast_ref()) {
             (Some(Stop::Cancelled), _) => Error::from(Stop::Cancelled).into(),
-            (_, Some(Trap::OutOfFuel)) => {
-                stopped(tool, "it ran out of fuel, as an endless loop does")
-            }
-            (_, Some(trap)) => stopped(tool, &format!("it crashed ({trap})")),
-            _ => stopped(tool, &trap.root_cause().to_string()),
+            (_, Some(Trap::OutOfFuel)) => stopped("it ran out of fuel, as an endless loop does"),
+            (_, Some(trap)) => stopped(&format!("it crashed ({trap})")),
+            _ => stopped(&trap.root_cause().to_string()),
         }),
     };
     (outcome, ledger)
 }
 
-fn stopped(tool: &Tool, reason: &str) -> CallError {
+fn stopped(component: &Component, reason: &str) -> CallError {
     let message = format!(
         "The component {} was stopped: {reason}. The fault is in the tool; go on without it.",
-        tool.package()
+        component.manifest.id
     );
     CallError { code: "STOPPED", message }
 }
 
-fn checked(reply: tools::Reply) -> Result<Reply, String> {
-    let tools::Reply { text, summary, views, facts, journal_text } = reply;
+fn checked(reply: bindings::Reply) -> Result<Reply, String> {
+    let bindings::Reply { text, summary, views, facts, journal_text } = reply;
     let parts =
         [&text].into_iter().chain(&summary).chain(&views).chain(&facts).chain(&journal_text);
     if parts.map(String::len).sum::<usize>() > MAX_REPLY_BYTES {

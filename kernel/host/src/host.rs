@@ -3,22 +3,26 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use clat_protocol::{Effect, ToolSpec};
+use clat_protocol::{CommandSpec, Effect, ToolSpec};
 use serde_json::Value;
 use wasmtime::Engine;
+use wasmtime::component::InstancePre;
 
-use crate::bindings::tools::ToolsExportPre;
 use crate::imports::{self, Imports};
 use crate::{Limits, Manifest, Package, Precompiled, engine};
 
 pub struct Host {
+    components: Vec<Arc<Component>>,
     tools: Vec<Tool>,
+    commands: Vec<SlashCommand>,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum HostError {
-    #[error("the components {first} and {second} both offer the tool {tool}; disable one of them")]
-    DuplicateTool { tool: String, first: String, second: String },
+    #[error("the components {first} and {second} both offer {what}; disable one of them")]
+    Duplicate { what: String, first: String, second: String },
+    #[error("the component {id} cannot be loaded: {problem}")]
+    Load { id: String, problem: String },
     #[error("two components have the id {0}; disable one of them")]
     DuplicateId(String),
     #[error("cannot start the WebAssembly engine: {0}")]
@@ -34,12 +38,17 @@ pub struct Tool {
     pub(crate) component: Arc<Component>,
 }
 
+pub struct SlashCommand {
+    pub spec: CommandSpec,
+    pub(crate) component: Arc<Component>,
+}
+
 pub(crate) struct Component {
     pub(crate) manifest: Manifest,
     pub(crate) engine: Engine,
     pub(crate) limits: Limits,
     code: Precompiled,
-    linked: OnceLock<Result<ToolsExportPre<Imports>, String>>,
+    linked: OnceLock<Result<InstancePre<Imports>, String>>,
 }
 
 impl Host {
@@ -47,29 +56,49 @@ impl Host {
     pub fn new(packages: Vec<Package>, limits: Limits) -> Result<Self, HostError> {
         let engine = Engine::new(&engine::config())
             .map_err(|error| HostError::Engine(format!("{error:#}")))?;
-        let mut ids = Vec::new();
-        let mut tools: Vec<Tool> = Vec::new();
+        let mut host = Self { components: Vec::new(), tools: Vec::new(), commands: Vec::new() };
+        let mut owners = BTreeMap::new();
         for Package { manifest, description, code } in packages {
-            if ids.contains(&manifest.id) {
+            if host.components.iter().any(|held| held.manifest.id == manifest.id) {
                 return Err(HostError::DuplicateId(manifest.id));
             }
-            ids.push(manifest.id.clone());
+            let tools = description.tools.iter().map(|tool| format!("the tool {}", tool.spec.name));
+            let commands =
+                description.commands.iter().map(|command| format!("the command /{}", command.name));
+            for what in tools.chain(commands) {
+                if let Some(first) = owners.insert(what.clone(), manifest.id.clone()) {
+                    return Err(HostError::Duplicate { what, first, second: manifest.id });
+                }
+            }
+
             let (engine, linked) = (engine.clone(), OnceLock::new());
             let component = Arc::new(Component { manifest, engine, limits, code, linked });
-            for tool in description.tools {
-                if let Some(owner) = tools.iter().find(|held| held.spec.name == tool.spec.name) {
-                    let (first, second) = (owner.package().into(), component.manifest.id.clone());
-                    return Err(HostError::DuplicateTool { tool: tool.spec.name, first, second });
-                }
-                tools.push(Tool {
-                    spec: tool.spec,
-                    effect: tool.effect,
-                    journal_limits: tool.journal_limits,
-                    component: Arc::clone(&component),
-                });
-            }
+            host.tools.extend(description.tools.into_iter().map(|tool| Tool {
+                spec: tool.spec,
+                effect: tool.effect,
+                journal_limits: tool.journal_limits,
+                component: Arc::clone(&component),
+            }));
+            let command = |spec| SlashCommand { spec, component: Arc::clone(&component) };
+            host.commands.extend(description.commands.into_iter().map(command));
+            host.components.push(component);
         }
-        Ok(Self { tools })
+        Ok(host)
+    }
+
+    /// Loads and links every component now, to see that each can be.
+    pub fn load_all(&self) -> Result<(), HostError> {
+        self.components.iter().try_for_each(|component| {
+            let failed = |problem: &str| HostError::Load {
+                id: component.manifest.id.clone(),
+                problem: problem.into(),
+            };
+            component.linked().map(drop).map_err(failed)
+        })
+    }
+
+    pub fn commands(&self) -> &[SlashCommand] {
+        &self.commands
     }
 
     pub fn tools(&self) -> &[Tool] {
@@ -108,10 +137,10 @@ impl Tool {
 
 impl Component {
     /// The component, linked against the imports that its manifest was granted.
-    pub(crate) fn linked(&self) -> Result<&ToolsExportPre<Imports>, &str> {
+    pub(crate) fn linked(&self) -> Result<&InstancePre<Imports>, &str> {
         let link = || {
             let component = self.code.load(&self.engine)?;
-            ToolsExportPre::new(imports::link(&self.engine, &component, &self.manifest)?)
+            imports::link(&self.engine, &component, &self.manifest)
         };
         let linked = self.linked.get_or_init(|| link().map_err(|error| format!("{error:#}")));
         linked.as_ref().map_err(String::as_str)

@@ -14,6 +14,6 @@ mod package;
 
 pub use call::{Call, CallError, Caller, Ledger, Reply, Services};
 pub use engine::{Precompiled, describe, engine_fingerprint, precompile};
-pub use host::{Host, HostError, Tool};
+pub use host::{Host, HostError, SlashCommand, Tool};
 pub use limits::Limits;
 pub use package::{Capability, Manifest, Package};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clat_protocol::{Effect, ToolSpec};
+use clat_protocol::{CommandSpec, Effect, ToolSpec};
 use serde::Deserialize;
 
 use crate::Precompiled;
@@ -41,6 +41,8 @@ pub enum Capability {
 pub(crate) struct Description {
     #[serde(default)]
     pub(crate) tools: Vec<ToolDescription>,
+    #[serde(default)]
+    pub(crate) commands: Vec<CommandSpec>,
 }
 
 #[derive(Clone, Deserialize)]

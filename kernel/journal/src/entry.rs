@@ -20,6 +20,9 @@ pub struct Entry {
     pub(crate) surface_op: Option<SurfaceOp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) source_event_seqs: Vec<u64>,
+    /// A reader that does not know the type may skip it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    ignorable: bool,
 }
 
 /// An entry that has no place in the sequence yet.
@@ -59,7 +62,15 @@ impl Event {
 impl Entry {
     pub fn new(draft: Draft, seq: u64, time: u64) -> Self {
         let surface_op = draft.event.is_message().then_some(SurfaceOp::Append);
-        Self { event: draft.event, seq, time, surface_op, source_event_seqs: draft.cites }
+        let ignorable = matches!(draft.event, Event::Rule(_));
+        Self {
+            event: draft.event,
+            seq,
+            time,
+            surface_op,
+            source_event_seqs: draft.cites,
+            ignorable,
+        }
     }
 
     /// Decodes a line, which holds one entry or, packed by DSH, a run of chunks.
@@ -88,8 +99,8 @@ impl Entry {
         if event.is_message() != row.surface_op.is_some() {
             return Err(format!("its {} has the wrong surfaceOp", row.tag));
         }
-        let Row { surface_op, source_event_seqs, .. } = row;
-        each(Self { event, seq, time, surface_op, source_event_seqs })
+        let Row { surface_op, source_event_seqs, ignorable, .. } = row;
+        each(Self { event, seq, time, surface_op, source_event_seqs, ignorable })
     }
 }
 

@@ -1,9 +1,9 @@
 //! The catalogue of events. DSH's keep exactly DSH's shapes, or DSH would
-//! refuse the journal; CLAT's own facts go in [`ResultMeta`].
+//! refuse the journal; CLAT's own facts go in [`ResultMeta`] and `clat/` events.
 
 use std::collections::BTreeMap;
 
-use clat_protocol::{ApprovalOutcome, Mode, ToolSpec, View};
+use clat_protocol::{ApprovalOutcome, Mode, Rule, ToolSpec, View};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -50,6 +50,7 @@ catalogue! {
     "llm/retry" => Retry(Retry),
     "llm/retry-started" => RetryStarted(RetryStarted),
     "session/end-seed" => EndSeed(EndSeed),
+    "clat/rule" => Rule(RuleChange),
 }
 
 /// The rest of the types that DSH writes without marking them ignorable.
@@ -334,3 +335,20 @@ pub struct RetryStarted {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EndSeed {}
+
+/// For audit only: replaying it grants nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuleChange {
+    pub approval_id: String,
+    pub actor: String,
+    pub rules: Vec<Rule>,
+    pub status: RuleStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RuleStatus {
+    Requested,
+    Applied,
+    Failed,
+}

@@ -26,6 +26,8 @@ pub struct State {
     pub last_time: u64,
     /// The latest turn, and its latest step.
     pub position: Position,
+    /// The seq of the model's latest message.
+    pub last_reply: u64,
     pub mode: Option<Mode>,
     pub header: Option<Header>,
     /// The model's context, each message after the seq of its entry.
@@ -86,6 +88,7 @@ impl State {
             Event::Retry(_) => self.open.text.clear(),
             Event::AssistantMessage(reply) => {
                 self.add_message(entry, &reply.message)?;
+                self.last_reply = entry.seq;
                 self.open.text.clear();
                 for block in &reply.message.content {
                     if let Block::ToolCall { id, .. } = block {
@@ -108,7 +111,7 @@ impl State {
             Event::ApprovalAsked(asked) => self.open.approvals.push(asked.id.clone()),
             Event::ApprovalDecided(decided) => self.open.approvals.retain(|id| *id != decided.id),
             Event::SandboxMode(change) => self.mode = Some(change.mode),
-            Event::RetryStarted(_) | Event::EndSeed(_) | Event::Foreign => {}
+            Event::RetryStarted(_) | Event::Rule(_) | Event::EndSeed(_) | Event::Foreign => {}
         }
         self.next_seq += 1;
         self.last_time = entry.time;

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::survey::Survey;
 use crate::{Secrets, protected};
 
 /// As on Linux.
@@ -10,9 +11,10 @@ const MAX_PATH_BYTES: usize = 4096;
 
 pub struct Fence {
     project: PathBuf,
-    storage_root: PathBuf,
-    home: Option<PathBuf>,
+    pub(crate) storage_root: PathBuf,
+    pub(crate) home: Option<PathBuf>,
     secrets: Secrets,
+    pub(crate) survey: Survey,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,7 +47,8 @@ impl Fence {
     /// `project` is canonical.
     pub fn new(project: &Path, storage_root: &Path, home: Option<&Path>, secrets: Secrets) -> Self {
         let storage_root = real_path(storage_root).unwrap_or_else(|| storage_root.into());
-        Self { project: project.into(), storage_root, home: home.map(Into::into), secrets }
+        let home = home.and_then(real_path);
+        Self { project: project.into(), storage_root, home, secrets, survey: Survey::default() }
     }
 
     pub fn project(&self) -> &Path {
@@ -72,6 +75,15 @@ impl Fence {
         Ok(Place { shown: self.show(&path), path, in_project, secret, named })
     }
 
+    /// Resolves a path that a command asks for. A sandbox can only reveal a
+    /// secret folder whole, so that is what a person is asked about.
+    pub fn resolve_for_command(&self, given: &str) -> Result<Place, FenceError> {
+        let place = self.resolve(given)?;
+        let outermost =
+            place.path.ancestors().skip(1).filter(|path| self.secrets.covers(path, true)).last();
+        outermost.map_or(Ok(place.clone()), |folder| self.resolve(&folder.to_string_lossy()))
+    }
+
     /// An absolute path as people and models should see it.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.project) {
@@ -89,7 +101,8 @@ impl Fence {
             || by_name(&place.named)
             || place.path.starts_with(&self.storage_root)
             || (protected::targets(&self.project, self.home.as_deref()).iter())
-                .any(|target| place.path.starts_with(target))
+                .filter_map(|target| real_path(target))
+                .any(|target| place.path.starts_with(&target) && !self.project.starts_with(target))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The approved intents of one call. Each side effect can be used once.
 
-use crate::{Change, Command, Intent, Place};
+use crate::{Change, Command, Input, Intent, Place};
 
 #[derive(Debug, Default)]
 pub struct Grant {
@@ -55,6 +55,14 @@ impl Grant {
             return Ok(());
         }
         Err(GrantError::NotApproved(format!("run {:?}", command.script)))
+    }
+
+    /// Uses up the right to type exactly this text.
+    pub fn use_input(&mut self, input: &Input) -> Result<(), GrantError> {
+        if self.take(|held| matches!(held, Intent::Type(approved) if approved == input)) {
+            return Ok(());
+        }
+        Err(GrantError::NotApproved(format!("type into job {}", input.job)))
     }
 
     fn take(&mut self, wanted: impl Fn(&Intent) -> bool) -> bool {

@@ -1,6 +1,6 @@
 //! What a call wants to do, in terms that the kernel can check and enforce.
 
-use clat_protocol::Effect;
+use clat_protocol::{Effect, Tier};
 
 use crate::Place;
 
@@ -9,6 +9,7 @@ pub enum Intent {
     Read(Place),
     Commit(Vec<Change>),
     Run(Command),
+    Type(Input),
 }
 
 /// One file's part in a commit.
@@ -26,8 +27,33 @@ pub struct Change {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     pub script: String,
+    /// The working folder, inside the project.
+    pub folder: Place,
+    pub stdio: Stdio,
     pub network: bool,
+    /// What it wants beyond the sandbox's defaults.
+    pub paths: Vec<Place>,
+    pub outlives_run: bool,
     pub sandbox: SandboxChoice,
+    /// What this machine can enforce.
+    pub tier: Tier,
+}
+
+/// Text for a running command.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    pub job: u32,
+    pub command: Command,
+    /// The job runs in a sandbox.
+    pub confined: bool,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stdio {
+    NoInput,
+    Pipe,
+    Terminal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,7 +75,7 @@ impl Intent {
         match self {
             Self::Read(_) => Effect::Read,
             Self::Commit(_) => Effect::Write,
-            Self::Run(_) => Effect::Execute,
+            Self::Run(_) | Self::Type(_) => Effect::Execute,
         }
     }
 
@@ -60,7 +86,12 @@ impl Intent {
             Self::Commit(changes) => {
                 changes.iter().flat_map(Change::places).map(|place| place.shown.clone()).collect()
             }
-            Self::Run(command) => vec![command.script.clone()],
+            Self::Run(command) => {
+                let paths = command.paths.iter().map(|place| place.shown.clone());
+                [command.script.clone()].into_iter().chain(paths).collect()
+            }
+            // What is typed is never journaled.
+            Self::Type(input) => vec![format!("job {}", input.job)],
         }
     }
 }

@@ -5,16 +5,24 @@
 //! ones are that call's [`Grant`]. Nothing here trusts what a component says
 //! about itself.
 
+mod confinement;
+mod discard;
 mod fence;
+mod git;
 mod grant;
 mod intent;
 mod policy;
 mod preview;
 mod protected;
+mod rules;
 mod secrets;
+mod shell;
+mod survey;
 
+pub use confinement::{Access, Confinement};
 pub use fence::{Fence, FenceError, Place};
 pub use grant::{Grant, GrantError};
-pub use intent::{Change, Command, Intent, SandboxChoice, strongest_effect};
-pub use policy::{Policy, Verdict, judge};
+pub use intent::{Change, Command, Input, Intent, SandboxChoice, Stdio, strongest_effect};
+pub use policy::{Policy, Question, Verdict, judge};
+pub use rules::{Rules, check_rule};
 pub use secrets::{SecretListError, Secrets};

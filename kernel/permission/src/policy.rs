@@ -1,9 +1,16 @@
 //! Decides which intents go ahead, which need an approval, and which no
 //! approval could allow.
 
-use clat_protocol::Mode;
+use std::path::Path;
 
-use crate::{Change, Command, Fence, Intent, Place, SandboxChoice};
+use clat_protocol::{Mode, Rule, Tier};
+
+use crate::shell::Script;
+use crate::{Change, Command, Fence, Input, Intent, Place, Rules, SandboxChoice, discard};
+
+const PARTIAL_SANDBOX: &str = "run commands in this project from now on in a partial sandbox, which \
+    keeps writes inside the project and the network closed, but cannot hide the project's secret \
+    files or guard its git hooks";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Policy {
@@ -12,69 +19,203 @@ pub enum Policy {
     AlwaysAsk,
 }
 
-/// From the mildest to the strictest. A reason completes "the tool wants to …",
-/// and a refusal is a message for the model.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq)]
 pub enum Verdict {
     Allow,
-    Ask(String),
-    /// Only a person who sees this very request may allow it.
-    AskPerson(String),
+    AllowByRule,
+    Ask(Question),
+    /// With a message for the model.
     Refuse(String),
 }
 
-/// The strictest verdict on any of a call's intents.
-pub fn judge(intents: &[Intent], policy: Policy, fence: &Fence) -> Verdict {
-    let verdicts = intents.iter().map(|intent| match intent {
-        Intent::Run(Command { sandbox: SandboxChoice::Required, .. }) => Verdict::Refuse(
-            "No sandbox is available here, so a command that requires one cannot run.".into(),
-        ),
-        _ if policy == Policy::Mode(Mode::FullAccess) => Verdict::Allow,
-        Intent::Read(place) => read(place),
-        Intent::Commit(changes) => commit(changes, policy, fence),
-        Intent::Run(command) => run(command),
-    });
-    verdicts.max().unwrap_or(Verdict::Allow)
+#[derive(Debug, PartialEq)]
+pub struct Question {
+    /// Completes "the tool wants to …".
+    pub reason: String,
+    /// Only a person who sees this very request may allow it.
+    pub needs_person: bool,
+    /// Rules that would spare the same question next time, if all of it can have one.
+    pub proposed: Vec<Rule>,
+    /// Rules that any yes makes, because the question says so.
+    pub implied: Vec<Rule>,
 }
 
-fn read(place: &Place) -> Verdict {
-    if place.secret {
-        Verdict::AskPerson(format!("read the secret file {}", place.shown))
-    } else {
-        Verdict::Allow
+pub fn judge(intents: &[Intent], policy: Policy, fence: &Fence, rules: &Rules<'_>) -> Verdict {
+    let mut judge = Judge {
+        policy,
+        fence,
+        rules,
+        reasons: Vec::new(),
+        needs_person: false,
+        proposed: Some(Vec::new()),
+        implied: Vec::new(),
+        used_rule: false,
+    };
+    if let Err(refusal) = intents.iter().try_for_each(|intent| judge.weigh(intent)) {
+        return Verdict::Refuse(refusal);
     }
-}
-
-fn commit(changes: &[Change], policy: Policy, fence: &Fence) -> Verdict {
-    let places: Vec<&Place> = changes.iter().flat_map(Change::places).collect();
-    if let Some(outside) = places.iter().find(|place| !place.in_project) {
-        return Verdict::Refuse(format!(
-            "{} is outside the project, {}. Writing there takes Full Access, \
-             which only the user can turn on.",
-            outside.shown,
-            fence.project().display()
-        ));
-    }
-    if let Some(protected) = places.iter().find(|place| fence.is_protected(place)) {
-        return Verdict::AskPerson(format!(
-            "change the protected path {}, which can run code later",
-            protected.shown
-        ));
-    }
-    match (policy, &places[..]) {
-        (Policy::Mode(Mode::ProjectWrite), _) => Verdict::Allow,
-        (_, [place]) => Verdict::Ask(format!("change {}", place.shown)),
-        _ => Verdict::Ask(format!("change {} files", places.len())),
+    match judge {
+        Judge { reasons, needs_person, proposed, implied, .. } if !reasons.is_empty() => {
+            let (reason, proposed) = (reasons.join(", and "), proposed.unwrap_or_default());
+            Verdict::Ask(Question { reason, needs_person, proposed, implied })
+        }
+        Judge { used_rule: true, .. } => Verdict::AllowByRule,
+        Judge { .. } => Verdict::Allow,
     }
 }
 
-fn run(command: &Command) -> Verdict {
-    match command.sandbox {
-        SandboxChoice::Off => Verdict::Refuse(
-            "Turning the sandbox off takes Full Access, which only the user can turn on. \
-             Leave the sandbox argument out."
-                .into(),
-        ),
-        _ => Verdict::Ask("run a command, with no sandbox".into()),
+/// Gathers everything about a call that needs an approval into one question.
+struct Judge<'a> {
+    policy: Policy,
+    fence: &'a Fence,
+    rules: &'a Rules<'a>,
+    reasons: Vec<String>,
+    needs_person: bool,
+    proposed: Option<Vec<Rule>>,
+    implied: Vec<Rule>,
+    used_rule: bool,
+}
+
+impl Judge<'_> {
+    fn weigh(&mut self, intent: &Intent) -> Result<(), String> {
+        match intent {
+            Intent::Run(Command { sandbox: SandboxChoice::Required, tier: Tier::None, .. }) => {
+                return Err(
+                    "Nothing on this machine enforces a sandbox, so a command that requires \
+                            one cannot run. `clat doctor` tells the user why."
+                        .into(),
+                );
+            }
+            _ if self.policy == Policy::Mode(Mode::FullAccess) => {}
+            Intent::Read(place) if place.secret => {
+                self.ask_person(format!("read the secret file {}", place.shown));
+            }
+            Intent::Read(_) => {}
+            Intent::Commit(changes) => self.commit(changes)?,
+            Intent::Run(command) => self.run(command)?,
+            Intent::Type(input) => self.input(input),
+        }
+        Ok(())
+    }
+
+    fn commit(&mut self, changes: &[Change]) -> Result<(), String> {
+        let places: Vec<&Place> = changes.iter().flat_map(Change::places).collect();
+        if let Some(outside) = places.iter().find(|place| !place.in_project) {
+            return Err(format!(
+                "{} is outside the project, {}. Writing there takes Full Access, \
+                 which only the user can turn on.",
+                outside.shown,
+                self.fence.project().display()
+            ));
+        }
+        if let Some(protected) = places.iter().find(|place| self.fence.is_protected(place)) {
+            let path = &protected.shown;
+            self.ask_person(format!("change the protected path {path}, which can run code later"));
+        } else if !self.in_project_write() {
+            let reason = match places[..] {
+                [place] => format!("change {}", place.shown),
+                _ => format!("change {} files", places.len()),
+            };
+            let holds_all =
+                |folder: &&Path| places.iter().all(|place| place.path.starts_with(folder));
+            let folder =
+                places.first().and_then(|first| first.path.ancestors().skip(1).find(holds_all));
+            let rule = folder.and_then(|folder| self.rules.for_folder(folder));
+            let covered = places.iter().all(|place| self.rules.cover_place(place));
+            self.ask_unless(covered, reason, rule.map(|rule| vec![rule]));
+        }
+        Ok(())
+    }
+
+    fn run(&mut self, command: &Command) -> Result<(), String> {
+        if command.sandbox == SandboxChoice::Off {
+            return Err("Turning the sandbox off takes Full Access, which only the user can turn \
+                        on. Ask for just what the command needs: the network, or some paths."
+                .into());
+        }
+        let script = Script::parse(&command.script);
+        let discards = discard::find(&script, &command.folder.path, self.fence.project());
+        let is_confined = command.tier != Tier::None;
+        let mut features = Vec::new();
+        features.extend((!is_confined).then(|| "with no sandbox".into()));
+        features.extend((command.network && is_confined).then(|| "with the network".into()));
+        features.extend(discards.as_ref().map(|name| format!("that discards work ({name})")));
+        features.extend(command.outlives_run.then(|| "that keeps running after this turn".into()));
+
+        if !features.is_empty() || !self.in_project_write() {
+            let covered = self.rules.cover_script(&script, command.network, discards.is_some());
+            let proposed =
+                self.rules.for_script(&script, command.network).filter(|_| discards.is_none());
+            let folder = match command.folder.shown.as_str() {
+                "." => String::new(),
+                folder => format!(" in {folder}"),
+            };
+            let reason = format!("run a command{folder} {}", features.join(" and "));
+            self.ask_unless(covered, reason.trim_end().into(), proposed);
+        } else if command.tier == Tier::Landlock && !self.rules.accept_partial_sandbox() {
+            self.implied.push(self.rules.for_partial_sandbox());
+            self.ask_unless(false, PARTIAL_SANDBOX.into(), None);
+        }
+        command.paths.iter().filter(|_| is_confined).for_each(|place| self.extra_path(place));
+        Ok(())
+    }
+
+    fn extra_path(&mut self, place: &Place) {
+        let path = &place.shown;
+        let is_whole_home =
+            self.fence.home.as_ref().is_some_and(|home| home.starts_with(&place.path));
+        if place.secret {
+            self.ask_person(format!("let a command read the secret {path}"));
+        } else if self.fence.is_protected(place) || is_whole_home || place.path.parent().is_none() {
+            self.ask_person(format!(
+                "let a command change the protected path {path}, which can run code later"
+            ));
+        } else if !place.in_project || self.policy == Policy::Mode(Mode::ReadOnly) {
+            let rule = self.rules.for_folder(&place.path).map(|rule| vec![rule]);
+            self.ask_unless(
+                self.rules.cover_place(place),
+                format!("let a command write to {path}"),
+                rule,
+            );
+        }
+    }
+
+    /// What is typed into a shell is a command, with the rights of the job.
+    fn input(&mut self, Input { job, command, confined, text }: &Input) {
+        let discards =
+            discard::find(&Script::parse(text), &command.folder.path, self.fence.project());
+        let is_guarded = |place: &Place| place.secret || self.fence.is_protected(place);
+        let reason = match discards {
+            _ if *confined && command.paths.iter().any(is_guarded) => {
+                return self.ask_person(format!(
+                    "type into job {job}, which has a secret or protected path"
+                ));
+            }
+            Some(name) => format!("type a command that discards work ({name}) into job {job}"),
+            None if !confined => format!("type into job {job}, which has no sandbox"),
+            None if command.network || !command.paths.is_empty() => {
+                format!("type into job {job}, which reaches beyond the sandbox")
+            }
+            None if self.in_project_write() => return,
+            None => format!("type into job {job}"),
+        };
+        self.ask_unless(false, reason, None);
+    }
+
+    fn in_project_write(&self) -> bool {
+        self.policy == Policy::Mode(Mode::ProjectWrite)
+    }
+
+    fn ask_person(&mut self, reason: String) {
+        self.needs_person = true;
+        self.ask_unless(false, reason, None);
+    }
+
+    fn ask_unless(&mut self, covered: bool, reason: String, rules: Option<Vec<Rule>>) {
+        self.used_rule |= covered;
+        if !covered {
+            self.reasons.push(reason);
+            self.proposed = self.proposed.take().zip(rules).map(|(held, new)| [held, new].concat());
+        }
     }
 }

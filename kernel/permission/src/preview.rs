@@ -17,9 +17,11 @@ impl Intent {
         match self {
             Self::Read(_) => Vec::new(),
             Self::Commit(changes) => changes.iter().map(Change::diff).collect(),
-            Self::Run(command) => {
-                vec![View::Code { language: "sh".into(), text: command.script.clone() }]
-            }
+            Self::Run(command) => vec![script(&command.script)],
+            Self::Type(input) => vec![
+                script(&input.command.script),
+                View::Text { text: format!("Input:\n{}", input.text) },
+            ],
         }
     }
 }
@@ -46,4 +48,8 @@ fn text(bytes: Option<&[u8]>) -> String {
         let _ = write!(text, "{}{}", chunk.valid(), chunk.invalid().escape_ascii());
     }
     text
+}
+
+fn script(text: &str) -> View {
+    View::Code { language: "sh".into(), text: text.into() }
 }

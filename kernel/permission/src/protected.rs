@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::fence::{expand_home, real_path};
+use crate::fence::expand_home;
+use crate::git::{Repository, read_small};
 
 /// Anything in a `.git` or `.clat`, at any depth. Case is ignored, as some file
 /// systems ignore it.
@@ -11,23 +12,39 @@ pub(crate) fn by_name(path: &Path) -> bool {
     path.iter().any(|part| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(".clat"))
 }
 
-/// The places that serve as the project's hooks and configuration under another
-/// name: through a link, or because git's configuration says so.
-pub(crate) fn targets(project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
-    let worktree =
-        project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
-    let git = worktree.join(".git");
-    let mut configs = vec![git.join("config")];
-    configs.extend(home.iter().flat_map(|h| [h.join(".gitconfig"), h.join(".config/git/config")]));
+/// What a login runs, relative to the home folder.
+const START_UP_FILES: &[&str] = &[
+    ".bash_profile",
+    ".bashrc",
+    ".config/autostart",
+    ".config/fish",
+    ".config/systemd",
+    ".profile",
+    ".zprofile",
+    ".zshenv",
+    ".zshrc",
+];
 
-    let mut targets = vec![project.join(".clat"), git.clone()];
-    let mut hook_folders = vec![git.join("hooks")];
+/// The hooks and configuration that apply to the project, under whatever name.
+/// They may be links, or not exist.
+pub(crate) fn targets(project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
+    let mut targets = vec![project.join(".clat")];
+    targets.extend(home.iter().flat_map(|home| START_UP_FILES.iter().map(|name| home.join(name))));
+    let (mut configs, mut hook_folders) = (Vec::new(), Vec::new());
+    configs.extend(home.iter().flat_map(|h| [h.join(".gitconfig"), h.join(".config/git/config")]));
+    let repository = Repository::around(project);
+    if let Some(repository) = &repository {
+        targets.extend(repository.control_files());
+        configs.push(repository.common.join("config"));
+        hook_folders.push(repository.common.join("hooks"));
+    }
+    let worktree = repository.as_ref().map_or(project, |repository| &repository.worktree);
+
     // Bounded, since includes can form a loop.
     for _ in 0..32 {
         let Some(config) = configs.pop() else { break };
         let folder = config.parent().unwrap_or(project);
-        let bytes = config.is_file().then(|| fs::read(&config).ok()).flatten().unwrap_or_default();
-        for (key, value) in settings(&String::from_utf8_lossy(&bytes)) {
+        for (key, value) in settings(&read_small(&config)) {
             match key.as_str() {
                 "core.hookspath" => hook_folders.push(worktree.join(expand_home(value, home))),
                 "include.path" | "includeif.path" => {
@@ -45,10 +62,6 @@ pub(crate) fn targets(project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
         targets.push(if folder.ends_with("_") { folder.join("..") } else { folder });
     }
     targets
-        .iter()
-        .filter_map(|path| real_path(path))
-        .filter(|path| !project.starts_with(path))
-        .collect()
 }
 
 /// The `section.key` and value of each plain setting in a git configuration.

@@ -29,7 +29,7 @@ const TEMPLATE_ENDINGS: &[&str] = &[".example", ".sample", ".template", ".dist",
 
 pub struct Secrets {
     /// Files and folders, by real path.
-    locations: Vec<PathBuf>,
+    pub(crate) locations: Vec<PathBuf>,
     /// The user's patterns, over paths in the project.
     patterns: Gitignore,
 }
@@ -102,7 +102,7 @@ impl Secrets {
     }
 }
 
-fn is_dotenv(name: &str) -> bool {
+pub(crate) fn is_dotenv(name: &str) -> bool {
     let Some((start, rest)) = name.split_at_checked(".env".len()) else { return false };
     start.eq_ignore_ascii_case(".env")
         && (rest.is_empty() || rest.starts_with('.'))

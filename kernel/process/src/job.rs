@@ -1,67 +1,201 @@
-//! One command, from its start until the last process of its group is gone.
+//! One command, from its start until the last of its processes is gone.
 
-use std::os::unix::process::ExitStatusExt;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
-use tokio::io::AsyncReadExt;
+use clat_permission::{Command, Stdio};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
-use tokio::process::Child;
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::Output;
 use crate::output::Buffer;
+use crate::refusal::Watch;
+use crate::tree::{Tree, Trigger};
+use crate::{Output, Refusal};
 
+const RING_BYTES: usize = 256 << 10;
+/// Frontends get at most this much of the latest output, this often.
+const LIVE_BYTES: usize = 8 << 10;
+const LIVE_EVERY: Duration = Duration::from_millis(100);
 /// How long output may trail the shell's exit, when a child keeps the pipe open.
 const DRAIN: Duration = Duration::from_millis(100);
 /// How long a process has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(500);
-const GROUP_POLL: Duration = Duration::from_millis(20);
+const BLOCKED_INPUT: Duration = Duration::from_secs(5);
+const END_OF_TRANSMISSION: &[u8] = b"\x04";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ending {
     Exited(i32),
     Signalled(i32),
-    TimedOut,
+    /// On request.
+    Stopped,
+    /// With the run or the session that owned it.
     Cancelled,
+    /// Nobody had looked at it for too long.
+    Expired,
 }
 
 pub struct Job {
-    output: Mutex<Buffer>,
+    pub id: u32,
+    /// The component that started it. No other can see it.
+    pub(crate) owner: String,
+    pub command: Command,
+    pub started: Instant,
+    /// None if it runs unconfined.
+    pub(crate) watch: Option<Watch>,
+    input: tokio::sync::Mutex<Option<pipe::Sender>>,
+    state: Mutex<State>,
     ending: SetOnce<Ending>,
     stop: CancellationToken,
+    touched: Notify,
+}
+
+struct State {
+    output: Buffer,
+    live: Buffer,
+    /// Why it is being stopped.
+    stopping: Option<Ending>,
+    is_alive: bool,
+    /// Its end has been read, so nothing is left to learn.
+    is_spent: bool,
+}
+
+pub struct Report {
+    /// None while the shell runs.
+    pub ending: Option<Ending>,
+    /// The shell or something that it started is still running.
+    pub is_alive: bool,
+    pub output: Output,
+    pub refusals: Vec<Refusal>,
+    /// Identifies the confinement. None if there is none.
+    pub policy_digest: Option<String>,
 }
 
 impl Job {
-    pub(crate) fn new(stop: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { output: Mutex::default(), ending: SetOnce::new(), stop })
+    pub(crate) fn new(
+        id: u32,
+        owner: &str,
+        command: Command,
+        watch: Option<Watch>,
+        input: Option<pipe::Sender>,
+        stop: CancellationToken,
+    ) -> Arc<Self> {
+        let (output, live) =
+            (Buffer::new(RING_BYTES / 2, RING_BYTES / 2), Buffer::new(0, LIVE_BYTES));
+        Arc::new(Self {
+            id,
+            owner: owner.into(),
+            command,
+            started: Instant::now(),
+            watch,
+            input: input.into(),
+            state: State { output, live, stopping: None, is_alive: true, is_spent: false }.into(),
+            ending: SetOnce::new(),
+            stop,
+            touched: Notify::new(),
+        })
     }
 
-    /// Waits for the shell to exit, and ends its group at `limit` or on `cancel`.
-    pub async fn finish(&self, limit: Duration, cancel: &CancellationToken) -> Ending {
-        let ending = tokio::select! {
-            biased;
-            ending = self.ending.wait() => return *ending,
-            () = cancel.cancelled() => Ending::Cancelled,
-            () = sleep(limit) => Ending::TimedOut,
+    pub fn is_confined(&self) -> bool {
+        self.watch.is_some()
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.state().is_alive
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.state().is_spent
+    }
+
+    /// Waits at most `limit` for the shell to exit, and shows `live` its output
+    /// meanwhile. A cancel ends the job, unless it may outlive the run.
+    pub async fn wait(
+        &self,
+        limit: Duration,
+        cancel: &CancellationToken,
+        live: impl Fn(String),
+    ) -> Option<Ending> {
+        self.touched.notify_one();
+        let show = async {
+            loop {
+                sleep(LIVE_EVERY).await;
+                let Output { head, tail, .. } = self.state().live.take(LIVE_BYTES, true);
+                Some(head + &tail).filter(|text| !text.is_empty()).map(&live);
+            }
         };
-        self.stop.cancel();
-        self.ending.wait().await;
-        ending
+        tokio::select! {
+            biased;
+            _ = self.ending.wait() => {}
+            () = cancel.cancelled() => if !self.command.outlives_run {
+                self.end(Ending::Cancelled).await;
+            },
+            () = sleep(limit) => {}
+            never = show => never,
+        }
+        self.ending.get().copied()
     }
 
-    /// The output since the last call.
-    pub fn take_output(&self, limit: usize) -> Output {
-        self.output.lock().unwrap_or_else(PoisonError::into_inner).take(limit)
+    /// What has happened since the last read.
+    pub fn read(&self, limit: usize) -> Report {
+        let ending = self.ending.get().copied();
+        let mut state = self.state();
+        let is_alive = state.is_alive;
+        let output = state.output.take(limit, ending.is_none());
+        state.live.take(0, false);
+        state.is_spent = !is_alive && ending.is_some();
+        drop(state);
+        let watch = self.watch.as_ref();
+        let refusals =
+            watch.map(|watch| watch.refusals(&output, &self.command)).unwrap_or_default();
+        Report { ending, is_alive, output, refusals, policy_digest: watch.map(Watch::digest) }
+    }
+
+    /// A job that leaves its input unread for too long is ended.
+    pub async fn write(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut input = self.input.lock().await;
+        let input = input.as_mut().ok_or_else(|| io::Error::other("its input is closed"))?;
+        let Ok(written) = timeout(BLOCKED_INPUT, input.write_all(bytes)).await else {
+            self.stop().await;
+            return Err(io::Error::other("it read none of its input for 5 s, and was stopped"));
+        };
+        written
+    }
+
+    pub async fn close_input(&self) -> io::Result<()> {
+        if self.command.stdio == Stdio::Terminal {
+            return self.write(END_OF_TRANSMISSION).await;
+        }
+        *self.input.lock().await = None;
+        Ok(())
+    }
+
+    /// Returns once every process of the job is gone.
+    pub async fn stop(&self) {
+        self.end(Ending::Stopped).await;
+    }
+
+    async fn end(&self, reason: Ending) {
+        self.state().stopping.get_or_insert(reason);
+        self.stop.cancel();
+        while self.is_alive() {
+            sleep(Duration::from_millis(2)).await;
+        }
+        self.ending.wait().await;
     }
 
     /// Drives the job. What the shell left in the background lives on, and its
     /// output is still read, until the job is stopped.
-    pub(crate) async fn supervise(self: Arc<Self>, mut shell: Child, pipe: pipe::Receiver) {
-        let group = shell.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    pub(crate) async fn supervise(
+        self: Arc<Self>,
+        (mut tree, trigger): (Tree, Trigger),
+        pipe: pipe::Receiver,
+        idle_limit: Option<Duration>,
+    ) {
         let drained = CancellationToken::new();
         let pump = async {
             self.pump(pipe).await;
@@ -69,34 +203,64 @@ impl Job {
             std::future::pending().await
         };
         let life = async {
-            let status = shell.wait().await.ok();
-            let _ = timeout(DRAIN, drained.cancelled()).await;
-            let _ = self.ending.set(match status.and_then(|status| status.signal()) {
-                Some(signal) => Ending::Signalled(signal),
-                None => Ending::Exited(status.and_then(|status| status.code()).unwrap_or(-1)),
-            });
-            while group.is_some_and(|group| test_kill_process_group(group).is_ok()) {
-                sleep(GROUP_POLL).await;
-            }
+            let (ending, mut lingers) = tree.shell_exit().await;
+            let settle = async {
+                drained.cancelled().await;
+                if lingers {
+                    tree.gone().await;
+                    lingers = false;
+                }
+            };
+            let _ = timeout(DRAIN, settle).await;
+            self.conclude(ending, lingers);
+            tree.gone().await;
         };
         let termination = async {
-            self.stop.cancelled().await;
-            for signal in [Signal::TERM, Signal::KILL] {
-                group.map(|group| kill_process_group(group, signal));
+            self.stop_or_expiry(idle_limit).await;
+            for by_force in [false, true] {
+                trigger.signal(by_force);
                 sleep(GRACE).await;
             }
         };
         tokio::select! {
             () = life => {}
-            () = termination => drop(self.ending.set(Ending::Cancelled)),
+            () = termination => {}
             () = pump => {}
         }
+        self.conclude(Ending::Cancelled, false);
+    }
+
+    fn conclude(&self, ending: Ending, is_alive: bool) {
+        let mut state = self.state();
+        if state.is_alive {
+            self.watch.iter().for_each(Watch::sweep);
+        }
+        state.is_alive = is_alive;
+        let _ = self.ending.set(state.stopping.unwrap_or(ending));
+    }
+
+    async fn stop_or_expiry(&self, idle_limit: Option<Duration>) {
+        let reason = loop {
+            tokio::select! {
+                () = self.stop.cancelled() => break Ending::Cancelled,
+                () = sleep(idle_limit.unwrap_or(Duration::MAX)) => break Ending::Expired,
+                () = self.touched.notified() => {}
+            }
+        };
+        self.state().stopping.get_or_insert(reason);
     }
 
     async fn pump(&self, mut pipe: pipe::Receiver) {
-        let mut chunk = vec![0; 64 << 10];
-        while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
-            self.output.lock().unwrap_or_else(PoisonError::into_inner).push(&chunk[..length]);
+        let mut chunk = Vec::with_capacity(64 << 10);
+        while let Ok(1..) = pipe.read_buf(&mut chunk).await {
+            let mut state = self.state();
+            state.output.push(&chunk);
+            state.live.push(&chunk);
+            chunk.clear();
         }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

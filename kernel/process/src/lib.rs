@@ -1,14 +1,19 @@
-//! The one place where commands are started and stopped.
+//! The one place where commands are started, confined and stopped.
 //!
-//! [`ProcessService`] belongs to the project and hands each run a
-//! [`ProcessScope`]. Closing the scope ends every [`Job`] that it started, with
-//! the job's whole process group.
+//! [`ProcessService`] belongs to a session and hands each run a
+//! [`ProcessScope`]. Closing either ends every [`Job`] that it owns, with all of
+//! the job's processes.
 
 mod job;
 mod output;
+mod refusal;
+mod sandbox;
 mod service;
-mod spawn;
+mod shell;
+mod tree;
 
-pub use job::{Ending, Job};
+pub use job::{Ending, Job, Report};
 pub use output::Output;
-pub use service::{ProcessError, ProcessScope, ProcessService};
+pub use refusal::Refusal;
+pub use sandbox::{Probe, SeatbeltProfile};
+pub use service::{ProcessError, ProcessScope, ProcessService, Settings};

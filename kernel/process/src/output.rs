@@ -1,8 +1,7 @@
-//! A command's output in bounded memory: its start, its end, and a count of the rest.
+//! A command's unread output in bounded memory: its start, its end, and a count
+//! of the rest.
 
 use std::collections::VecDeque;
-
-const HALF: usize = 128 << 10;
 
 #[derive(Debug, PartialEq)]
 pub struct Output {
@@ -10,44 +9,70 @@ pub struct Output {
     /// The bytes left out between `head` and `tail`.
     pub omitted: u64,
     pub tail: String,
-    pub total: u64,
+    /// How many bytes of the command's output have been read, these included.
+    pub cursor: u64,
 }
 
-#[derive(Default)]
 pub(crate) struct Buffer {
     head: Vec<u8>,
     tail: VecDeque<u8>,
-    total: u64,
+    /// The room in `head` and in `tail`.
+    room: (usize, usize),
+    unread: u64,
+    cursor: u64,
 }
 
 impl Buffer {
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.total += bytes.len() as u64;
-        let (head, tail) = bytes.split_at(bytes.len().min(HALF - self.head.len()));
-        self.head.extend(head);
-        self.tail.extend(tail);
-        self.tail.drain(..self.tail.len().saturating_sub(HALF));
+    pub(crate) fn new(head: usize, tail: usize) -> Self {
+        Self { head: Vec::new(), tail: VecDeque::new(), room: (head, tail), unread: 0, cursor: 0 }
     }
 
-    /// Empties the buffer, keeping at most `limit` bytes, cut between characters.
-    pub(crate) fn take(&mut self, limit: usize) -> Output {
-        let Self { head: mut kept, tail, total } = std::mem::take(self);
-        kept.extend(tail);
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        self.unread += bytes.len() as u64;
+        let (head, tail) = bytes.split_at(bytes.len().min(self.room.0 - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(&tail[tail.len().saturating_sub(self.room.1)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(self.room.1));
+    }
+
+    /// Reads what is there, keeping at most `limit` bytes, cut between characters.
+    /// While `more_may_come`, half a character at the end waits for its rest.
+    pub(crate) fn take(&mut self, limit: usize, more_may_come: bool) -> Output {
+        let head_room = self.head.len();
+        let mut kept = std::mem::take(&mut self.head);
+        kept.extend(std::mem::take(&mut self.tail));
+        let held =
+            kept.split_off(kept.len() - if more_may_come { incomplete_end(&kept) } else { 0 });
+        let length = std::mem::take(&mut self.unread) - held.len() as u64;
+        self.push(&held);
+        self.cursor += length;
+
         let limit = limit.min(kept.len());
         let (mut head_end, mut tail_start) = (kept.len(), kept.len());
-        if total > limit as u64 {
+        if length > limit as u64 {
             let starts_character =
                 |at: &usize| kept.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
-            let (from, to) = ((limit / 2).saturating_sub(1), kept.len() - limit / 2);
+            let from = (limit / 2).min(head_room).saturating_sub(1);
+            let to = kept.len() - (limit - limit.min(head_room).min(limit.div_ceil(2)));
             head_end = (from.saturating_sub(3)..=from).rev().find(starts_character).unwrap_or(from);
             tail_start = (to..to + 4).find(starts_character).unwrap_or(to);
         }
         let (head, tail) = (&kept[..head_end], &kept[tail_start..]);
         Output {
             head: String::from_utf8_lossy(head).into_owned(),
-            omitted: total - (head.len() + tail.len()) as u64,
+            omitted: length - (head.len() + tail.len()) as u64,
             tail: String::from_utf8_lossy(tail).into_owned(),
-            total,
+            cursor: self.cursor,
         }
     }
+}
+
+fn incomplete_end(bytes: &[u8]) -> usize {
+    let is_start_of_character = |end: &[u8]| {
+        std::str::from_utf8(end)
+            .is_err_and(|error| error.valid_up_to() == 0 && error.error_len().is_none())
+    };
+    (1..=bytes.len().min(3))
+        .find(|length| is_start_of_character(&bytes[bytes.len() - length..]))
+        .unwrap_or(0)
 }

@@ -1,62 +1,193 @@
 //! Who owns which processes.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
+use clat_permission::{Command, Confinement};
+use clat_protocol::Tier;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::{Job, spawn};
+use crate::Job;
+use crate::refusal::Watch;
+use crate::sandbox::Sandbox;
+use crate::shell::Shell;
+use crate::tree::Tree;
 
-pub struct ProcessService {
-    project: PathBuf,
+const MAX_RUNNING: usize = 8;
+/// Of the jobs that have ended unread, the latest are kept.
+const MAX_KEPT: usize = 32;
+
+pub struct Settings {
+    pub project: PathBuf,
+    pub home: Option<PathBuf>,
+    /// Where commands keep what they add to toolchain caches.
+    pub caches: PathBuf,
     /// The variables that hold CLAT's keys.
-    scrubbed: Vec<String>,
+    pub scrubbed: Vec<String>,
+    /// A run's job is ended once nobody has waited on it for this long.
+    pub idle_limit: Duration,
+}
+
+/// A session's sandbox and jobs.
+pub struct ProcessService {
+    settings: Settings,
+    /// Set up for the first command, so that a session with none pays nothing.
+    sandbox: OnceLock<Sandbox>,
+    jobs: Mutex<Jobs>,
+    owner: Owner,
 }
 
 /// The processes of one run.
 pub struct ProcessScope {
-    service: Arc<ProcessService>,
+    pub service: Arc<ProcessService>,
+    owner: Owner,
+}
+
+#[derive(Default)]
+struct Jobs {
+    held: Vec<Arc<Job>>,
+    last_id: u32,
+}
+
+#[derive(Default)]
+struct Owner {
     closing: CancellationToken,
-    jobs: TaskTracker,
+    supervisors: TaskTracker,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProcessError {
     #[error("The run has ended, so the command was not started.")]
     Closed,
+    #[error("{MAX_RUNNING} jobs are running, which is the limit. Stop one first: {0}.")]
+    TooMany(String),
     #[error("The command could not be started: {0}.")]
     Spawn(#[from] io::Error),
 }
 
 impl ProcessService {
-    pub fn new(project: PathBuf, scrubbed: Vec<String>) -> Arc<Self> {
-        Arc::new(Self { project, scrubbed })
+    pub fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            sandbox: OnceLock::new(),
+            jobs: Mutex::default(),
+            owner: Owner::default(),
+        })
     }
 
     pub fn scope(self: &Arc<Self>) -> ProcessScope {
-        let service = Arc::clone(self);
-        ProcessScope { service, closing: CancellationToken::new(), jobs: TaskTracker::new() }
+        ProcessScope { service: Arc::clone(self), owner: Owner::default() }
+    }
+
+    /// The first call finds out by trying, and blocks for some milliseconds.
+    pub fn tier(&self) -> Tier {
+        self.sandbox().probe.tier
+    }
+
+    /// The jobs that a component started and can still learn something from.
+    pub fn jobs(&self, owner: &str) -> Vec<Arc<Job>> {
+        self.lock().held.iter().filter(|job| job.owner == owner).cloned().collect()
+    }
+
+    /// Tells the running jobs that a change to `path` was approved and is not theirs.
+    pub fn accept_change(&self, path: &Path) {
+        self.lock()
+            .held
+            .iter()
+            .filter_map(|job| job.watch.as_ref())
+            .for_each(|watch| watch.accept(path));
+    }
+
+    /// Ends the jobs that outlived their runs, and waits until each is gone.
+    pub async fn close(&self) {
+        self.owner.close().await;
+    }
+
+    fn sandbox(&self) -> &Sandbox {
+        self.sandbox.get_or_init(|| Sandbox::for_session(&self.settings))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Jobs> {
+        let mut jobs = self.jobs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut excess = jobs.held.len().saturating_sub(MAX_KEPT);
+        jobs.held.retain(|job| {
+            let is_dropped = job.is_spent() || (excess > 0 && !job.is_alive());
+            excess = excess.saturating_sub(is_dropped.into());
+            !is_dropped
+        });
+        jobs
     }
 }
 
 impl ProcessScope {
-    /// Starts a script in the project's root.
-    pub fn start(&self, script: &str) -> Result<Arc<Job>, ProcessError> {
-        if self.closing.is_cancelled() {
+    /// Starts a command for the component `owner`. It must be called on a thread
+    /// that may block.
+    pub fn start(
+        &self,
+        owner: &str,
+        command: Command,
+        confinement: Option<Confinement>,
+    ) -> Result<Arc<Job>, ProcessError> {
+        let service = &*self.service;
+        if self.owner.closing.is_cancelled() || service.owner.closing.is_cancelled() {
             return Err(ProcessError::Closed);
         }
-        let (shell, pipe) = spawn::shell(script, &self.service.project, &self.service.scrubbed)?;
-        let job = Job::new(self.closing.child_token());
-        self.jobs.spawn(Arc::clone(&job).supervise(shell, pipe));
+        let running: Vec<_> = service
+            .lock()
+            .held
+            .iter()
+            .filter(|job| job.is_alive())
+            .map(|job| job.id.to_string())
+            .collect();
+        if running.len() >= MAX_RUNNING {
+            return Err(ProcessError::TooMany(running.join(", ")));
+        }
+
+        let (shell, streams) = Shell::new(
+            &command.script,
+            &command.folder.path,
+            command.stdio,
+            &service.settings.scrubbed,
+        )?;
+        let (tree, enforced) = match confinement {
+            Some(confinement) => service
+                .sandbox()
+                .spawn(shell, confinement)
+                .map(|(tree, enforced)| (tree, Some(enforced)))?,
+            None => (Tree::group(shell.command()?.spawn()?)?, None),
+        };
+        let trigger = tree.trigger()?;
+        let (scope, idle_limit) = match command.outlives_run {
+            true => (&service.owner, None),
+            false => (&self.owner, Some(service.settings.idle_limit)),
+        };
+        let mut jobs = service.lock();
+        jobs.last_id += 1;
+        let stop = scope.closing.child_token();
+        let job =
+            Job::new(jobs.last_id, owner, command, enforced.map(Watch::new), streams.input, stop);
+        jobs.held.push(Arc::clone(&job));
+        scope.supervisors.spawn(Arc::clone(&job).supervise(
+            (tree, trigger),
+            streams.output,
+            idle_limit,
+        ));
         Ok(job)
     }
 
-    /// Ends every job, and waits until each is gone.
+    /// Ends the run's jobs, and waits until each is gone.
     pub async fn close(&self) {
+        self.owner.close().await;
+    }
+}
+
+impl Owner {
+    async fn close(&self) {
         self.closing.cancel();
-        self.jobs.close();
-        self.jobs.wait().await;
+        self.supervisors.close();
+        self.supervisors.wait().await;
     }
 }

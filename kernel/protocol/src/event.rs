@@ -60,6 +60,12 @@ pub enum RunEvent {
         call_id: String,
         tool: String,
     },
+    /// What a running command has just printed. Only for watching: it has gaps
+    /// when output is fast or a frontend is slow.
+    ToolOutput {
+        call_id: String,
+        text: String,
+    },
     ToolFinished {
         result: ToolResult,
     },

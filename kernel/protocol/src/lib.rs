@@ -4,16 +4,24 @@
 //! an [`ApprovalRequest`] with an [`Answer`]. It needs nothing else, and it
 //! knows no tool.
 
+mod check;
+mod command;
 mod conversation;
 mod event;
 mod permission;
+mod rule;
+mod sandbox;
 mod stream;
 mod terminal;
 mod view;
 
+pub use check::{Check, Health};
+pub use command::{CommandOutcome, CommandSpec};
 pub use conversation::{AssistantMessage, Item, ToolCall, ToolSpec};
 pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
 pub use permission::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Effect, Mode};
+pub use rule::Rule;
+pub use sandbox::Tier;
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent, Usage};
 pub use terminal::printable;
-pub use view::View;
+pub use view::{Action, Row, View};

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::View;
+use crate::{Rule, View};
 
 /// What a call does to the world, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -83,6 +83,9 @@ pub struct ApprovalRequest {
     pub arguments: Value,
     /// Drawn by the kernel from what it will enforce, not by the tool.
     pub preview: Vec<View>,
+    /// The standing rules that [`Answer::AllowAlways`] would make.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +93,8 @@ pub struct ApprovalRequest {
 #[non_exhaustive]
 pub enum Answer {
     Allow,
+    /// Allow, and keep the rules that the request proposes.
+    AllowAlways,
     /// `feedback` is passed on to the model.
     Deny {
         feedback: Option<String>,

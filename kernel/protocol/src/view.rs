@@ -23,4 +23,23 @@ pub enum View {
     Terminal {
         text: String,
     },
+    Table {
+        columns: Vec<String>,
+        rows: Vec<Row>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub cells: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Action>,
+}
+
+/// Something that a person can pick.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Action {
+    pub label: String,
+    /// The slash command that it runs.
+    pub command: String,
 }

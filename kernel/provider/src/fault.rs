@@ -55,7 +55,9 @@ fn failure(http_status: Option<u16>, body: &Value) -> Failure {
         (None, Some(kind)) => kind,
     };
 
-    let said = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str);
+    let said = [&error["message"], &error["msg"], &error["detail"], error]
+        .into_iter()
+        .find_map(Value::as_str);
     let said = said.map_or_else(|| error.to_string(), Into::into);
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
     let said = said[..said.floor_char_boundary(MAX_MESSAGE_BYTES)].trim_end_matches('.');

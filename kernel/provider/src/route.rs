@@ -73,3 +73,12 @@ impl Route {
         Arc::new(Chat::new(self))
     }
 }
+
+/// Shows no key, and no part of the URL that could hold one.
+impl std::fmt::Display for Route {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (origin, path) = (self.base_url.origin().ascii_serialization(), self.base_url.path());
+        let key = if self.key.is_some() { "with a key" } else { "with no key" };
+        write!(formatter, "{} at {origin}{path}, {key}", self.model)
+    }
+}

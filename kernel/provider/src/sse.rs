@@ -21,6 +21,8 @@ use crate::http::Http;
 const MAX_EVENT_BYTES: usize = 16 << 20;
 const MAX_RESPONSE_BYTES: usize = 256 << 20;
 
+const KEEP_ALIVES: [&str; 4] = ["ping", "alive", "heartbeat", "null"];
+
 type Body = StreamReader<BoxStream<'static, io::Result<Bytes>>, Bytes>;
 
 pub(crate) enum Payload {
@@ -36,8 +38,9 @@ pub(crate) struct Payloads {
     in_error_event: bool,
     /// The `data` lines of an event whose JSON is not complete yet.
     data: String,
-    /// All that is no SSE field, until the first event: a body that is no stream.
-    plain: Option<String>,
+    /// All that is no SSE field: a body that is no stream, or an error thrown into one.
+    plain: String,
+    has_events: bool,
 }
 
 impl Payloads {
@@ -49,7 +52,8 @@ impl Payloads {
             received: 0,
             in_error_event: false,
             data: String::new(),
-            plain: Some(String::new()),
+            plain: String::new(),
+            has_events: false,
         }
     }
 
@@ -57,7 +61,7 @@ impl Payloads {
         while let Some(line) = self.lines.next().await {
             let line = line.map_err(|error| read_failure(error, http))?;
             self.received += line.len() + 1;
-            let held = self.data.len() + self.plain.as_ref().map_or(0, String::len);
+            let held = self.data.len() + self.plain.len();
             if self.received > MAX_RESPONSE_BYTES || held > MAX_EVENT_BYTES {
                 return Err(too_large());
             }
@@ -66,12 +70,10 @@ impl Payloads {
                 return Ok(Some(payload));
             }
         }
-        match self.plain.take().filter(|plain| !plain.trim().is_empty()) {
-            Some(plain) if serde_json::from_str::<IgnoredAny>(&plain).is_ok() => {
-                Ok(Some(Payload::Json(plain)))
-            }
-            Some(plain) if !plain.trim_start().starts_with('{') => Err(undecodable(&plain)),
-            _ => Ok(None),
+        let is_page = !self.has_events && self.plain.trim_start().starts_with(|c| c != '{');
+        match self.take_plain() {
+            None if is_page => Err(undecodable(&self.plain)),
+            payload => Ok(payload),
         }
     }
 
@@ -83,33 +85,46 @@ impl Payloads {
     fn take_line(&mut self, line: &str) -> Result<Option<Payload>, Failure> {
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         match (field, value.trim()) {
-            ("data", "[DONE]") if self.data.is_empty() => return Ok(Some(Payload::Done)),
+            ("data", "[DONE]") if self.data.is_empty() => {
+                return Ok(self.take_plain().or(Some(Payload::Done)));
+            }
             ("data", "") | ("" | "id" | "retry", _) => {}
             ("data", data) => return self.take_data(data),
             ("event", name) => self.in_error_event = name == "error",
             // llama.cpp has used a field of its own.
             ("error", error) => return Ok(Some(Payload::Error(error.into()))),
-            _ => self.plain.iter_mut().for_each(|plain| plain.extend([line, "\n"])),
+            _ => self.plain.extend([line, "\n"]),
         }
         Ok(None)
     }
 
+    fn take_plain(&mut self) -> Option<Payload> {
+        serde_json::from_str::<IgnoredAny>(&self.plain).ok()?;
+        let json = std::mem::take(&mut self.plain);
+        Some(if self.has_events || !json.trim_start().starts_with('{') {
+            Payload::Error(json)
+        } else {
+            Payload::Json(json)
+        })
+    }
+
     fn take_data(&mut self, data: &str) -> Result<Option<Payload>, Failure> {
-        self.plain = None;
-        let starts_event = self.data.is_empty();
+        self.has_events = true;
+        let is_keep_alive = |word: &&str| data.len() < 32 && data.to_lowercase().contains(word);
+        if self.data.is_empty() && !data.starts_with('{') && KEEP_ALIVES.iter().any(is_keep_alive) {
+            return Ok(None);
+        }
         self.data.push_str(data);
-        let payload = if self.in_error_event { Payload::Error } else { Payload::Json };
+        let is_error = self.in_error_event || !self.data.starts_with('{');
         match serde_json::from_str::<IgnoredAny>(&self.data) {
             Err(error) if error.is_eof() => Ok(None),
-            _ if self.in_error_event => Ok(Some(payload(std::mem::take(&mut self.data)))),
-            // A word such as `ping` keeps the connection alive.
-            _ if starts_event && !data.starts_with('{') => {
-                self.data.clear();
-                Ok(None)
-            }
-            Ok(_) => Ok(Some(payload(std::mem::take(&mut self.data)))),
+            _ if is_error => Ok(Some(Payload::Error(std::mem::take(&mut self.data)))),
+            Ok(_) => Ok(Some(Payload::Json(std::mem::take(&mut self.data)))),
             // Skipping it could drop a piece of a file that the model is writing.
-            Err(_) => Err(undecodable(&self.data)),
+            Err(_) => Err(Failure::new(
+                FailureCode::Transport,
+                "Part of the model's reply arrived garbled.",
+            )),
         }
     }
 }

@@ -7,6 +7,7 @@
 mod error;
 pub mod private;
 mod root;
+mod rules;
 mod trust;
 mod unit;
 

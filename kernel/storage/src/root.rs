@@ -34,12 +34,25 @@ impl StorageRoot {
         }
     }
 
+    /// Whether the root could be written to, or made. It writes nothing.
+    pub fn check_writable(&self) -> Result<(), StorageError> {
+        let nearest = self.path.ancestors().find(|path| path.exists()).unwrap_or(&self.path);
+        rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK)
+            .map_err(Into::into)
+            .context("write to", nearest)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
     pub fn sessions(&self) -> PathBuf {
         self.path.join("sessions")
+    }
+
+    /// Where sandboxed commands keep what they add to toolchain caches.
+    pub fn sandbox_caches(&self) -> PathBuf {
+        self.path.join("sandbox")
     }
 
     /// The files that hold CLAT's keys and token.

@@ -143,7 +143,8 @@ fn other_readings(value: Value) -> Vec<Value> {
             .map(|whole| Value::from(whole as u64)),
         _ => None,
     };
-    plain.into_iter().chain([Value::Array(vec![value])]).collect()
+    let digits = value.as_i64().map(|number| number.to_string().into());
+    plain.into_iter().chain(digits).chain([Value::Array(vec![value])]).collect()
 }
 
 fn misuse(problem: &str, parameters: &[Parameter]) -> Error {

@@ -7,6 +7,7 @@ wit_bindgen::generate!({
     path: "../../wit",
     world: "imports",
     additional_derives: [PartialEq],
+    generate_unused_types: true,
 });
 
 pub mod describe_export {
@@ -25,6 +26,16 @@ pub mod tools_export {
         world: "tools-export",
         pub_export_macro: true,
         export_macro_name: "export_tools",
+        with: { "clat:plugin/types@1.0.0": crate::bindings::clat::plugin::types },
+    });
+}
+
+pub mod commands_export {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "commands-export",
+        pub_export_macro: true,
+        export_macro_name: "export_commands",
         with: { "clat:plugin/types@1.0.0": crate::bindings::clat::plugin::types },
     });
 }

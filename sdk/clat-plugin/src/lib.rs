@@ -25,6 +25,7 @@
 mod approval;
 mod arguments;
 mod bindings;
+mod command;
 mod error;
 mod reply;
 mod tool;
@@ -34,9 +35,9 @@ pub mod process;
 
 pub use approval::{Approved, Intent, approve};
 pub use bindings::clat::plugin::{scan, state};
-pub use clat_plugin_macros::tool;
+pub use clat_plugin_macros::{command, tool};
 pub use error::{Error, Result};
-pub use reply::{Reply, View};
+pub use reply::{Action, Reply, Row, View};
 pub use serde_json::json;
 pub use tool::Effect;
 
@@ -44,28 +45,37 @@ pub use tool::Effect;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::arguments::{Arguments, Parameter};
-    pub use crate::bindings::{describe_export, tools_export};
+    pub use crate::bindings::{commands_export, describe_export, tools_export};
+    pub use crate::command::Command;
     pub use crate::tool::{Plugin, Tool};
 }
 
-/// Exports the listed [`tool`]s from this component. Use it once in a crate.
+/// Exports the listed [`tool`]s, and [`command`]s if there are any. Use it once in a crate.
 #[macro_export]
 macro_rules! export {
-    (tools: [$($($tool:ident)::+),* $(,)?]) => {
+    (
+        tools: [$($($tool:ident)::+),* $(,)?]
+        $(, commands: [$($($command:ident)::+),* $(,)?])? $(,)?
+    ) => {
         /// This crate as a CLAT component.
         pub struct Component;
 
         impl $crate::__private::Plugin for Component {
             const TOOLS: &[$crate::__private::Tool] = &[$($($tool)::+::TOOL),*];
+            const COMMANDS: &[$crate::__private::Command] = &[$($($($command)::+::COMMAND),*)?];
         }
 
         // WIT's export names are not valid symbols for a native linker.
         #[cfg(target_arch = "wasm32")]
-        #[allow(unsafe_code)]
+        #[allow(unsafe_code, unused_imports)]
         const _: () = {
-            use $crate::__private::{describe_export, tools_export};
+            use $crate::__private::{commands_export, describe_export, tools_export};
             describe_export::export_describe!(Component with_types_in describe_export);
             tools_export::export_tools!(Component with_types_in tools_export);
+            $(
+                const _: &[&str] = &[$(stringify!($($command)::+)),*];
+                commands_export::export_commands!(Component with_types_in commands_export);
+            )?
         };
     };
 }

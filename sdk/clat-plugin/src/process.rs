@@ -3,14 +3,24 @@
 use std::time::Duration;
 
 use crate::bindings::clat::plugin::process as host;
-pub use host::{Command, Ending, Outcome, Output, Sandbox};
+pub use host::{
+    Command, Ending, Enforcement, Input, ListedJob, Output, Refusal, Report, Sandbox, jobs,
+};
 
 use crate::{Approved, Intent, Result};
 
 impl Command {
-    /// A script to run in the project's root, confined and with no network.
+    /// A script to run in the project's root, confined, with no input and no network.
     pub fn new(script: impl Into<String>) -> Self {
-        Self { script: script.into(), network: false, sandbox: Sandbox::Auto }
+        Self {
+            script: script.into(),
+            folder: ".".into(),
+            input: Input::None,
+            network: false,
+            paths: Vec::new(),
+            outlives_run: false,
+            sandbox: Sandbox::Auto,
+        }
     }
 }
 
@@ -21,9 +31,64 @@ impl Intent for Command {
 }
 
 impl Approved<Command> {
-    /// Runs the command to its end. Past `max_output` bytes, the middle of its
-    /// output is left out.
-    pub fn run(self, timeout: Duration, max_output: u32) -> Result<Outcome> {
-        host::run(&self.0, timeout.as_millis().try_into().unwrap_or(u32::MAX), max_output)
+    pub fn start(self) -> Result<Job> {
+        host::start(&self.0).map(Job)
+    }
+
+    /// Runs the command to its end, or stops it at `timeout`. Past `max_output`
+    /// bytes, the middle of its output is left out.
+    pub fn run(self, timeout: Duration, max_output: u32) -> Result<(Job, Report)> {
+        let job = self.start()?;
+        if job.wait(timeout)?.is_none() {
+            job.stop()?;
+        }
+        Ok((job, job.read(max_output)?))
+    }
+}
+
+/// A command that this component has started, in this call or an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Job(pub u32);
+
+impl Job {
+    /// None if the shell still runs after `limit`.
+    pub fn wait(self, limit: Duration) -> Result<Option<Ending>> {
+        host::wait(self.0, limit.as_millis().try_into().unwrap_or(u32::MAX))
+    }
+
+    /// What has happened since the last read.
+    pub fn read(self, max_output: u32) -> Result<Report> {
+        host::read(self.0, max_output)
+    }
+
+    /// The intent of typing `text`, for [`approve`](crate::approve).
+    pub fn typing(self, text: impl Into<String>) -> Typing {
+        Typing { job: self, text: text.into() }
+    }
+
+    pub fn close_input(self) -> Result<()> {
+        host::close_input(self.0)
+    }
+
+    pub fn stop(self) -> Result<()> {
+        host::stop(self.0)
+    }
+}
+
+pub struct Typing {
+    job: Job,
+    text: String,
+}
+
+/// Typing nothing needs no approval.
+impl Intent for Typing {
+    fn propose(&self) -> Result<()> {
+        if self.text.is_empty() { Ok(()) } else { host::propose_input(self.job.0, &self.text) }
+    }
+}
+
+impl Approved<Typing> {
+    pub fn write(self) -> Result<()> {
+        if self.0.text.is_empty() { Ok(()) } else { host::write(self.0.job.0, &self.0.text) }
     }
 }

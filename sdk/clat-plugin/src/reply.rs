@@ -3,14 +3,14 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::bindings::tools_export::exports::clat::plugin::tools;
+use crate::bindings::clat::plugin::types;
 
-pub struct Reply(pub(crate) tools::Reply);
+pub struct Reply(pub(crate) types::Reply);
 
 impl Reply {
     /// A reply that tells the model `text`.
     pub fn text(text: impl Into<String>) -> Self {
-        Self(tools::Reply {
+        Self(types::Reply {
             text: text.into(),
             summary: None,
             views: Vec::new(),
@@ -64,4 +64,22 @@ pub enum View {
     Terminal {
         text: String,
     },
+    Table {
+        columns: Vec<String>,
+        rows: Vec<Row>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub cells: Vec<String>,
+    pub actions: Vec<Action>,
+}
+
+/// Something that a person can pick.
+#[derive(Serialize)]
+pub struct Action {
+    pub label: String,
+    /// The slash command that it runs.
+    pub command: String,
 }

@@ -4,8 +4,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::arguments::{self, Arguments, Parameter};
+use crate::bindings::clat::plugin::types;
 use crate::bindings::describe_export::exports::clat::plugin::describe;
 use crate::bindings::tools_export::exports::clat::plugin::tools;
+use crate::command::Command;
 use crate::{Error, Reply, Result, approval};
 
 /// The most that a tool can do. The kernel refuses anything stronger.
@@ -21,6 +23,7 @@ pub enum Effect {
 
 pub trait Plugin {
     const TOOLS: &[Tool];
+    const COMMANDS: &[Command];
 }
 
 pub struct Tool {
@@ -58,7 +61,11 @@ fn run(tools: &[Tool], name: &str, arguments: &str) -> Result<Reply> {
 
 impl<P: Plugin> describe::Guest for P {
     fn describe() -> String {
-        json!({ "tools": P::TOOLS.iter().map(Tool::describe).collect::<Vec<_>>() }).to_string()
+        let tools: Vec<_> = P::TOOLS.iter().map(Tool::describe).collect();
+        let command =
+            |each: &Command| json!({ "name": each.name, "description": each.description });
+        let commands: Vec<_> = P::COMMANDS.iter().map(command).collect();
+        json!({ "tools": tools, "commands": commands }).to_string()
     }
 }
 
@@ -67,7 +74,7 @@ impl<P: Plugin> tools::Guest for P {
         approval::prepare(|| run(P::TOOLS, &name, &arguments))
     }
 
-    fn call(name: String, arguments: String) -> Result<tools::Reply> {
+    fn call(name: String, arguments: String) -> Result<types::Reply> {
         run(P::TOOLS, &name, &arguments).map(|reply| reply.0)
     }
 }

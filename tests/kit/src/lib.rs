@@ -2,6 +2,7 @@
 //! binary or the real facade in front of it.
 
 mod facade;
+mod machine;
 mod outcome;
 mod process;
 mod scenario;
@@ -12,6 +13,7 @@ mod terminal;
 use std::time::{Duration, Instant};
 
 pub use facade::{Mounted, test_packages};
+pub use machine::Machine;
 pub use outcome::Outcome;
 pub use process::{Exec, Running};
 pub use scenario::Scenario;
@@ -46,4 +48,10 @@ pub fn assert_contains(text: impl AsRef<str>, part: &str) {
 pub fn assert_lacks(text: impl AsRef<str>, part: &str) {
     let text = text.as_ref();
     assert!(!text.contains(part), "{part:?} is in:\n{}", &text[..text.floor_char_boundary(4000)]);
+}
+
+/// Whether a process with exactly this command line exists.
+pub fn is_running(command_line: &str) -> bool {
+    let listing = std::process::Command::new("ps").args(["-A", "-o", "args"]).output().unwrap();
+    String::from_utf8_lossy(&listing.stdout).lines().any(|line| line == command_line)
 }

@@ -2,15 +2,18 @@
 
 use std::ffi::OsStr;
 use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Outcome, Scenario, Script, Server, Terminal, eventually};
+use crate::{Machine, Outcome, Scenario, Script, Server, Terminal, eventually};
 
 pub struct Exec {
+    machine: Machine,
+    user: Option<u32>,
     command: Command,
     server: Server,
 }
@@ -24,6 +27,7 @@ pub struct Running {
 
 impl Exec {
     pub(crate) fn new(scenario: &Scenario, script: Script) -> Self {
+        scenario.hand_over();
         let server = Server::start(script);
         let mut command = Command::new(&scenario.binary);
         command
@@ -37,7 +41,7 @@ impl Exec {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        Self { command, server }
+        Self { machine: scenario.machine, user: scenario.user, command, server }
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -58,13 +62,13 @@ impl Exec {
 
     /// Runs the binary as the arguments of another program, such as `sh -c '… "$@"' sh`.
     pub fn under(self, wrapper: &[&str]) -> Self {
-        let Self { command: inner, server } = self;
+        let inner = &self.command;
         let mut command = Command::new(wrapper[0]);
         command.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
         command.env_clear().envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.current_dir(inner.get_current_dir().unwrap());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Self { command, server }
+        Self { command, ..self }
     }
 
     pub fn run(self) -> Outcome {
@@ -79,7 +83,8 @@ impl Exec {
     }
 
     pub fn spawn(mut self) -> Running {
-        let mut child = self.command.spawn().unwrap();
+        self.user.map(|user| self.command.uid(user).gid(user));
+        let mut child = self.machine.spawn(|| self.command.spawn()).unwrap();
         let (stdout, stderr) =
             (Collector::of(child.stdout.take()), Collector::of(child.stderr.take()));
         Running { child, server: self.server, stdout, stderr }
@@ -96,6 +101,13 @@ impl Exec {
 impl Running {
     pub fn stdout(&self) -> String {
         self.stdout.text()
+    }
+
+    /// The most memory that the process has held, in KiB.
+    pub fn peak_memory(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        line.trim().trim_end_matches(" kB").parse().unwrap()
     }
 
     pub fn stderr(&self) -> String {

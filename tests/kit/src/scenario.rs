@@ -1,18 +1,25 @@
 //! A throwaway project, home and storage root.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Exec, Outcome, Script};
+use crate::{Exec, Machine, Outcome, Script};
 
 /// If set, every sound journal is copied under this folder, for another
 /// implementation of the format to check.
 const COLLECT: &str = "CLAT_TEST_JOURNALS";
 
+/// `nobody`.
+const ORDINARY_USER: u32 = 65534;
+
 pub struct Scenario {
+    pub(crate) machine: Machine,
+    /// Who runs the binary, if not whoever runs the tests.
+    pub(crate) user: Option<u32>,
     pub(crate) binary: PathBuf,
     /// Canonical.
     root: PathBuf,
@@ -22,12 +29,24 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        let scratch = tempfile::Builder::new().prefix("clat-test-").tempdir().unwrap();
+        // Not in /tmp, which a sandboxed command may write to.
+        Self::in_folder(binary, "/var/tmp")
+    }
+
+    pub fn in_folder(binary: impl Into<PathBuf>, folder: &str) -> Self {
+        let scratch = tempfile::Builder::new().prefix("clat-test-").tempdir_in(folder).unwrap();
         let root = scratch.path().canonicalize().unwrap();
         for folder in ["project", "home"] {
             fs::create_dir(root.join(folder)).unwrap();
         }
-        Self { binary: binary.into(), root, collect_journals: true, _scratch: scratch }
+        Self {
+            machine: Machine::default(),
+            user: None,
+            binary: binary.into(),
+            root,
+            collect_journals: true,
+            _scratch: scratch,
+        }
     }
 
     pub fn file(self, path: &str, contents: impl AsRef<[u8]>) -> Self {
@@ -38,6 +57,56 @@ impl Scenario {
     pub fn link(self, path: &str, target: impl AsRef<Path>) -> Self {
         fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(target, self.path(path)).unwrap();
+        self
+    }
+
+    pub fn on(mut self, machine: Machine) -> Self {
+        self.machine = machine;
+        self
+    }
+
+    /// If the tests run as root, the binary runs as an ordinary user who owns the scenario.
+    pub fn as_ordinary_user(mut self) -> Self {
+        if rustix::process::geteuid().is_root() {
+            // That user may not be able to reach the build folder.
+            let reachable = self.root.join("clat");
+            fs::hard_link(&self.binary, &reachable)
+                .or_else(|_| fs::copy(&self.binary, &reachable).map(drop))
+                .unwrap();
+            fs::set_permissions(&self.root, fs::Permissions::from_mode(0o755)).unwrap();
+            (self.binary, self.user) = (reachable, Some(ORDINARY_USER));
+        }
+        self
+    }
+
+    pub(crate) fn hand_over(&self) {
+        let mut pending = Vec::from_iter(self.user.map(|_| self.root.clone()));
+        while let Some(path) = pending.pop() {
+            std::os::unix::fs::lchown(&path, self.user, self.user).unwrap();
+            let children = path.read_dir().into_iter().flatten().filter(|_| !path.is_symlink());
+            pending.extend(
+                children.map(|entry| entry.unwrap().path()).filter(|path| *path != self.binary),
+            );
+        }
+    }
+
+    /// Runs a shell script in the project, outside CLAT, and returns its output.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", script]).current_dir(self.path(".")).env("HOME", self.path("../home"));
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Makes the project a repository, with all its files committed.
+    pub fn committed(self) -> Self {
+        self.write(
+            "../home/.gitconfig",
+            "[user]\nname = Test\nemail = test@example.invalid\n[safe]\ndirectory = *\n",
+        );
+        self.sh("git init -q -b main && git add . && git commit -q --allow-empty -m Start");
         self
     }
 
@@ -140,7 +209,11 @@ impl Drop for Scenario {
             return;
         };
         for file in self.journal_files() {
+            // DSH loads events of CLAT's own, but its migration to later formats refuses them.
+            let text = zstd::decode_all(fs::File::open(&file).unwrap()).unwrap_or_default();
+            let has_own_events = String::from_utf8_lossy(&text).contains("{\"type\":\"clat/");
             let copy = Path::new(&collection)
+                .join(if has_own_events { "extended" } else { "plain" })
                 .join(file.strip_prefix(self.path("../storage/sessions")).unwrap());
             fs::create_dir_all(copy.parent().unwrap()).unwrap();
             fs::copy(file, copy).unwrap();

@@ -1,5 +1,7 @@
 //! Placing a hunk in a file: in exactly one place, or nowhere.
 
+use std::ops::Range;
+
 use crate::document::Document;
 use crate::nearest;
 
@@ -9,6 +11,10 @@ pub(super) struct Hunk<'a> {
     pub(super) anchors: Vec<&'a str>,
     pub(super) lines: Vec<Line<'a>>,
     pub(super) at_end: bool,
+    /// It came with line numbers, which models get wrong too often to be used.
+    pub(super) is_numbered: bool,
+    /// Whether the file ends in a newline afterwards, if the hunk says so.
+    pub(super) final_newline: Option<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -21,10 +27,13 @@ pub(super) enum Line<'a> {
 pub(super) fn apply_all(document: &mut Document, hunks: &[Hunk<'_>]) -> Result<(), String> {
     let mut cursor = 0;
     for (index, hunk) in hunks.iter().enumerate() {
+        let follows_context =
+            hunks[..index].last().is_some_and(|previous| !previous.changes_something());
         let start = hunk
-            .locate(document, cursor)
+            .locate(document, cursor, follows_context)
             .map_err(|problem| format!("hunk {} {problem}", index + 1))?;
         cursor = hunk.apply(document, start);
+        hunk.final_newline.inspect(|&wanted| document.set_final_newline(wanted));
     }
     Ok(())
 }
@@ -35,7 +44,12 @@ impl Hunk<'_> {
     }
 
     /// The line where the hunk starts. `cursor` is where the one before it ended.
-    fn locate(&self, document: &Document, cursor: usize) -> Result<usize, String> {
+    fn locate(
+        &self,
+        document: &Document,
+        cursor: usize,
+        follows_context: bool,
+    ) -> Result<usize, String> {
         let lines = document.lines();
         let wanted: Vec<&str> = (self.lines.iter())
             .filter_map(|line| match *line {
@@ -43,25 +57,24 @@ impl Hunk<'_> {
                 Line::Added(_) => None,
             })
             .collect();
-        let anchor = self.anchor(&lines);
+        let (scope, is_one_place) = self.scope(&lines)?;
         if wanted.is_empty() {
-            return match anchor {
-                _ if self.at_end || self.anchors.is_empty() => Ok(lines.len()),
-                Some(line) => Ok(line + 1),
-                None => {
-                    Err("has no context lines, and its @@ line does not name one place.".into())
+            return match () {
+                () if self.at_end || lines.is_empty() => Ok(lines.len()),
+                () if is_one_place => Ok(scope.start + 1),
+                () if self.anchors.is_empty() && follows_context => Ok(cursor),
+                () if self.anchors.is_empty() && !self.is_numbered => Ok(lines.len()),
+                () => {
+                    Err("only adds lines, and nothing says where. Give it a context line.".into())
                 }
             };
         }
 
-        let mut starts = document.find_lines(&wanted);
-        if self.at_end {
-            narrow(&mut starts, |start| start + wanted.len() == lines.len());
-        }
-        if let Some(anchor) = anchor
-            && let Some(&start) = starts.iter().find(|&&start| start >= anchor.max(cursor))
-        {
-            return Ok(start);
+        let last_start = lines.len().saturating_sub(wanted.len());
+        let within = if self.at_end { last_start..last_start + 1 } else { scope };
+        let mut starts = document.find_lines(&wanted, within);
+        if starts.is_empty() && !document.find_lines(&wanted, 0..usize::MAX).is_empty() {
+            return Err("matches, but not under its @@ line, or not at the end as it says.".into());
         }
         narrow(&mut starts, |start| start >= cursor);
         match starts[..] {
@@ -76,15 +89,19 @@ impl Hunk<'_> {
         }
     }
 
-    /// The line of the last anchor, if the first names exactly one line.
-    fn anchor(&self, lines: &[&str]) -> Option<usize> {
-        let (outer, inner) = self.anchors.split_first()?;
-        let mut candidates: Vec<_> =
-            (0..lines.len()).filter(|&i| lines[i].contains(outer)).collect();
-        narrow(&mut candidates, |index| lines[index].trim() == *outer);
-        let [start] = candidates[..] else { return None };
-        inner.iter().try_fold(start, |above, anchor| {
-            (above + 1..lines.len()).find(|&index| lines[index].contains(anchor))
+    /// The lines where the anchors let the hunk start, and whether they name one place.
+    fn scope(&self, lines: &[&str]) -> Result<(Range<usize>, bool), String> {
+        self.anchors.iter().try_fold((0..lines.len(), false), |(scope, _), anchor| {
+            let mut found: Vec<_> =
+                scope.clone().filter(|&index| lines[index].contains(anchor)).collect();
+            narrow(&mut found, |index| lines[index].trim() == *anchor);
+            match found[..] {
+                [] => Err(format!(
+                    "names the line `{anchor}` after its @@, and the file has none like it."
+                )),
+                [line] => Ok((line..block_end(lines, line).unwrap_or(scope.end), true)),
+                [first, ..] => Ok((first..scope.end, false)),
+            }
         })
     }
 
@@ -105,6 +122,19 @@ impl Hunk<'_> {
         }
         position
     }
+}
+
+/// If the line opens an indented block, the line after the one that closes it.
+fn block_end(lines: &[&str], opening: usize) -> Option<usize> {
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    // A signature may be wrapped, with its `)` as far out as its name.
+    let counts = |index: &usize| {
+        !lines[*index].trim().is_empty() && !lines[*index].trim_start().starts_with([')', '#'])
+    };
+    let is_outside = |index: &usize| indent(lines[*index]) <= indent(lines[opening]);
+    let mut below = (opening + 1..lines.len()).filter(counts);
+    below.next().filter(|first| !is_outside(first))?;
+    Some(below.find(is_outside).map_or(lines.len(), |closing| closing + 1))
 }
 
 /// Keeps the candidates that pass, unless none does.

@@ -43,9 +43,7 @@ pub(crate) fn apply_patch(#[arg(alias = "input")] patch: String) -> Result<Reply
     let revisions = approve(plan.files.iter().map(File::change).collect::<Vec<_>>())?.commit()?;
     for (file, revision) in plan.files.iter().zip(revisions) {
         match (&file.source, revision) {
-            (Some(source), Some(revision)) if source.path == file.path => {
-                seen::edited(source, &revision)?;
-            }
+            (Some(source), Some(revision)) => seen::edited(source, &file.path, &revision)?,
             (None, Some(revision)) => seen::remember(&file.path, &revision, Knowledge::Whole)?,
             _ => {}
         }

@@ -81,13 +81,17 @@ fn hunks(body: Vec<Numbered<'_>>) -> Result<Vec<Hunk<'_>>, String> {
             if !hunk.lines.is_empty() {
                 hunks.push(std::mem::take(&mut hunk));
             }
-            // Models get the line numbers of a unified header wrong too often to use them.
+
             let is_unified = rest.trim_start().starts_with('-') && rest.contains("@@");
+            hunk.is_numbered = is_unified;
             let anchor = rest.trim().trim_end_matches("@@").trim_end();
             hunk.anchors.extend(Some(anchor).filter(|anchor| !is_unified && !anchor.is_empty()));
         } else if is_end_of_file(line) {
             hunk.at_end = true;
-        } else if !line.starts_with("\\ No newline") {
+        } else if line.starts_with("\\ No newline") {
+            // It speaks of the line before it, and a removed line is the old file's.
+            hunk.final_newline = Some(matches!(hunk.lines.last(), Some(Line::Removed(_))));
+        } else {
             hunk.lines.push(match line.split_at_checked(1) {
                 Some(("+", text)) => Line::Added(text),
                 Some(("-", text)) => Line::Removed(text),

@@ -26,7 +26,7 @@ pub(crate) fn run() -> Result<Exit> {
     }
     eprintln!(
         "The model in this demo is scripted, and nothing uses the network. The tools, the\n\
-         permission checks and the journal are real, in a project that is thrown away.\n\n> {PROMPT}\n"
+         sandbox, the permission checks and the journal are real, in a throwaway project.\n\n> {PROMPT}\n"
     );
 
     let setup = Setup::new(clat_bundle::packages(), Arc::new(model::Scripted));

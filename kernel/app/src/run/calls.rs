@@ -7,7 +7,7 @@ use clat_journal::event::{self, ResultMeta, ToolError};
 use clat_journal::message::Message;
 use clat_journal::{Draft, Event, Position};
 use clat_permission::Change;
-use clat_protocol::{RunEvent, ToolCall, ToolResult, View};
+use clat_protocol::{FinishReason, RunEvent, ToolCall, ToolResult, View};
 use futures_util::future::join_all;
 use serde_json::Value;
 
@@ -19,15 +19,18 @@ const MAX_TOGETHER: usize = 8;
 const MAX_SUMMARY_BYTES: usize = 300;
 /// Larger views are shown live, and left out of the journal.
 const MAX_SAVED_VIEW_BYTES: usize = 64 << 10;
+const MAY_BE_CUT: &str = "Your reply reached its output limit, so this call may have been cut off and \
+    did not run. Send it again. If it is long, split the work into smaller calls.";
 const SECRET_NOT_SAVED: &str = "[This call read a secret file, so its result is not saved.]";
 
 /// Runs a reply's calls: neighbours that only read run together, and the rest in
-/// order. Returns each call's result text.
+/// order. Returns each call's result text, or None for one that only
+/// polled a running command.
 pub(super) async fn run_all(
     run: &Arc<Run>,
     at: Position,
     reply: &clat_provider::Reply,
-) -> Result<Vec<String>, Halt> {
+) -> Result<Vec<Option<String>>, Halt> {
     let only_reads =
         |call: &ToolCall| run.kernel.host.tool(&call.name).is_some_and(Tool::only_reads);
     let groups = reply.message.calls.chunk_by(|a, b| only_reads(a) && only_reads(b));
@@ -37,15 +40,27 @@ pub(super) async fn run_all(
             return Err(Halt::Cancelled);
         }
         let pipelines =
-            group.iter().map(|call| execute(run, at, call, reply.broken_calls.get(&call.id)));
+            group.iter().map(|call| execute(run, at, call, fault(reply, call, only_reads(call))));
         let mut record = Record::default();
         for finished in join_all(pipelines).await {
-            texts.push(finished.result.output.clone());
+            texts.push((!finished.polled).then(|| finished.result.output.clone()));
             record = finished.add_to(record, run, at);
         }
         run.session.commit(record).await?;
     }
     Ok(texts)
+}
+
+/// Why a call must not run. Some servers close the JSON of a call that they cut,
+/// so the last one before the output limit is trusted only to read.
+fn fault<'a>(
+    reply: &'a clat_provider::Reply,
+    call: &ToolCall,
+    only_reads: bool,
+) -> Option<&'a str> {
+    let is_last = reply.message.calls.last().is_some_and(|last| last.id == call.id);
+    let may_be_cut = is_last && !only_reads && reply.finish_reason == FinishReason::MaxTokens;
+    reply.broken_calls.get(&call.id).map(String::as_str).or(may_be_cut.then_some(MAY_BE_CUT))
 }
 
 pub(super) fn saved_arguments(run: &Run, call: &ToolCall) -> Value {
@@ -55,12 +70,7 @@ pub(super) fn saved_arguments(run: &Run, call: &ToolCall) -> Value {
     }
 }
 
-async fn execute(
-    run: &Arc<Run>,
-    at: Position,
-    call: &ToolCall,
-    broken: Option<&String>,
-) -> Finished {
+async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&str>) -> Finished {
     // DSH wants a `tool/call` before every result, a refused call's too.
     let entry = Event::ToolCall(event::ToolCall {
         at,
@@ -118,10 +128,10 @@ async fn execute(
 fn find_tool<'a>(
     run: &'a Run,
     call: &ToolCall,
-    broken: Option<&String>,
+    broken: Option<&str>,
 ) -> Result<&'a Tool, CallError> {
     if let Some(problem) = broken {
-        return Err(CallError { code: "INVALID", message: problem.clone() });
+        return Err(CallError { code: "INVALID", message: problem.into() });
     }
     run.kernel.host.tool(&call.name).ok_or_else(|| {
         let names: Vec<_> = run.kernel.tools.iter().map(|tool| tool.name.as_str()).collect();
@@ -138,6 +148,7 @@ struct Finished {
     /// What the journal keeps in place of the output.
     saved_text: Option<String>,
     meta: ResultMeta,
+    polled: bool,
 }
 
 impl Finished {
@@ -177,11 +188,11 @@ impl Finished {
         if saved_text.is_none() && size(&result.views) <= MAX_SAVED_VIEW_BYTES {
             meta.views = result.views.clone();
         }
-        Self { result, error, saved_text, meta }
+        Self { result, error, saved_text, meta, polled: ledger.polled }
     }
 
     fn add_to(self, record: Record, run: &Run, at: Position) -> Record {
-        let Self { result, error, saved_text, meta } = self;
+        let Self { result, error, saved_text, meta, .. } = self;
         let call_seq = run.session.state().call_seq(&result.call_id);
         let draft = |text: &str| Draft {
             event: Event::ToolResult(event::ToolResult {

@@ -3,19 +3,21 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use clat_host::Caller;
-use clat_journal::event::{ApprovalAsked, ApprovalDecided};
+use clat_journal::event::{ApprovalAsked, ApprovalDecided, RuleChange, RuleStatus};
 use clat_journal::{Event, new_id};
-use clat_permission::{Intent, Policy, Verdict, judge, strongest_effect};
-use clat_protocol::{Answer, ApprovalOutcome, ApprovalRequest, Decision, RunEvent, ToolCall};
+use clat_permission::{Intent, Policy, Question, Rules, Verdict, judge, strongest_effect};
+use clat_protocol::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Rule, RunEvent, ToolCall};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::Run;
 use crate::approvals::Answered;
 use crate::recorder::Record;
+use crate::rules;
 
-/// The actor of an approval that the user gave before the run.
+/// The actors of the approvals that the user gave before the run.
 const IN_ADVANCE: &str = "user, in advance";
+const BY_RULE: &str = "user, by a standing rule";
 
 pub(super) struct Gate {
     run: Arc<Run>,
@@ -35,23 +37,21 @@ impl Gate {
 
     /// An error is the denial, in words for the model.
     pub(super) async fn decide(&self, intents: &[Intent]) -> Result<(), String> {
-        let Run { kernel, session, options, .. } = &*self.run;
-        let mode = session.state().mode.unwrap_or_default();
-        let policy = if options.use_mode { Policy::Mode(mode) } else { Policy::AlwaysAsk };
-        let approver = match judge(intents, policy, &kernel.fence) {
-            Verdict::Allow => {
+        let Run { session, options, .. } = &*self.run;
+        let approver = match self.verdict(intents) {
+            verdict @ (Verdict::Allow | Verdict::AllowByRule) => {
                 session.announce(self.checked(Decision::Allow));
-                Ok(None)
+                Ok((verdict == Verdict::AllowByRule).then(|| BY_RULE.into()))
             }
             Verdict::Refuse(reason) => {
                 session.announce(self.checked(Decision::Deny(reason.clone())));
                 Err(reason)
             }
-            Verdict::Ask(reason) if options.assume_yes => {
+            Verdict::Ask(Question { reason, needs_person: false, .. }) if options.assume_yes => {
                 self.settle_unasked(&reason, ApprovalOutcome::Allowed, Decision::Allow);
                 Ok(Some(IN_ADVANCE.into()))
             }
-            Verdict::Ask(reason) | Verdict::AskPerson(reason) if !options.attended => {
+            Verdict::Ask(Question { reason, .. }) if !options.attended => {
                 let decision = Decision::Unavailable(reason.clone());
                 self.settle_unasked(&reason, ApprovalOutcome::Unavailable, decision);
                 Err(format!(
@@ -59,9 +59,7 @@ impl Gate {
                      this run. Do not retry or work around it; say what you wanted to do."
                 ))
             }
-            Verdict::Ask(reason) | Verdict::AskPerson(reason) => {
-                self.ask(reason, intents).await.map(Some)
-            }
+            Verdict::Ask(question) => self.ask(question, intents).await.map(Some),
         };
 
         let approver = approver.inspect_err(|reason| {
@@ -75,9 +73,31 @@ impl Gate {
         Ok(())
     }
 
+    /// The rules are read for each question, so an edit or a removal counts at once.
+    fn verdict(&self, intents: &[Intent]) -> Verdict {
+        let Run { kernel, session, .. } = &*self.run;
+        let with =
+            |rules| judge(intents, self.policy(), &kernel.fence, &Rules::new(rules, &kernel.fence));
+        let verdict = with(Vec::new());
+        if !matches!(verdict, Verdict::Ask(_)) {
+            return verdict;
+        }
+        match rules::load(&kernel.root) {
+            Ok(rules) if rules.is_empty() => verdict,
+            Ok(rules) => with(rules),
+            Err(error) => {
+                session.announce(RunEvent::Notice {
+                    message: format!("No standing rule applies: {error}."),
+                });
+                verdict
+            }
+        }
+    }
+
     /// Returns who allowed it.
-    async fn ask(&self, reason: String, intents: &[Intent]) -> Result<String, String> {
+    async fn ask(&self, question: Question, intents: &[Intent]) -> Result<String, String> {
         let Run { session, cancel, approvals, .. } = &*self.run;
+        let Question { reason, proposed, implied, .. } = question;
         let request = ApprovalRequest {
             id: new_id(),
             call_id: self.call.id.clone(),
@@ -86,13 +106,13 @@ impl Gate {
             reason: reason.clone(),
             arguments: self.call.arguments.clone(),
             preview: intents.iter().flat_map(Intent::preview).collect(),
+            rules: proposed.clone(),
         };
         let id = request.id.clone();
-        let asked = Record::default().entry(self.asked(&id, &reason));
-        session
-            .commit(asked.event(self.checked(Decision::Ask(reason))))
-            .await
-            .map_err(|e| e.to_string())?;
+        let asked = Record::default()
+            .entry(self.asked(&id, &reason))
+            .event(self.checked(Decision::Ask(reason)));
+        session.commit(asked).await.map_err(|error| error.to_string())?;
         let answer = approvals.ask(request.clone());
         session.announce(RunEvent::ApprovalRequested { request });
 
@@ -104,7 +124,10 @@ impl Gate {
         };
         let (outcome, verdict) = match answered {
             Some(Answered { answer: Answer::Allow, actor }) => {
-                (ApprovalOutcome::Allowed, Ok(actor))
+                (ApprovalOutcome::Allowed, Ok((actor, implied)))
+            }
+            Some(Answered { answer: Answer::AllowAlways, actor }) => {
+                (ApprovalOutcome::Allowed, Ok((actor, [implied, proposed].concat())))
             }
             Some(Answered { answer: Answer::Deny { feedback: Some(feedback) }, .. }) => (
                 ApprovalOutcome::Rejected,
@@ -121,10 +144,34 @@ impl Gate {
             ),
         };
         let decided = Event::ApprovalDecided(ApprovalDecided { id: id.clone(), outcome });
-        session.record(
-            Record::default().entry(decided).event(RunEvent::ApprovalResolved { id, outcome }),
-        );
-        verdict
+        let resolved = RunEvent::ApprovalResolved { id: id.clone(), outcome };
+        session.record(Record::default().entry(decided).event(resolved));
+
+        let (actor, rules) = verdict?;
+        if !rules.is_empty() {
+            let kept = self.keep(id, &actor, rules).await;
+            kept.map_err(|error| {
+                format!("Denied, because the user's standing rule could not be saved: {error}.")
+            })?;
+        }
+        Ok(actor)
+    }
+
+    /// Who approved a rule is on the disk before the rule is.
+    async fn keep(
+        &self,
+        approval_id: String,
+        actor: &str,
+        rules: Vec<Rule>,
+    ) -> Result<(), crate::Error> {
+        let Run { kernel, session, .. } = &*self.run;
+        let change =
+            RuleChange { approval_id, actor: actor.into(), rules, status: RuleStatus::Requested };
+        session.commit(Record::default().entry(Event::Rule(change.clone()))).await?;
+        let saved = rules::load(&kernel.root).and_then(|_| kernel.root.add_rules(&change.rules));
+        let status = if saved.is_ok() { RuleStatus::Applied } else { RuleStatus::Failed };
+        session.record(Record::default().entry(Event::Rule(RuleChange { status, ..change })));
+        Ok(saved?)
     }
 
     /// Journals a question whose answer was known before it came up.
@@ -155,7 +202,20 @@ impl Caller for Gate {
         self.decide(intents).boxed()
     }
 
+    fn policy(&self) -> Policy {
+        let mode = self.run.session.state().mode.unwrap_or_default();
+        if self.run.options.use_mode { Policy::Mode(mode) } else { Policy::AlwaysAsk }
+    }
+
     fn value(&self, component: &str, key: &str) -> Option<String> {
         self.run.session.state().value(component, key).map(Into::into)
+    }
+
+    fn reply_id(&self) -> u64 {
+        self.run.session.state().last_reply
+    }
+
+    fn show_output(&self, text: String) {
+        self.run.session.announce(RunEvent::ToolOutput { call_id: self.call.id.clone(), text });
     }
 }

@@ -30,8 +30,11 @@ pub(super) enum Progress {
 }
 
 impl Repetition {
-    pub(super) fn observe(&mut self, calls: &[ToolCall], results: &[String]) -> Progress {
-        let step: HashSet<u64> = calls.iter().zip(results).map(signature).collect();
+    /// A call with no result only polled a running command, and does not count.
+    pub(super) fn observe(&mut self, calls: &[ToolCall], results: &[Option<String>]) -> Progress {
+        let counted =
+            calls.iter().zip(results).filter_map(|(call, result)| Some((call, result.as_ref()?)));
+        let step: HashSet<u64> = counted.map(signature).collect();
         if !step.is_subset(&self.seen) {
             self.seen.extend(step);
             self.repeats.clear();
@@ -54,6 +57,24 @@ impl Repetition {
 /// A JSON object hashes the same in any order of its keys.
 fn signature((call, result): (&ToolCall, &String)) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (&call.name, &call.arguments, result).hash(&mut hasher);
+    (&call.name, &call.arguments).hash(&mut hasher);
+    let words: Vec<&str> = result.split_whitespace().collect();
+    for (index, word) in words.iter().enumerate() {
+        if !is_time(word, words.get(index + 1).unwrap_or(&"")) {
+            word.hash(&mut hasher);
+        }
+    }
     hasher.finish()
+}
+
+/// Test runners print durations and clock times, which differ when nothing else does.
+fn is_time(word: &str, next: &str) -> bool {
+    let bare = |word: &str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_owned();
+    let word = bare(word);
+    let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || ".:m".contains(c));
+    let is_unit =
+        |unit: &str| matches!(unit, "s" | "ms" | "µs" | "us" | "ns" | "sec" | "secs" | "seconds");
+    word.starts_with(|c: char| c.is_ascii_digit())
+        && (is_unit(unit)
+            || (unit.is_empty() && (word.matches(':').count() == 2 || is_unit(&bare(next)))))
 }

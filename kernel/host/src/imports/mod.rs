@@ -16,7 +16,7 @@ use wasmtime::{Engine, bail};
 
 use crate::bindings::{self, Error};
 use crate::limits::{Clock, MemoryCap, Stop};
-use crate::{Capability, Ledger, Manifest, Services, Tool};
+use crate::{Capability, Ledger, Manifest, Services};
 
 type Add = fn(&mut Linker<Imports>, fn(&mut Imports) -> &mut Imports) -> wasmtime::Result<()>;
 
@@ -61,7 +61,7 @@ pub(crate) enum Phase {
 
 /// The state of one instance.
 pub(crate) struct Imports {
-    component: Arc<crate::host::Component>,
+    pub(crate) component: Arc<crate::host::Component>,
     ceiling: Effect,
     phase: Phase,
     services: Services,
@@ -74,11 +74,17 @@ pub(crate) struct Imports {
 }
 
 impl Imports {
-    pub(crate) fn new(tool: &Tool, phase: Phase, services: &Services, ledger: Ledger) -> Self {
-        let limits = tool.component.limits;
+    pub(crate) fn new(
+        component: &Arc<crate::host::Component>,
+        ceiling: Effect,
+        phase: Phase,
+        services: &Services,
+        ledger: Ledger,
+    ) -> Self {
+        let limits = component.limits;
         Self {
-            component: Arc::clone(&tool.component),
-            ceiling: tool.effect,
+            component: Arc::clone(component),
+            ceiling,
             phase,
             services: services.clone(),
             runtime: Handle::current(),
@@ -103,6 +109,11 @@ impl Imports {
 
     /// Every import that reaches outside the instance starts here.
     fn admit(&mut self, effect: Effect) -> Result<(), Error> {
+        self.check_effect(effect)?;
+        Ok(self.clock.check()?)
+    }
+
+    fn check_effect(&mut self, effect: Effect) -> Result<(), Error> {
         if let Some(violation) = &self.violation {
             return Err(Error::Denied(violation.clone()));
         }
@@ -112,7 +123,7 @@ impl Imports {
                 self.violate(format!("it declared the effect {declared} and tried to {effect}"))
             );
         }
-        Ok(self.clock.check()?)
+        Ok(())
     }
 
     fn resolve(&self, path: &str) -> Result<Place, Error> {

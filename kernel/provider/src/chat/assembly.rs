@@ -6,7 +6,7 @@ use clat_protocol::{
 use serde_json::Value;
 
 use super::calls::Calls;
-use super::chunk::{self, Chunk, Delta};
+use super::chunk::{self, CallDelta, Chunk, Delta};
 use super::text::Pieces;
 use crate::{Reply, Sink, fault, sse};
 
@@ -44,7 +44,7 @@ impl<'a> Assembly<'a> {
 
     pub(super) fn add(&mut self, json: &str) -> Result<(), Failure> {
         let chunk: Chunk<'_> = serde_json::from_str(json).map_err(|_| sse::undecodable(json))?;
-        if chunk.object == "error" {
+        if chunk.choices.is_none() && chunk.message.as_str().is_some_and(|text| !text.is_empty()) {
             return Err(fault::from_stream(&serde_json::from_str(json).unwrap_or_default()));
         }
         check(&chunk.error)?;
@@ -56,14 +56,23 @@ impl<'a> Assembly<'a> {
         let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
         check(&choice.error)?;
         self.usage = chunk::usage(&choice.usage).or(self.usage);
-        match (choice.delta, choice.message) {
-            (Some(delta), _) => self.add_delta(delta),
-            // After deltas, a whole message only repeats them.
-            (None, Some(whole)) if self.message.text.is_empty() && self.calls.is_empty() => {
-                self.add_delta(whole);
-                self.finish_reason = Some(FinishReason::Completed);
+        let is_whole_reply = choice.delta.is_none() && choice.message.is_some();
+        choice.delta.into_iter().for_each(|delta| self.add_delta(delta));
+        // A whole message repeats the deltas, so only what they did not bring is taken.
+        if let Some(mut whole) = choice.message {
+            if !self.message.text.is_empty() {
+                (whole.content, whole.refusal) = (None, None);
             }
-            _ => {}
+            if !self.message.reasoning.is_empty() {
+                (whole.reasoning, whole.reasoning_content) = (None, None);
+            }
+            if !self.calls.is_empty() {
+                (whole.tool_calls, whole.function_call) = (None, None);
+            }
+            self.add_delta(whole);
+        }
+        if is_whole_reply {
+            self.finish_reason = Some(FinishReason::Completed);
         }
         if let Some(label) = choice.finish_reason.filter(|label| !matches!(&**label, "" | "null")) {
             self.finish_reason = Some(finish_reason(label)?);
@@ -88,7 +97,10 @@ impl<'a> Assembly<'a> {
             self.message.text.push_str(&delta);
             (self.sink)(StreamEvent::RefusalDelta { delta });
         }
-        for call in delta.tool_calls.into_iter().flatten() {
+        let older_form = delta
+            .function_call
+            .map(|function| CallDelta { function: Some(function), ..Default::default() });
+        for call in delta.tool_calls.into_iter().flatten().chain(older_form) {
             self.calls.add(call);
         }
     }
@@ -113,23 +125,40 @@ impl<'a> Assembly<'a> {
 
 /// Fails unless `error` is one of the ways of saying that there is none.
 fn check(error: &Value) -> Result<(), Failure> {
-    match error {
-        Value::String(text) if !text.is_empty() => Err(fault::from_stream(error)),
-        Value::Object(fields) if !fields.is_empty() => Err(fault::from_stream(error)),
-        _ => Ok(()),
-    }
+    let says_something = |value: &Value| match value {
+        Value::String(text) => !text.is_empty(),
+        Value::Number(number) => number.as_u64() != Some(0),
+        other => other.is_object(),
+    };
+    let is_error = error
+        .as_object()
+        .map_or_else(|| says_something(error), |fields| fields.values().any(says_something));
+    if is_error { Err(fault::from_stream(error)) } else { Ok(()) }
 }
 
 fn finish_reason(label: String) -> Result<FinishReason, Failure> {
-    Ok(match label.to_lowercase().as_str() {
-        "stop" | "end_turn" | "eos" | "eos_token" | "stop_sequence" => FinishReason::Completed,
-        "tool_calls" | "tool_use" | "function_call" => FinishReason::ToolCalls,
-        "length" | "max_tokens" | "model_length" => FinishReason::MaxTokens,
-        "content_filter" | "refusal" | "safety" | "sensitive" => FinishReason::Refusal,
-        "error" | "abort" | "network_error" | "insufficient_system_resource" => {
+    let lower = label.to_lowercase();
+    let has = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+    Ok(match () {
+        () if has(&[
+            "error",
+            "abort",
+            "timeout",
+            "malformed",
+            "insufficient",
+            "cancel",
+            "fail",
+        ]) =>
+        {
             let message = format!("The model server broke off the reply ({label}).");
             return Err(Failure::new(FailureCode::Server, message));
         }
-        _ => FinishReason::Unknown(label),
+        () if has(&["length", "max_", "context"]) => FinishReason::MaxTokens,
+        () if has(&["filter", "refusal", "safety", "sensitive", "prohibited", "recitation"]) => {
+            FinishReason::Refusal
+        }
+        () if has(&["tool", "function"]) => FinishReason::ToolCalls,
+        () if has(&["stop", "end_turn", "eos"]) => FinishReason::Completed,
+        () => FinishReason::Unknown(label),
     })
 }

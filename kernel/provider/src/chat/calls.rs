@@ -34,8 +34,10 @@ struct Draft {
     name: String,
     arguments: String,
     pieces: Pieces,
-    /// The latest fragment of the arguments, from its start in `arguments`.
-    last_fragment: usize,
+    /// Where the latest two fragments start in `arguments`.
+    fragment_starts: [usize; 2],
+    /// It began with the labels of the call before it, so it may be only an echo of them.
+    is_tentative: bool,
 }
 
 struct Fragment<'a> {
@@ -80,7 +82,11 @@ impl<'a> Calls<'a> {
         }
 
         let position = self.continued_by(&fragment).unwrap_or_else(|| {
-            self.drafts.push(Draft { index: fragment.index, ..Draft::default() });
+            let is_tentative = self.drafts.last().is_some_and(|last| {
+                let has_same_id = fragment.id.is_empty() || fragment.id == last.given_id;
+                last.name == fragment.name && last.index == fragment.index && has_same_id
+            });
+            self.drafts.push(Draft { index: fragment.index, is_tentative, ..Draft::default() });
             self.drafts.len() - 1
         });
         let draft = &mut self.drafts[position];
@@ -93,7 +99,7 @@ impl<'a> Calls<'a> {
             _ => raw.into(),
         };
         if !text.is_empty() {
-            draft.last_fragment = draft.arguments.len();
+            draft.fragment_starts = [draft.fragment_starts[1], draft.arguments.len()];
             draft.arguments.push_str(&text);
             let call_id = self.announce(position);
             (self.sink)(StreamEvent::ToolArgumentsDelta { call_id, delta: text });
@@ -102,7 +108,9 @@ impl<'a> Calls<'a> {
 
     /// The calls, and by id the reason why any of them must not run.
     pub(super) fn finish(mut self, at_limit: bool) -> (Vec<ToolCall>, HashMap<String, String>) {
-        self.drafts.retain(|draft| !draft.name.is_empty() || !draft.arguments.is_empty());
+        self.drafts.retain(|draft| {
+            !draft.arguments.is_empty() || !(draft.name.is_empty() || draft.is_tentative)
+        });
         let (mut calls, mut broken) = (Vec::new(), HashMap::new());
         for position in 0..self.drafts.len() {
             let id = self.announce(position);
@@ -138,7 +146,10 @@ impl<'a> Calls<'a> {
         };
         let draft = &self.drafts[position];
         let is_new = if !fragment.id.is_empty() && !draft.given_id.is_empty() && !has_id(draft) {
-            !only_arguments || draft.is_whole()
+            let is_rest = fragment.name == draft.name
+                && !fragment.arguments.is_empty()
+                && !fragment.opens_object();
+            !(only_arguments || is_rest) || draft.is_whole()
         } else {
             draft.is_followed_by(fragment) || self.names_another(draft, fragment)
         };
@@ -188,7 +199,12 @@ impl Draft {
     fn is_followed_by(&self, fragment: &Fragment<'_>) -> bool {
         let (old, new) = (self.arguments.as_str(), fragment.arguments.as_str());
         let is_restatement = old == "{}" || new == "{}" || old == new;
-        !fragment.name.is_empty() && fragment.opens_object() && !is_restatement && self.is_whole()
+        let opens = new.is_empty() || fragment.opens_object();
+        !fragment.name.is_empty()
+            && !self.name.is_empty()
+            && opens
+            && !is_restatement
+            && self.is_whole()
     }
 
     fn parse(&self, may_be_cut: bool) -> Result<Map<String, Value>, String> {
@@ -214,12 +230,15 @@ impl Draft {
     }
 
     /// The arguments of a server that opens with a `{}` placeholder, or that
-    /// ends by sending them again whole.
+    /// sends them again whole, at the end or with every fragment.
     fn resent(&self) -> Option<Value> {
-        let (earlier, last) = self.arguments.split_at(self.last_fragment);
+        let (earlier, last) = self.arguments.split_at(self.fragment_starts[1]);
+        let previous = &earlier[self.fragment_starts[0]..];
         let whole = |text: &str| serde_json::from_str::<Value>(text).ok().filter(Value::is_object);
-        (self.arguments.strip_prefix("{}").and_then(whole)).or_else(|| {
-            whole(earlier).filter(|value| last == "{}" || whole(last).as_ref() == Some(value))
-        })
+        (self.arguments.strip_prefix("{}").and_then(whole))
+            .or_else(|| whole(last).filter(|_| last.starts_with(previous)))
+            .or_else(|| {
+                whole(earlier).filter(|value| last == "{}" || whole(last).as_ref() == Some(value))
+            })
     }
 }

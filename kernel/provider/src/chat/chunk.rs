@@ -10,7 +10,9 @@ use serde_json::value::RawValue;
 #[serde(default)]
 pub(super) struct Chunk<'a> {
     pub(super) id: Value,
-    pub(super) object: Value,
+    /// With no choices, these mean that the chunk is an error.
+    #[serde(alias = "msg", alias = "detail")]
+    pub(super) message: Value,
     #[serde(borrow)]
     pub(super) choices: Option<Vec<Choice<'a>>>,
     pub(super) usage: Value,
@@ -41,6 +43,9 @@ pub(super) struct Delta<'a> {
     pub(super) refusal: Option<String>,
     #[serde(borrow)]
     pub(super) tool_calls: Option<Vec<CallDelta<'a>>>,
+    /// The form before `tool_calls`.
+    #[serde(borrow)]
+    pub(super) function_call: Option<FunctionDelta<'a>>,
 }
 
 #[derive(Default, Deserialize)]

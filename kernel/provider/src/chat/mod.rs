@@ -19,7 +19,7 @@ use crate::sse::{Payload, Payloads};
 use crate::{Model, Reply, Request, Route, Sink, fault};
 
 /// How long to wait for usage figures once the reply has finished.
-const AFTERMATH: Duration = Duration::from_secs(3);
+const AFTERMATH: Duration = Duration::from_secs(10);
 
 pub(crate) struct Chat {
     http: Http,

@@ -1,4 +1,4 @@
-//! The `#[tool]` attribute. Use it through `clat-plugin`.
+//! The `#[tool]` and `#[command]` attributes. Use them through `clat-plugin`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -36,6 +36,40 @@ pub fn tool(
     expand(effect, function).unwrap_or_else(Error::into_compile_error).into()
 }
 
+/// Makes a function a slash command of the same name. It takes the rest of the
+/// line as a `&str`, and its doc comment is its help.
+#[proc_macro_attribute]
+pub fn command(
+    _: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let function = syn::parse_macro_input!(item as ItemFn);
+    let (ident, description) = (&function.sig.ident, documentation(&function.attrs));
+    let name = ident.to_string();
+    let constant = quote! {
+        const COMMAND: ::clat_plugin::__private::Command =
+            ::clat_plugin::__private::Command { name: #name, description: #description, run: #ident };
+    };
+    with_constant(&function, &constant).into()
+}
+
+/// A type with the function's name lets `export!` find the constant by that name.
+fn with_constant(function: &ItemFn, constant: &TokenStream) -> TokenStream {
+    let (ident, visibility) = (&function.sig.ident, &function.vis);
+    quote! {
+        #[allow(clippy::too_many_arguments)]
+        #function
+
+        #[doc(hidden)]
+        #[allow(non_camel_case_types)]
+        #visibility enum #ident {}
+
+        impl #ident {
+            #visibility #constant
+        }
+    }
+}
+
 fn expand(effect: Option<Ident>, mut function: ItemFn) -> Result<TokenStream> {
     let ident = function.sig.ident.clone();
     let effect = effect.ok_or_else(|| {
@@ -47,27 +81,17 @@ fn expand(effect: Option<Ident>, mut function: ItemFn) -> Result<TokenStream> {
     }
     let parameters = function.sig.inputs.iter_mut().map(parameter).collect::<Result<Vec<_>>>()?;
     let indices = 0..parameters.len();
-    let (name, visibility) = (ident.to_string(), &function.vis);
-
-    // A type with the function's name lets `export!` find the rest by that name.
-    Ok(quote! {
-        #[allow(clippy::too_many_arguments)]
-        #function
-
-        #[doc(hidden)]
-        #[allow(non_camel_case_types)]
-        #visibility enum #ident {}
-
-        impl #ident {
-            #visibility const TOOL: ::clat_plugin::__private::Tool = ::clat_plugin::__private::Tool {
-                name: #name,
-                description: #description,
-                effect: ::clat_plugin::Effect::#effect,
-                parameters: &[#(#parameters),*],
-                run: |mut _arguments| #ident(#(_arguments.take(#indices)?),*),
-            };
-        }
-    })
+    let name = ident.to_string();
+    let constant = quote! {
+        const TOOL: ::clat_plugin::__private::Tool = ::clat_plugin::__private::Tool {
+            name: #name,
+            description: #description,
+            effect: ::clat_plugin::Effect::#effect,
+            parameters: &[#(#parameters),*],
+            run: |mut _arguments| #ident(#(_arguments.take(#indices)?),*),
+        };
+    };
+    Ok(with_constant(&function, &constant))
 }
 
 /// Describes an argument and strips its attributes, which Rust would refuse.

@@ -1,0 +1,49 @@
+//! `clat doctor`.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use clat_exec::Exit;
+use clat_protocol::Health;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
+    let (root, route) = (crate::storage_root()?, crate::route(None));
+    let diagnosis = clat_app::diagnose(Path::new("."), &root, route, clat_bundle::packages());
+    let checks = crate::block_on(async { Ok(diagnosis.await) })?;
+
+    let mut text = String::new();
+    for check in &checks {
+        let mark = match check.health {
+            Health::Ok => "ok",
+            Health::Warning => "warn",
+            Health::Error => "FAIL",
+        };
+        let lines =
+            check.detail.lines().chain(check.remedy.as_deref()).filter(|line| !line.is_empty());
+        let lines = lines.collect::<Vec<_>>().join(&format!("\n{:18}", ""));
+        writeln!(text, "{mark:<6}{:<12}{lines}", check.name)?;
+    }
+    crate::print(&if arguments.json {
+        format!("{:#}\n", serde_json::json!(checks))
+    } else {
+        text
+    })?;
+    let failed: Vec<_> = checks
+        .iter()
+        .filter(|check| check.health == Health::Error)
+        .map(|check| &*check.name)
+        .collect();
+    Ok(if failed.is_empty() {
+        Exit::Success
+    } else {
+        Exit::Failure(format!("needs attention: {}", failed.join(", ")))
+    })
+}

@@ -1,0 +1,72 @@
+//! A diagnosis of the installation. It writes nothing and contacts nobody.
+
+use std::path::Path;
+
+use clat_host::{Host, Limits, Package};
+use clat_process::Probe;
+use clat_protocol::{Check, Health, Tier};
+use clat_provider::{Route, RouteError};
+
+use crate::{Bootstrap, Error, rules};
+
+pub async fn diagnose(
+    project: &Path,
+    storage_root: &Path,
+    route: Result<Route, RouteError>,
+    packages: Vec<Package>,
+) -> Vec<Check> {
+    let probe = tokio::task::spawn_blocking(Probe::run).await;
+    vec![
+        probe.map_or_else(|error| check("sandbox", Err(error)), sandbox),
+        check("storage", storage(project, storage_root)),
+        check("model", route.map(|route| route.to_string())),
+        check("components", components(packages)),
+    ]
+}
+
+fn check(name: &str, outcome: Result<String, impl ToString>) -> Check {
+    let (health, detail) = outcome
+        .map_or_else(|error| (Health::Error, error.to_string()), |detail| (Health::Ok, detail));
+    Check { name: name.into(), health, detail, remedy: None }
+}
+
+fn sandbox(Probe { tier, problems, remedy }: Probe) -> Check {
+    let meaning = match tier {
+        Tier::None => "commands run with your rights, so each one asks",
+        Tier::Landlock => {
+            "commands write only to the project and have no network, but secret files and \
+             protected paths inside the project are not guarded"
+        }
+        _ => "commands write only to the project, have no network and cannot read secret files",
+    };
+    let lines = [format!("{tier}: {meaning}")]
+        .into_iter()
+        .chain(problems.iter().map(|problem| format!("Tried {problem}")));
+    Check {
+        name: "sandbox".into(),
+        health: if problems.is_empty() { Health::Ok } else { Health::Warning },
+        detail: lines.collect::<Vec<_>>().join("\n"),
+        remedy: remedy.map(Into::into),
+    }
+}
+
+fn storage(project: &Path, storage_root: &Path) -> Result<String, Error> {
+    let bootstrap = Bootstrap::open(project, storage_root)?;
+    bootstrap.fence(std::env::home_dir().as_deref())?;
+    let root = &bootstrap.root;
+    root.check_writable()?;
+    let state = if root.path().exists() { "" } else { " (not made yet)" };
+    let rules = rules::load(root)?.len();
+    let trust = if bootstrap.is_trusted() { "trusted" } else { "not trusted yet" };
+    Ok(format!(
+        "{}{state}; standing rules: {rules}; this project is {trust}",
+        root.path().display()
+    ))
+}
+
+fn components(packages: Vec<Package>) -> Result<String, Error> {
+    let ids: Vec<_> = packages.iter().map(|package| package.manifest.id.clone()).collect();
+    let host = Host::new(packages, Limits::default())?;
+    host.load_all()?;
+    Ok(format!("{}, with {} tools", ids.join(", "), host.tools().len()))
+}

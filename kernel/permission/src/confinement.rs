@@ -1,0 +1,174 @@
+//! What a sandbox has to enforce for one command, in terms of no one sandbox.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use clat_protocol::{Mode, Tier};
+
+use crate::fence::real_path;
+use crate::git::Repository;
+use crate::secrets::is_dotenv;
+use crate::{Command, Fence, Place, Policy, SandboxChoice, protected};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Confinement {
+    /// The deepest entry above a path decides. With none, it is read-only.
+    pub paths: BTreeMap<PathBuf, Access>,
+    /// Protected paths that do not exist, and that the command could create.
+    pub absent: Vec<PathBuf>,
+    pub network: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Access {
+    /// The project, or a path that was approved.
+    Write,
+    /// Writable only for convenience, as the temporary folder is. A sandbox that
+    /// cannot guard the paths below it leaves it read-only.
+    WriteIfGuarded,
+    /// Writable inside, but it cannot be renamed, which would move a guarded path away.
+    Pinned,
+    ReadOnly,
+    Hidden,
+}
+
+impl Access {
+    pub fn is_writable(self) -> bool {
+        matches!(self, Self::Write | Self::WriteIfGuarded | Self::Pinned)
+    }
+}
+
+impl Confinement {
+    pub fn access(&self, path: &Path) -> Access {
+        path.ancestors()
+            .find_map(|above| self.paths.get(above).copied())
+            .unwrap_or(Access::ReadOnly)
+    }
+
+    /// For a sandbox that can only grant whole trees: the same, less what it would
+    /// grant but could not guard.
+    pub fn without_exceptions(&self) -> Self {
+        let in_tree =
+            |path: &Path, kind| path.ancestors().any(|above| self.paths.get(above) == Some(&kind));
+        let guards = |root: &Path| {
+            let mut below = self.paths.iter().filter(|(path, _)| path.starts_with(root));
+            below.any(|(path, access)| !access.is_writable() && !in_tree(path, Access::Write))
+        };
+        let mut paths = self.paths.clone();
+        paths.retain(|path, access| match access {
+            Access::Write => true,
+            Access::WriteIfGuarded => !guards(path),
+            Access::Hidden => !in_tree(path, Access::Write),
+            Access::Pinned | Access::ReadOnly => false,
+        });
+        Self { paths, ..self.clone() }
+    }
+
+    fn pin_above(&mut self, guarded: &Path) {
+        for above in guarded.ancestors().skip(1) {
+            if !self.paths.contains_key(above) && self.access(above).is_writable() {
+                self.paths.insert(above.into(), Access::Pinned);
+            }
+        }
+    }
+}
+
+impl Fence {
+    /// None if the command runs unconfined.
+    pub fn confinement(&self, command: &Command, policy: Policy) -> Option<Confinement> {
+        let is_free =
+            policy == Policy::Mode(Mode::FullAccess) && command.sandbox != SandboxChoice::Required;
+        if is_free || command.tier == Tier::None {
+            return None;
+        }
+        let mut confinement = Confinement { network: command.network, ..Confinement::default() };
+        self.add_defaults(&mut confinement, policy);
+
+        // Only a person can have approved these, and they lift the guards below them.
+        let (lifted, plain): (Vec<&Place>, Vec<&Place>) =
+            command.paths.iter().partition(|place| place.secret || self.is_protected(place));
+        confinement.paths.extend(plain.iter().map(|place| (place.path.clone(), Access::Write)));
+        let mut roots = vec![self.project()];
+        roots.extend(plain.iter().filter(|place| !place.in_project).map(|place| &*place.path));
+        let is_lifted = |path: &Path, secret| {
+            lifted.iter().any(|place| place.secret == secret && path.starts_with(&place.path))
+        };
+
+        let (protected, secrets) = self.guarded_paths(&roots);
+        for path in protected.into_iter().filter(|path| !is_lifted(path, false)) {
+            if !confinement.access(&path).is_writable() || self.project().starts_with(&path) {
+                continue;
+            }
+            if path.symlink_metadata().is_ok() {
+                confinement.pin_above(&path);
+                confinement.paths.insert(path, Access::ReadOnly);
+            } else {
+                confinement.absent.push(path);
+            }
+        }
+        for path in secrets.into_iter().filter(|path| !is_lifted(path, true) && path.exists()) {
+            // A `.env` is found again wherever it goes, and a pin would get in the way of `mv`.
+            if !is_dotenv(&path.file_name().unwrap_or_default().to_string_lossy()) {
+                confinement.pin_above(&path);
+            }
+            confinement.paths.insert(path, Access::Hidden);
+        }
+        for place in lifted.into_iter().filter(|place| !place.secret) {
+            // An entry of its own would keep a file from being replaced, as git does its config.
+            if place.path.is_dir() || !confinement.access(&place.path).is_writable() {
+                confinement.paths.insert(place.path.clone(), Access::Write);
+            }
+        }
+        Some(confinement)
+    }
+
+    fn add_defaults(&self, confinement: &mut Confinement, policy: Policy) {
+        let project = self.project();
+        let temporary = [PathBuf::from("/tmp"), std::env::temp_dir()];
+        let temporary = temporary.iter().filter_map(|folder| folder.canonicalize().ok());
+        let temporary = temporary.filter(|folder| folder.parent().is_some());
+        confinement.paths.extend(temporary.map(|folder| (folder, Access::WriteIfGuarded)));
+        confinement.pin_above(project);
+        if policy == Policy::Mode(Mode::ReadOnly) {
+            confinement.paths.insert(project.into(), Access::ReadOnly);
+            return;
+        }
+        confinement.paths.insert(project.into(), Access::Write);
+        // A repository in the home folder holds the user's dotfiles, not this project.
+        let repository =
+            Repository::around(project).filter(|found| Some(&found.worktree) != self.home.as_ref());
+        if let Some(folder) = repository.as_ref().and_then(Repository::writable_folder)
+            && !folder.starts_with(project)
+        {
+            confinement.paths.insert(folder.into(), Access::WriteIfGuarded);
+        }
+    }
+
+    /// The protected paths and the secret ones, each in order.
+    fn guarded_paths(&self, roots: &[&Path]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let found = self.survey.of(roots, self.secrets());
+        let mut named = protected::targets(self.project(), self.home.as_deref());
+        named.push(self.storage_root.clone());
+        for entry in found.protected {
+            match entry.parent().filter(|_| entry.ends_with(".git")).and_then(Repository::at) {
+                Some(repository) => named.extend(repository.control_files()),
+                None => named.push(entry),
+            }
+        }
+        named.sort();
+        named.dedup();
+        // A link has to stay as it is, and so has what it leads to.
+        let link_and_target = |path: &PathBuf| {
+            let link =
+                path.is_symlink().then(|| Some(real_path(path.parent()?)?.join(path.file_name()?)));
+            link.flatten().into_iter().chain(real_path(path))
+        };
+        let mut protected: Vec<_> = named.iter().flat_map(link_and_target).collect();
+        protected.sort();
+        let mut secrets: Vec<_> = found.secrets.iter().filter_map(|path| real_path(path)).collect();
+        secrets.extend(self.secrets().locations.iter().cloned());
+        secrets.sort();
+        secrets.dedup_by(|inner, outer| inner.starts_with(outer));
+        (protected, secrets)
+    }
+}

@@ -1,0 +1,119 @@
+//! Recognises commands that plainly discard work, which no sandbox prevents.
+//! It guards against mistakes, not against a command that hides what it does.
+
+use std::path::{Path, PathBuf};
+
+use crate::fence::real_path;
+use crate::git::Repository;
+use crate::shell::{Expansion, Script, Word};
+
+const WRAPPERS: &[&str] =
+    &["command", "env", "exec", "nice", "nohup", "sudo", "time", "timeout", "xargs"];
+const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
+const MAX_NESTING: u32 = 4;
+
+/// The first such command in a script that starts in `folder`, by its name.
+pub(crate) fn find(script: &Script, folder: &Path, project: &Path) -> Option<String> {
+    search(script, folder.into(), project, 0)
+}
+
+fn search(script: &Script, mut folder: PathBuf, project: &Path, nesting: u32) -> Option<String> {
+    script.commands.iter().find_map(|words| {
+        let (program, arguments) = unwrapped(words).split_first()?;
+        let texts: Vec<&str> = arguments.iter().map(|word| word.text.as_str()).collect();
+        match name(program) {
+            "cd" => {
+                folder.push(texts.first()?);
+                None
+            }
+            "git" => git(&texts, &folder),
+            "rm" => removes_tracked(arguments, &folder, project).then(|| "rm -r".into()),
+            program
+                if (SHELLS.contains(&program) || program == "eval") && nesting < MAX_NESTING =>
+            {
+                let inner = texts.iter().skip_while(|text| text.starts_with('-')).copied();
+                let inner = Script::parse(&inner.collect::<Vec<_>>().join(" "));
+                search(&inner, folder.clone(), project, nesting + 1)
+            }
+            _ => None,
+        }
+    })
+}
+
+fn name(program: &Word) -> &str {
+    program.text.rsplit('/').next().unwrap_or_default()
+}
+
+fn unwrapped(words: &[Word]) -> &[Word] {
+    let is_prelude = |word: &&Word| {
+        WRAPPERS.contains(&name(word))
+            || word.text.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+            || word.text.contains('=')
+    };
+    &words[words.iter().take_while(is_prelude).count()..]
+}
+
+fn has_flag(arguments: &[&str], short: &[char], long: &str) -> bool {
+    let is_short =
+        |flag: &str| flag.starts_with('-') && !flag.starts_with("--") && flag.contains(short);
+    arguments.iter().take_while(|&&flag| flag != "--").any(|&flag| flag == long || is_short(flag))
+}
+
+fn git(mut arguments: &[&str], folder: &Path) -> Option<String> {
+    while let Some(option) = arguments.first().filter(|word| word.starts_with('-')) {
+        arguments = arguments.get(if matches!(*option, "-C" | "-c") { 2 } else { 1 }..)?;
+    }
+    let (&verb, rest) = arguments.split_first()?;
+    let has = |short: &[char], long| has_flag(rest, short, long);
+    let names_files = || {
+        rest.iter().any(|word| *word == "--" || (!word.is_empty() && folder.join(word).exists()))
+    };
+    let how = match verb {
+        "reset" if has(&[], "--hard") => " --hard",
+        "clean" if !has(&['n'], "--dry-run") => "",
+        "checkout"
+            if has(&['f'], "--force") || (!has(&['b', 'B'], "--orphan") && names_files()) =>
+        {
+            ""
+        }
+        "restore" if has(&['W'], "--worktree") || !has(&['S'], "--staged") => "",
+        "switch" if has(&['f'], "--force") || has(&[], "--discard-changes") => " --force",
+        "rm" | "worktree" if has(&['f'], "--force") => " --force",
+        "stash" if matches!(rest.first(), Some(&("drop" | "clear"))) => " drop",
+        "branch" if has(&['D'], "-D") => " -D",
+        "push" if has(&['f'], "--force") || rest.iter().any(|word| word.starts_with('+')) => {
+            " --force"
+        }
+        _ => return None,
+    };
+    Some(format!("git {verb}{how}"))
+}
+
+fn removes_tracked(arguments: &[Word], folder: &Path, project: &Path) -> bool {
+    let texts: Vec<&str> = arguments.iter().map(|word| word.text.as_str()).collect();
+    let is_target =
+        |word: &&Word| !word.text.starts_with('-') && word.expansion != Some(Expansion::Other);
+    has_flag(&texts, &['r', 'R'], "--recursive")
+        && arguments.iter().filter(is_target).any(|word| holds_work(word, folder, project))
+}
+
+fn holds_work(word: &Word, folder: &Path, project: &Path) -> bool {
+    // Of a glob, the start of the name is known; of anything else, all of it.
+    let is_glob = word.expansion.is_some();
+    let cut =
+        if is_glob { word.text.rfind('/').map_or(0, |slash| slash + 1) } else { word.text.len() };
+    let (whole, start) = word.text.split_at(cut);
+    let Some(path) = real_path(&folder.join(whole)) else { return false };
+    if (start.is_empty() && project.starts_with(&path)) || path.ends_with(".git") {
+        return true;
+    }
+    Repository::around(&path).is_some_and(|repository| {
+        let relative = path.strip_prefix(&repository.worktree).unwrap_or(&path).join(start);
+        let prefix = relative.as_os_str().as_encoded_bytes();
+        if is_glob || prefix.is_empty() {
+            repository.tracks(prefix, b"")
+        } else {
+            repository.tracks(prefix.strip_suffix(b"/").unwrap_or(prefix), b"/\0")
+        }
+    })
+}

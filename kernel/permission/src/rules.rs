@@ -1,0 +1,171 @@
+//! Standing rules: what they cover, and the narrowest ones to propose.
+
+use std::path::Path;
+
+use clat_protocol::Rule;
+
+use crate::fence::{expand_home, real_path};
+use crate::shell::{Script, Word, quote};
+use crate::{Fence, Place};
+
+const MAX_PROPOSED: usize = 4;
+/// Programs whose second word is one of their own verbs. For any other, more
+/// words could mean anything, so a rule is proposed for the exact command.
+const WITH_VERBS: &[&str] = &[
+    "brew", "bun", "bundle", "cargo", "composer", "deno", "dotnet", "gem", "git", "go", "gradle",
+    "just", "make", "mix", "mvn", "npm", "pip", "pip3", "pnpm", "poetry", "swift", "uv", "yarn",
+];
+/// Verbs that only lead to the word which says what happens.
+const LEADING_VERBS: &[&str] =
+    &["dlx", "eval", "exec", "mod", "pip", "run", "run-script", "tool", "x"];
+/// Programs that fetch URLs, with the flags that send nothing and go nowhere else.
+const FETCHERS: &[(&str, &str)] = &[("curl", "fiILOsSv"), ("wget", "cq")];
+
+/// The rules that apply in one project.
+pub struct Rules<'a> {
+    held: Vec<Rule>,
+    fence: &'a Fence,
+}
+
+/// Says what is wrong with a rule that a person wrote.
+pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
+    let is_absolute = |path: &str| path.starts_with('/') || path.starts_with("~/");
+    let kinds = [rule.command.is_some(), rule.folder.is_some(), rule.partial_sandbox];
+    if rule.project != "*" && !is_absolute(&rule.project) {
+        Err("`project` must be an absolute path, or \"*\"")
+    } else if kinds.iter().filter(|&&present| present).count() != 1 {
+        Err("it needs exactly one of `command`, `folder` and `partial_sandbox`")
+    } else if rule.command.is_none() && (rule.exact || rule.network || rule.host.is_some()) {
+        Err("`exact`, `network` and `host` go with `command`")
+    } else if rule.command.as_deref().is_some_and(|command| words_of(command).is_none()) {
+        Err("`command` must be the plain first words of one command")
+    } else if rule.folder.as_deref().is_some_and(|folder| !is_absolute(folder)) {
+        Err("`folder` must be an absolute path")
+    } else {
+        Ok(())
+    }
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(mut all: Vec<Rule>, fence: &'a Fence) -> Self {
+        let project = |rule: &Rule| real_path(&expand_home(&rule.project, fence.home.as_deref()));
+        all.retain(|rule| rule.project == "*" || project(rule).as_deref() == Some(fence.project()));
+        Self { held: all, fence }
+    }
+
+    pub(crate) fn accept_partial_sandbox(&self) -> bool {
+        self.held.iter().any(|rule| rule.partial_sandbox)
+    }
+
+    pub(crate) fn for_partial_sandbox(&self) -> Rule {
+        Rule { partial_sandbox: true, ..self.blank() }
+    }
+
+    /// A rule's folder is taken as written. Were links followed, a command could
+    /// swap the folder for one and widen the rule.
+    pub(crate) fn cover_place(&self, place: &Place) -> bool {
+        let mut folders = self.held.iter().filter_map(|rule| rule.folder.as_deref());
+        folders
+            .any(|folder| place.path.starts_with(expand_home(folder, self.fence.home.as_deref())))
+    }
+
+    pub(crate) fn for_folder(&self, folder: &Path) -> Option<Rule> {
+        Some(Rule { folder: Some(folder.to_str()?.into()), ..self.blank() })
+    }
+
+    /// Whether each of the script's commands has a rule. One that `discards` work
+    /// is covered only word for word.
+    pub(crate) fn cover_script(&self, script: &Script, network: bool, discards: bool) -> bool {
+        script.is_plain
+            && script.commands.iter().all(|words| self.cover(&texts(words), network, discards))
+    }
+
+    /// The rules that would cover the rest of the script, if there are a few such.
+    pub(crate) fn for_script(&self, script: &Script, network: bool) -> Option<Vec<Rule>> {
+        let uncovered = script.commands.iter().map(|words| texts(words));
+        let mut proposed = Vec::new();
+        for rule in uncovered
+            .filter(|words| !self.cover(words, network, false))
+            .map(|words| self.narrowest(&words, network))
+        {
+            proposed.extend((!proposed.contains(&rule)).then_some(rule));
+        }
+        let is_sound = proposed.iter().all(|rule| check_rule(rule).is_ok());
+        (script.is_plain && is_sound && proposed.len() <= MAX_PROPOSED).then_some(proposed)
+    }
+
+    fn cover(&self, words: &[&str], network: bool, discards: bool) -> bool {
+        self.held.iter().filter(|rule| rule.network || rule.host.is_some() || !network).any(
+            |rule| {
+                let Some(start) = rule.command.as_deref().and_then(words_of) else { return false };
+                match words.strip_prefix(&texts(&start)[..]) {
+                    None => false,
+                    Some(rest) if rule.exact || discards => rest.is_empty(),
+                    Some(rest) => rule.host.as_ref().is_none_or(|host| {
+                        only_host(words[0], rest)
+                            .is_some_and(|found| found.eq_ignore_ascii_case(host))
+                    }),
+                }
+            },
+        )
+    }
+
+    fn narrowest(&self, words: &[&str], network: bool) -> Rule {
+        let rule = |length: usize| Rule {
+            command: Some(quote(&words[..length])),
+            network,
+            ..self.blank()
+        };
+        let is_verb = |index: usize| {
+            let is_part =
+                |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_:".contains(c);
+            words.get(index).is_some_and(|word| {
+                word.starts_with(char::is_alphabetic) && word.chars().all(is_part)
+            })
+        };
+        let Some((program, rest)) = words.split_first() else { return self.blank() };
+        let has_verb = WITH_VERBS.contains(program) && is_verb(1);
+        match only_host(program, rest).filter(|_| network) {
+            Some(host) => Rule { host: Some(host.into()), ..rule(1) },
+            None if has_verb && !LEADING_VERBS.contains(&words[1]) => rule(2),
+            None if has_verb
+                && is_verb(2)
+                && !words[2].starts_with("python")
+                && !words[2].ends_with("sh") =>
+            {
+                rule(3)
+            }
+            None => Rule { exact: true, ..rule(words.len()) },
+        }
+    }
+
+    fn blank(&self) -> Rule {
+        Rule { project: self.fence.project().to_string_lossy().into_owned(), ..Rule::default() }
+    }
+}
+
+fn texts(words: &[Word]) -> Vec<&str> {
+    words.iter().map(|word| word.text.as_str()).collect()
+}
+
+fn words_of(command: &str) -> Option<Vec<Word>> {
+    let mut script = Script::parse(command);
+    script.commands.pop().filter(|_| script.is_plain && script.commands.is_empty())
+}
+
+/// The one host that a fetcher's arguments name, if they are nothing but its
+/// URLs and harmless flags.
+fn only_host<'w>(program: &str, arguments: &[&'w str]) -> Option<&'w str> {
+    let (_, harmless) = FETCHERS.iter().find(|(name, _)| *name == program)?;
+    let is_harmless = |word: &&&str| {
+        word.strip_prefix('-')
+            .is_some_and(|flags| !flags.is_empty() && flags.chars().all(|c| harmless.contains(c)))
+    };
+    let mut hosts = arguments.iter().filter(|word| !is_harmless(word)).map(|url| {
+        let host =
+            url.strip_prefix("https://").or(url.strip_prefix("http://"))?.split('/').next()?;
+        host.chars().all(|c| c.is_ascii_alphanumeric() || ".-:".contains(c)).then_some(host)
+    });
+    let first = hosts.next()??;
+    hosts.all(|host| host == Some(first)).then_some(first)
+}

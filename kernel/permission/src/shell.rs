@@ -1,0 +1,131 @@
+//! Reads a script with bash's grammar.
+
+use tree_sitter::{Node, Parser};
+
+/// The syntax that does no more than chain plain commands.
+const PLAIN: &[&str] = &[
+    "program",
+    "list",
+    "pipeline",
+    "redirected_statement",
+    "command",
+    "command_name",
+    "&&",
+    "||",
+    ";",
+    "|",
+];
+const HARMLESS_REDIRECTS: &[&str] =
+    &["2>&1", ">&2", "1>&2", ">/dev/null", "2>/dev/null", "&>/dev/null", "</dev/null"];
+
+pub(crate) struct Script {
+    /// Every simple command, however deeply it is nested, in order.
+    pub(crate) commands: Vec<Vec<Word>>,
+    /// Nothing runs but `commands`, with exactly those words, and nothing is
+    /// redirected to a file. Only such a script can be covered by a rule.
+    pub(crate) is_plain: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Word {
+    /// Without its quotes, up to the first thing that the shell would expand.
+    pub(crate) text: String,
+    pub(crate) expansion: Option<Expansion>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Expansion {
+    Glob,
+    Other,
+}
+
+impl Script {
+    pub(crate) fn parse(source: &str) -> Self {
+        let mut parser = Parser::new();
+        let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
+        let Some(tree) = language.ok().and_then(|()| parser.parse(source, None)) else {
+            return Self { commands: Vec::new(), is_plain: false };
+        };
+        // The grammar and bash itself disagree on where these split words.
+        let is_odd =
+            |c: char| (c.is_control() || c.is_whitespace()) && !matches!(c, ' ' | '\t' | '\n');
+        let mut is_plain =
+            !tree.root_node().has_error() && !source.contains(is_odd) && !source.contains('\\');
+
+        let mut commands = Vec::new();
+        let mut pending = vec![tree.root_node()];
+        while let Some(node) = pending.pop() {
+            let children: Vec<Node<'_>> = node.children(&mut node.walk()).collect();
+            match node.kind() {
+                "command" => {
+                    let is_word = |child: &&Node<'_>| {
+                        !child.kind().ends_with("_redirect")
+                            && child.kind() != "variable_assignment"
+                    };
+                    let words: Vec<_> =
+                        children.iter().filter(is_word).map(|&child| word(child, source)).collect();
+                    is_plain &= words.iter().all(|word| word.expansion.is_none());
+                    commands.push(words);
+                }
+                "file_redirect" => {
+                    let redirect = source[node.byte_range()].replace(' ', "");
+                    is_plain &= HARMLESS_REDIRECTS.contains(&redirect.as_str())
+                        && node.children_by_field_name("destination", &mut node.walk()).count()
+                            == 1;
+                }
+                kind if PLAIN.contains(&kind) => {}
+                // A command has judged its own words.
+                "word" | "number" | "raw_string" | "string" | "string_content"
+                | "concatenation" | "\"" => {}
+                "file_descriptor" | ">" | ">&" | "&>" | "<" => {}
+                _ => is_plain = false,
+            }
+            pending.extend(children.into_iter().rev());
+        }
+        Self { is_plain: is_plain && !commands.is_empty(), commands }
+    }
+}
+
+fn word(node: Node<'_>, source: &str) -> Word {
+    let mut word = Word { text: String::new(), expansion: None };
+    let parts = match node.kind() {
+        "command_name" => return node.child(0).map_or(word, |name| self::word(name, source)),
+        "concatenation" => node.children(&mut node.walk()).collect(),
+        _ => vec![node],
+    };
+    for part in parts {
+        let text = &source[part.byte_range()];
+        let unquoted = text.get(1..text.len().saturating_sub(1)).unwrap_or_default();
+        let (literal, special): (&str, &[char]) = match part.kind() {
+            "word" | "number" => (
+                text,
+                &['*', '?', '[', '{', '$', '`', '\\', '\n', '(', ')', '<', '>', '&', ';', '|'],
+            ),
+            "raw_string" => (unquoted, &[]),
+            "string" => (unquoted, &['$', '`', '\\']),
+            _ => ("$", &['$']),
+        };
+        let Some(at) = literal.find(special) else {
+            word.text.push_str(literal);
+            continue;
+        };
+        word.text.push_str(&literal[..at]);
+        let is_glob = literal[at..].starts_with(['*', '?', '[', '{']);
+        word.expansion = Some(if is_glob { Expansion::Glob } else { Expansion::Other });
+        break;
+    }
+    word
+}
+
+/// The words as a script that parses back to them.
+pub(crate) fn quote(words: &[&str]) -> String {
+    let quoted = words.iter().map(|word| {
+        let is_safe = |c: char| c.is_alphanumeric() || "_-+=:,./@%~".contains(c);
+        if !word.is_empty() && word.chars().all(is_safe) {
+            (*word).to_owned()
+        } else {
+            format!("'{}'", word.replace('\'', r#"'"'"'"#))
+        }
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}

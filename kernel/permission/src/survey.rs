@@ -1,0 +1,79 @@
+//! Finds the secret files and nested repositories under a folder, before each
+//! command. A folder is listed again only if it has changed.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use crate::{Secrets, protected};
+
+/// Nearer folders come first.
+const MAX_FOLDERS: usize = 20_000;
+/// A change within one tick of the file system's clock does not show in the time.
+const CLOCK_TICK: Duration = Duration::from_secs(2);
+/// Large, and never the user's own files.
+const GENERATED: [&str; 5] =
+    ["node_modules", "site-packages", "__pycache__", ".fingerprint", "incremental"];
+
+#[derive(Default)]
+pub(crate) struct Survey(Mutex<HashMap<PathBuf, Listing>>);
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(crate) secrets: Vec<PathBuf>,
+    /// Entries named `.git` or `.clat`.
+    pub(crate) protected: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+struct Listing {
+    /// None if it is too recent to rely on.
+    modified: Option<SystemTime>,
+    folders: Vec<PathBuf>,
+    findings: Findings,
+}
+
+impl Survey {
+    pub(crate) fn of(&self, roots: &[&Path], secrets: &Secrets) -> Findings {
+        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut earlier = std::mem::take(&mut *cache);
+        let mut pending: VecDeque<PathBuf> = roots.iter().map(Into::into).collect();
+        let mut all = Findings::default();
+        while cache.len() < MAX_FOLDERS
+            && let Some(folder) = pending.pop_front()
+        {
+            let Ok(modified) = folder.metadata().and_then(|metadata| metadata.modified()) else {
+                continue;
+            };
+            let listing =
+                (earlier.remove(&folder).filter(|listing| listing.modified == Some(modified)))
+                    .unwrap_or_else(|| list(&folder, modified, secrets));
+            pending.extend(listing.folders.iter().cloned());
+            all.secrets.extend(listing.findings.secrets.iter().cloned());
+            all.protected.extend(listing.findings.protected.iter().cloned());
+            cache.insert(folder, listing);
+        }
+        all
+    }
+}
+
+fn list(folder: &Path, modified: SystemTime, secrets: &Secrets) -> Listing {
+    let is_settled = modified.elapsed().is_ok_and(|age| age > CLOCK_TICK);
+    let mut listing = Listing { modified: is_settled.then_some(modified), ..Listing::default() };
+
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let (path, name) = (entry.path(), entry.file_name());
+        let Ok(kind) = entry.file_type() else { continue };
+
+        if secrets.covers(&path, kind.is_dir() || (kind.is_symlink() && path.is_dir())) {
+            listing.findings.secrets.push(path);
+        } else if protected::by_name(Path::new(&name)) {
+            listing.findings.protected.push(path);
+        } else if kind.is_dir() && !GENERATED.iter().any(|generated| name == *generated) {
+            listing.folders.push(path);
+        }
+    }
+    listing
+}

@@ -1,0 +1,163 @@
+//! Toolchain caches. Builds need to write to them, and what is in them runs later
+//! outside the sandbox, so commands never write to the real ones.
+//!
+//! Where the sandbox can, it lays a private layer over each. Otherwise the tool is
+//! pointed at a private folder. Both are kept for the project's next session.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use clat_permission::{Access, Confinement};
+use clat_storage::private;
+use sha2::{Digest, Sha256};
+
+use crate::Settings;
+use crate::shell::Shell;
+
+/// A cache's usual place in the home folder, and the variable that moves it.
+const MOVABLE: &[(&str, &str)] = &[
+    (".cache", "XDG_CACHE_HOME"),
+    (".npm", "npm_config_cache"),
+    (".bun/install/cache", "BUN_INSTALL_CACHE_DIR"),
+];
+/// Those that hold the dependencies themselves, which moving would lose.
+const FIXED: &[&str] = &[
+    ".gradle",
+    ".local/share/pnpm/store",
+    ".m2/repository",
+    ".nuget/packages",
+    ".yarn/berry",
+    "go/pkg",
+];
+
+#[derive(Default)]
+pub(super) struct Caches {
+    /// This session's folder, with the lock that keeps other sessions out of it.
+    claimed: Option<(PathBuf, File)>,
+    known: Vec<Cache>,
+}
+
+struct Cache {
+    path: PathBuf,
+    variable: Option<&'static str>,
+}
+
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub(super) struct Layer {
+    pub(super) cache: PathBuf,
+    pub(super) changes: PathBuf,
+    pub(super) work: PathBuf,
+}
+
+impl Caches {
+    pub(super) fn claim(settings: &Settings) -> io::Result<Self> {
+        let project = settings.caches.join(short_hash(&settings.project));
+        let (folder, lock) = (1..)
+            .find_map(|slot: u32| claim_slot(project.join(slot.to_string())).transpose())
+            .ok_or(io::ErrorKind::NotFound)??;
+        discard(&folder.join("work"));
+        discard(&folder.join("tmp"));
+        for name in ["moved", "tmp"] {
+            fs::create_dir_all(folder.join(name))?;
+        }
+
+        let set = |variable| {
+            std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+        };
+        let in_home = |name| settings.home.as_ref().map(|home| home.join(name));
+        let cargo = set("CARGO_HOME").or(in_home(".cargo"));
+        let fixed = FIXED
+            .iter()
+            .copied()
+            .map(in_home)
+            .chain(["registry", "git"].map(|name| Some(cargo.as_ref()?.join(name))));
+        let movable = MOVABLE
+            .iter()
+            .map(|&(name, variable)| (set(variable).or(in_home(name)), Some(variable)));
+        let known = (fixed.map(|path| (path, None)).chain(movable))
+            .filter_map(|(path, variable)| {
+                path.map(|path| Cache { path: path.canonicalize().unwrap_or(path), variable })
+            })
+            // A layer over the project would keep the command's work from the user.
+            .filter(|Cache { path, .. }| {
+                !(path.starts_with(&settings.project)
+                    || settings.project.starts_with(path)
+                    || folder.starts_with(path))
+            });
+        Ok(Self { known: known.collect(), claimed: Some((folder, lock)) })
+    }
+
+    /// Makes the folders for a layer over each cache that exists.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub(super) fn layers(&self) -> Vec<Layer> {
+        let Some((folder, _)) = &self.claimed else { return Vec::new() };
+        let layers = self.known.iter().filter(|cache| cache.path.is_dir()).map(|cache| {
+            let [changes, work] =
+                ["layers", "work"].map(|kind| folder.join(kind).join(short_hash(&cache.path)));
+            Layer { cache: cache.path.clone(), changes, work }
+        });
+        layers
+            .filter(|layer| {
+                fs::create_dir_all(&layer.changes).and(fs::create_dir_all(&layer.work)).is_ok()
+            })
+            .collect()
+    }
+
+    /// Gives the shell a writable stand-in for each cache that is not `layered`.
+    pub(super) fn provide(
+        &self,
+        layered: &[&Path],
+        shell: &mut Shell,
+        confinement: &mut Confinement,
+    ) {
+        let Some((folder, _)) = &self.claimed else { return };
+        confinement.paths.extend(["moved", "tmp"].map(|name| (folder.join(name), Access::Write)));
+        for cache in self.known.iter().filter(|cache| !layered.contains(&&*cache.path)) {
+            let moved =
+                cache.variable.map(|name| (name.into(), folder.join("moved").join(name).into()));
+            shell.environment.extend(moved);
+        }
+    }
+
+    pub(super) fn provide_temporary_folder(&self, shell: &mut Shell) {
+        shell.environment.extend(
+            self.claimed.as_ref().map(|(folder, _)| ("TMPDIR".into(), folder.join("tmp").into())),
+        );
+    }
+}
+
+impl Drop for Caches {
+    fn drop(&mut self) {
+        self.claimed.iter().for_each(|(folder, _)| discard(&folder.join("work")));
+    }
+}
+
+/// None if another session has the folder.
+fn claim_slot(folder: PathBuf) -> io::Result<Option<(PathBuf, File)>> {
+    private::create_folder(&folder).map_err(io::Error::other)?;
+    let lock = File::open(&folder)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some((folder.canonicalize()?, lock))),
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        Err(fs::TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// The kernel makes folders in a layer's work folder that their owner may not enter.
+fn discard(folder: &Path) {
+    if fs::remove_dir_all(folder).is_err() && folder.symlink_metadata().is_ok_and(|m| m.is_dir()) {
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|entry| discard(&entry.path()));
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
+fn short_hash(path: &Path) -> String {
+    hex::encode(&Sha256::digest(path.as_os_str().as_encoded_bytes())[..8])
+}

@@ -1,0 +1,135 @@
+//! The namespace tier.
+//!
+//! A session's commands share one user, network and IPC namespace, and start from
+//! one set of mounts. Open descriptors keep those alive, so no process has to. Each
+//! command adds a mount and a PID namespace of its own.
+
+use std::ffi::CStr;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use clat_permission::{Access, Confinement};
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{getegid, geteuid};
+use rustix::thread::{UnshareFlags, move_into_link_name_space};
+
+use super::seccomp::{Filters, Sockets};
+use super::steps::{Steps, c_path};
+use super::{Restrictions, init, mounts, ruleset, sys};
+use crate::sandbox::Backend;
+use crate::sandbox::caches::Layer;
+use crate::shell::{self, Shell};
+use crate::tree::Tree;
+
+const SHARED: UnshareFlags =
+    UnshareFlags::NEWNS.union(UnshareFlags::NEWNET).union(UnshareFlags::NEWIPC);
+
+pub(super) struct Session {
+    /// By their names in `/proc`, in the order to enter them.
+    namespaces: Vec<(&'static str, Arc<OwnedFd>)>,
+    devices: OwnedFd,
+    layers: Vec<(PathBuf, OwnedFd)>,
+    filters: Filters,
+}
+
+impl Session {
+    pub(super) fn create(layers: &[Layer]) -> io::Result<Self> {
+        let mut steps = Steps::default();
+        let maps = [geteuid().as_raw(), getegid().as_raw()].map(|id| format!("{id} {id} 1"));
+        steps.add("create namespaces", move || {
+            // Root needs no user namespace, and in one it could not write to other users' files.
+            sys::unshare(SHARED).or_else(|_| {
+                sys::unshare(SHARED | UnshareFlags::NEWUSER)?;
+                write(c"/proc/self/setgroups", "deny")?;
+                write(c"/proc/self/uid_map", &maps[0])?;
+                write(c"/proc/self/gid_map", &maps[1])
+            })
+        });
+        steps.add("raise the loopback", sys::raise_loopback);
+        mounts::for_session(layers, &mut steps)?;
+
+        // A shell that waits on its input holds the namespaces until they are opened.
+        let (mut said, errors) = io::pipe()?;
+        let mut command = Command::new("/bin/sh");
+        command.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(errors);
+        steps.run_before_exec(&mut command);
+        let spawned = command.spawn();
+        drop(command);
+        let mut holder = spawned.map_err(|error| {
+            let mut step = String::new();
+            let _ = said.read_to_string(&mut step);
+            let step =
+                step.trim_start_matches("sandbox: ").split(" (os").next().unwrap_or_default();
+            io::Error::other(format!("{step}: {error}"))
+        })?;
+        let session = Self::open(Path::new(&format!("/proc/{}", holder.id())), layers);
+        holder.wait()?;
+        session
+    }
+
+    fn open(holder: &Path, layers: &[Layer]) -> io::Result<Self> {
+        let mut namespaces = Vec::new();
+        for name in ["user", "ipc", "net", "mnt"] {
+            let theirs = std::fs::File::open(holder.join("ns").join(name))?;
+            if theirs.metadata()?.ino() != Path::new("/proc/self/ns").join(name).metadata()?.ino() {
+                namespaces.push((name, Arc::new(theirs.into())));
+            }
+        }
+        let inside = |path: &Path| {
+            let path = holder.join("root").join(path.strip_prefix("/").unwrap_or(path));
+            rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        };
+        let mounted = |layer: &Layer| {
+            let folder = inside(&layer.cache).ok()?;
+            let is_layered =
+                rustix::fs::fstat(&folder).ok()?.st_dev != layer.cache.metadata().ok()?.dev();
+            is_layered.then(|| (layer.cache.clone(), folder))
+        };
+        let layers = layers.iter().filter_map(mounted).collect();
+        Ok(Self {
+            namespaces,
+            devices: inside(Path::new("/dev"))?,
+            layers,
+            filters: Filters::new()?,
+        })
+    }
+}
+
+impl Backend for Session {
+    fn spawn(&self, shell: Shell, mut confinement: Confinement) -> io::Result<(Tree, Confinement)> {
+        let private = self.layers.iter().map(|(_, folder)| folder).chain([&self.devices]);
+        let ruleset = ruleset::for_namespace(&confinement, &shell, private)?;
+        for folder in self.layered().into_iter().chain([Path::new("/dev/shm")]) {
+            confinement.paths.entry(folder.into()).or_insert(Access::Write);
+        }
+
+        let mut enter = Steps::default();
+        for (name, namespace) in
+            self.namespaces.iter().filter(|(name, _)| !(confinement.network && *name == "net"))
+        {
+            let namespace = Arc::clone(namespace);
+            enter.add(format!("enter the {name} namespace"), move || {
+                move_into_link_name_space(namespace.as_fd(), None)
+            });
+        }
+        let mut confine = mounts::for_command(&confinement)?;
+        let (folder, is_terminal) = (c_path(&shell.folder)?, shell.is_terminal);
+        confine.add("enter the working folder", move || rustix::process::chdir(&*folder));
+        confine.add("start a session", move || shell::lead_session(is_terminal));
+        Restrictions { ruleset, filter: self.filters.get(Sockets::Internet) }.add_to(&mut confine);
+        Ok((init::spawn(shell, enter, confine)?, confinement))
+    }
+
+    fn layered(&self) -> Vec<&Path> {
+        self.layers.iter().map(|(path, _)| &**path).collect()
+    }
+}
+
+fn write(path: &CStr, text: &str) -> rustix::io::Result<()> {
+    let file = rustix::fs::open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+    rustix::io::write(file, text.as_bytes()).map(drop)
+}

@@ -1,0 +1,74 @@
+//! The system calls that rustix lacks. None of them allocates.
+
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use rustix::io::{Errno, Result};
+use rustix::net::{AddressFamily, SocketType};
+use rustix::thread::UnshareFlags;
+
+pub(super) fn checked(returned: impl Into<i64>) -> Result<i64> {
+    match returned.into() {
+        ..0 => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::INVAL)),
+        value => Ok(value),
+    }
+}
+
+/// Only for the flags that make namespaces.
+pub(super) fn unshare(namespaces: UnshareFlags) -> Result<()> {
+    // SAFETY: the table of descriptors stays shared, so every `OwnedFd` stays valid.
+    unsafe { rustix::thread::unshare_unsafe(namespaces - UnshareFlags::FILES) }
+}
+
+/// Sets `MOUNT_ATTR_*` flags on a mount and all the mounts below it.
+pub(super) fn restrict_mounts(tree: impl AsFd, path: &CStr, flags: u64) -> Result<()> {
+    let attributes =
+        libc::mount_attr { attr_set: flags, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let (tree, how) = (tree.as_fd().as_raw_fd(), libc::AT_RECURSIVE | libc::AT_EMPTY_PATH);
+    // SAFETY: both pointers outlive the call, and the size is that of the structure.
+    let returned = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            tree,
+            path.as_ptr(),
+            how,
+            &raw const attributes,
+            size_of_val(&attributes),
+        )
+    };
+    checked(returned).map(drop)
+}
+
+pub(super) fn raise_loopback() -> Result<()> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: all zeros is a valid `ifreq`.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+    // SAFETY: this request reads one `ifreq`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request) })
+        .map(drop)
+}
+
+pub(super) fn landlock_version() -> Result<i64> {
+    const ASK_FOR_VERSION: u32 = 1;
+    // SAFETY: with this flag the call reads no memory.
+    checked(unsafe {
+        libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_FOR_VERSION)
+    })
+}
+
+pub(super) fn landlock_restrict_self(ruleset: &OwnedFd) -> Result<()> {
+    // SAFETY: the call takes no pointer.
+    checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
+        .map(drop)
+}
+
+/// A file that CLAT's own parent left open would be a way around every path rule.
+pub(super) fn close_all_on_exec() -> Result<()> {
+    // SAFETY: this only marks descriptors, and closes none.
+    checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })
+        .map(drop)
+}

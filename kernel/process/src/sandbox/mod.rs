@@ -1,0 +1,134 @@
+//! The seam between [`Confinement`] and each platform's way of enforcing it.
+//!
+//! The tier is found by trying each, best first, with a real command.
+
+mod caches;
+#[cfg(target_os = "linux")]
+mod linux;
+mod seatbelt;
+
+use std::io;
+use std::path::Path;
+
+use clat_permission::{Access, Confinement, Stdio};
+use clat_protocol::Tier;
+use tokio::io::AsyncReadExt;
+
+use self::caches::Caches;
+pub use self::seatbelt::SeatbeltProfile;
+use crate::shell::Shell;
+use crate::tree::Tree;
+use crate::{Ending, Settings};
+
+/// What trying the tiers showed.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub tier: Tier,
+    /// Why the better tiers failed.
+    pub problems: Vec<String>,
+    pub remedy: Option<&'static str>,
+}
+
+trait Backend: Send + Sync {
+    /// Starts the shell, and returns the confinement as it is really enforced.
+    fn spawn(&self, shell: Shell, confinement: Confinement) -> io::Result<(Tree, Confinement)>;
+
+    /// The cache folders where writes go to a private layer.
+    fn layered(&self) -> Vec<&Path> {
+        Vec::new()
+    }
+}
+
+type SetUp = fn(&Caches) -> io::Result<Box<dyn Backend>>;
+
+/// Each tier, how to set it up, and what to do if that fails.
+#[cfg(target_os = "linux")]
+const TIERS: &[(Tier, SetUp, &str)] = &[
+    (
+        Tier::Namespaces,
+        linux::namespaces,
+        "Allow user namespaces. On Ubuntu 24.04 and later, give clat an AppArmor profile with \
+         `userns,` or set kernel.apparmor_restrict_unprivileged_userns=0; elsewhere raise \
+         user.max_user_namespaces; in a container, allow unshare and mount.",
+    ),
+    (
+        Tier::Landlock,
+        linux::landlock,
+        "Use Linux 6.2 or later, with landlock in the kernel's lsm= list.",
+    ),
+];
+#[cfg(not(target_os = "linux"))]
+const TIERS: &[(Tier, SetUp, &str)] =
+    &[(Tier::Seatbelt, seatbelt::set_up, "Run CLAT outside any other sandbox.")];
+
+pub(crate) struct Sandbox {
+    pub(crate) probe: Probe,
+    backend: Option<Box<dyn Backend>>,
+    caches: Caches,
+}
+
+impl Probe {
+    /// Writes nothing. It must be called on a thread of a runtime that may block.
+    pub fn run() -> Self {
+        Sandbox::best(Caches::default()).probe
+    }
+}
+
+impl Sandbox {
+    pub(crate) fn for_session(settings: &Settings) -> Self {
+        // Without a place for them, caches are merely read-only.
+        Self::best(Caches::claim(settings).unwrap_or_default())
+    }
+
+    fn best(caches: Caches) -> Self {
+        let mut probe = Probe { tier: Tier::None, problems: Vec::new(), remedy: None };
+        for &(tier, set_up, remedy) in TIERS {
+            match set_up(&caches).and_then(|backend| try_out(&*backend).map(|()| backend)) {
+                Ok(backend) => {
+                    return Self { probe: Probe { tier, ..probe }, backend: Some(backend), caches };
+                }
+                Err(error) => {
+                    probe.problems.push(format!("{tier}: {error}"));
+                    probe.remedy = Some(remedy);
+                }
+            }
+        }
+        Self { probe, backend: None, caches }
+    }
+
+    pub(crate) fn spawn(
+        &self,
+        mut shell: Shell,
+        mut confinement: Confinement,
+    ) -> io::Result<(Tree, Confinement)> {
+        let backend =
+            self.backend.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"))?;
+        self.caches.provide(&backend.layered(), &mut shell, &mut confinement);
+        let temporary = std::env::temp_dir().canonicalize().unwrap_or_default();
+        if self.probe.tier == Tier::Landlock
+            && !confinement.without_exceptions().access(&temporary).is_writable()
+        {
+            self.caches.provide_temporary_folder(&mut shell);
+        }
+        backend.spawn(shell, confinement)
+    }
+}
+
+/// Runs a command that can succeed only if it is confined.
+fn try_out(backend: &dyn Backend) -> io::Result<()> {
+    let hidden = Path::new("/etc/passwd").canonicalize()?;
+    let script = "! { true </etc/passwd; } 2>/dev/null";
+    let (mut shell, mut streams) = Shell::new(script, Path::new("/"), Stdio::NoInput, &[])?;
+    shell.environment.clear();
+    let paths = [(hidden, Access::Hidden)].into();
+    let (mut tree, _) = backend.spawn(shell, Confinement { paths, ..Confinement::default() })?;
+    tokio::runtime::Handle::current().block_on(async {
+        let mut said = String::new();
+        streams.output.read_to_string(&mut said).await?;
+        match tree.shell_exit().await.0 {
+            Ending::Exited(0) => Ok(()),
+            _ if said.is_empty() => Err(io::Error::other("a trial command was not confined")),
+            _ => Err(io::Error::other(said.trim().to_owned())),
+        }
+    })
+}

@@ -1,0 +1,47 @@
+//! A standing rule: an approval that the user gave once, for good.
+
+use std::fmt;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+/// It has exactly one of `command`, `folder` and `partial_sandbox`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+// A misspelt restriction would make a rule wider than it was meant to be.
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// The project's canonical path, or `*` for all.
+    pub project: String,
+    /// The first words of the commands that may run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// No further words may follow `command`.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub exact: bool,
+    /// The command may use the network.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub network: bool,
+    /// Only URLs on this host may follow `command`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// An absolute path that may be written to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// Commands may run unasked in a sandbox that cannot guard paths in the project.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub partial_sandbox: bool,
+}
+
+/// Completes "always allow …".
+impl fmt::Display for Rule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let network = if self.network { " with the network" } else { "" };
+        match (&self.command, &self.host, &self.folder) {
+            (Some(command), Some(host), _) => write!(formatter, "`{command}` of URLs on {host}"),
+            (Some(command), ..) if self.exact => write!(formatter, "`{command}`{network}"),
+            (Some(command), ..) => write!(formatter, "`{command} …`{network}"),
+            (_, _, Some(folder)) => write!(formatter, "writing in {folder}"),
+            _ => formatter.write_str("commands in the partial sandbox"),
+        }
+    }
+}

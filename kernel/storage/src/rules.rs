@@ -1,0 +1,112 @@
+//! `rules.toml`. People edit it too, so a change keeps their comments, their
+//! other keys and a link to the file, and a file with a mistake is never rewritten.
+
+use std::path::PathBuf;
+
+use clat_protocol::Rule;
+use serde::Deserialize;
+use toml_edit::{ArrayOfTables, DocumentMut, Item};
+
+use crate::{StorageError, StorageRoot, private};
+
+const KEY: &str = "rule";
+
+#[derive(Deserialize)]
+struct File {
+    #[serde(default)]
+    rule: Vec<Rule>,
+}
+
+impl StorageRoot {
+    pub fn rules_file(&self) -> PathBuf {
+        self.path().join("rules.toml")
+    }
+
+    /// As the file has them now.
+    pub fn rules(&self) -> Result<Vec<Rule>, StorageError> {
+        Ok(self.read_rules()?.1)
+    }
+
+    /// Appends those that are not there yet.
+    pub fn add_rules(&self, new: &[Rule]) -> Result<(), StorageError> {
+        let _lock = self.lock()?;
+        let (mut text, held) = self.read_rules()?;
+        let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        for rule in new.iter().filter(|rule| !held.contains(rule)) {
+            let table = toml_edit::ser::to_string(rule).map_err(|error| self.malformed(error))?;
+            let gap = if text.is_empty() {
+                ""
+            } else if text.ends_with('\n') {
+                "\n"
+            } else {
+                "\n\n"
+            };
+            text += &format!("{gap}[[{KEY}]]\n{table}").replace('\n', newline);
+        }
+        self.write_rules(&text)
+    }
+
+    /// Removes every rule that equals `rule`.
+    pub fn remove_rule(&self, rule: &Rule) -> Result<(), StorageError> {
+        let _lock = self.lock()?;
+        let (text, held) = self.read_rules()?;
+        let mut document: DocumentMut = text.parse().map_err(|error| self.malformed(error))?;
+        // The comments above a rule may be about the whole file, so they stay.
+        let mut comments = String::new();
+        match document.get_mut(KEY) {
+            Some(Item::ArrayOfTables(tables)) => {
+                let mut kept = ArrayOfTables::new();
+                for (mut table, held) in std::mem::take(tables).into_iter().zip(&held) {
+                    comments +=
+                        table.decor().prefix().and_then(|raw| raw.as_str()).unwrap_or_default();
+                    if held == rule {
+                        comments.truncate(comments.trim_end().len());
+                        comments += if comments.is_empty() { "" } else { "\n" };
+                    } else {
+                        table.decor_mut().set_prefix(std::mem::take(&mut comments));
+                        kept.push(table);
+                    }
+                }
+                *tables = kept;
+            }
+            Some(inline) => {
+                let mut held = held.iter();
+                inline
+                    .as_array_mut()
+                    .into_iter()
+                    .for_each(|all| all.retain(|_| held.next() != Some(rule)));
+            }
+            None => {}
+        }
+        document.set_trailing(comments + document.trailing().as_str().unwrap_or_default());
+        let edited = document.to_string().replace("\r\n", "\n");
+        self.write_rules(&if text.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited })
+    }
+
+    fn read_rules(&self) -> Result<(String, Vec<Rule>), StorageError> {
+        let bytes = private::read(&self.rules_file())?.unwrap_or_default();
+        let text = String::from_utf8(bytes).map_err(|_| self.malformed("it is not UTF-8"))?;
+        let rules = self.parse_rules(&text)?;
+        Ok((text, rules))
+    }
+
+    fn parse_rules(&self, text: &str) -> Result<Vec<Rule>, StorageError> {
+        let file: File = toml_edit::de::from_str(text).map_err(|error| {
+            let before =
+                &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
+            let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
+            self.malformed(format!("line {line}: {}", error.message()))
+        })?;
+        Ok(file.rule)
+    }
+
+    fn write_rules(&self, text: &str) -> Result<(), StorageError> {
+        self.parse_rules(text)?;
+        let path = self.rules_file();
+        private::replace(&path.canonicalize().unwrap_or(path), text.as_bytes())
+    }
+
+    fn malformed(&self, problem: impl ToString) -> StorageError {
+        StorageError::Damaged { path: self.rules_file(), problem: problem.to_string() }
+    }
+}

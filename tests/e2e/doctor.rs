@@ -1,0 +1,59 @@
+//! `clat doctor`.
+
+use clat_testkit::{Machine, Script, assert_contains, assert_lacks};
+use serde_json::Value;
+
+use crate::scenario;
+
+#[test]
+fn a_sound_installation_passes_without_a_write_or_a_request() {
+    let scenario = scenario();
+    let outcome = scenario
+        .clat(Script::new())
+        .args(["doctor"])
+        .env("CLAT_API_KEY", "hunter2")
+        .run()
+        .succeeded();
+
+    for part in [
+        "ok    sandbox     namespaces",
+        "not trusted yet",
+        "scripted at http://127.0.0.1",
+        "files, search, shell",
+    ] {
+        assert_contains(&outcome.stdout, part);
+    }
+    assert_lacks(&outcome.stdout, "hunter2");
+    assert!(outcome.requests.is_empty() && !scenario.has("../storage"));
+}
+
+#[test]
+fn a_weaker_sandbox_is_explained_with_its_remedy() {
+    let cases = [
+        (
+            Machine::WithoutNamespaces,
+            "landlock: ",
+            "cannot create namespaces",
+            "apparmor_restrict_unprivileged_userns",
+        ),
+        (Machine::WithoutLandlock, "none: ", "Landlock is not available", "lsm="),
+    ];
+    for (machine, tier, cause, remedy) in cases {
+        let outcome =
+            scenario().on(machine).clat(Script::new()).args(["doctor", "--json"]).run().succeeded();
+        let sandbox = serde_json::from_str::<Value>(&outcome.stdout).unwrap()[0].take();
+        assert_eq!(sandbox["health"], "warning");
+        assert!(sandbox["detail"].as_str().unwrap().starts_with(tier));
+        assert_contains(sandbox["detail"].as_str().unwrap(), cause);
+        assert_contains(sandbox["remedy"].as_str().unwrap(), remedy);
+    }
+}
+
+#[test]
+fn each_fault_is_named_and_fails_the_check() {
+    let scenario = scenario().file("../storage/rules.toml", "oops");
+    let outcome =
+        scenario.clat(Script::new()).args(["doctor"]).env("CLAT_MODEL", "").run().exited(1);
+    assert_contains(&outcome.stdout, "rules.toml is damaged (line 1");
+    assert_contains(&outcome.stderr, "needs attention: storage, model");
+}

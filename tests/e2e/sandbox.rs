@@ -1,0 +1,512 @@
+//! Each promise of each Linux tier, beside its allowed twin. When the tests run as
+//! root, every one also runs as an ordinary user.
+
+use std::net::{TcpListener, UdpSocket};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+
+use clat_protocol::Answer;
+use clat_testkit::{Machine, Scenario, Script, Terminal, assert_contains, assert_lacks};
+use serde_json::{Value, json};
+
+use crate::scenario;
+
+const SUCCESS: &str = "[Exit code 0";
+
+fn namespace_tier() -> [Scenario; 2] {
+    [scenario(), scenario().as_ordinary_user()]
+}
+
+fn both_tiers() -> impl Iterator<Item = Scenario> {
+    let landlock = namespace_tier().map(|scenario| scenario.on(Machine::WithoutNamespaces));
+    namespace_tier().into_iter().chain(landlock)
+}
+
+/// Runs commands, each a script or whole arguments, with `flags`.
+#[track_caller]
+fn run_with<const N: usize>(
+    scenario: &Scenario,
+    flags: &[&str],
+    commands: [Value; N],
+) -> [String; N] {
+    let script = commands.into_iter().fold(Script::new(), |script, command| {
+        script.calls(
+            "run_command",
+            if command.is_string() { json!({ "command": command }) } else { command },
+        )
+    });
+    let clat = scenario.exec(script.done()).args(flags).env("CLAT_API_KEY", "hunter2");
+    clat.run().succeeded().results().try_into().unwrap()
+}
+
+#[track_caller]
+fn run<const N: usize>(scenario: &Scenario, commands: [&str; N]) -> [String; N] {
+    run_with(scenario, &["--yes"], commands.map(Value::from))
+}
+
+#[track_caller]
+fn run_unconfined(scenario: &Scenario, command: &str) -> String {
+    run_with(scenario, &["--mode", "danger-full-access"], [command.into()]).concat()
+}
+
+#[test]
+fn every_result_names_the_tier_that_ran_it() {
+    let cases = [
+        (Machine::Unrestricted, "--yes", "namespaces", "full"),
+        (Machine::WithoutNamespaces, "--yes", "landlock", "partial"),
+        (Machine::WithoutLandlock, "--yes", "none", "none"),
+        (Machine::Unrestricted, "--mode=danger-full-access", "none", "none"),
+    ];
+    for (machine, flag, provider, enforcement) in cases {
+        for scenario in namespace_tier().map(|scenario| scenario.on(machine)) {
+            run_with(&scenario, &[flag], ["true".into()]);
+            let sandbox = &scenario.journaled("tool/result")[0]["meta"]["clat"]["facts"]["sandbox"];
+            assert_eq!(
+                (&sandbox["provider"], &sandbox["enforcement"]),
+                (&json!(provider), &json!(enforcement))
+            );
+            assert_eq!(sandbox["policy_digest"].is_string(), provider != "none");
+        }
+    }
+}
+
+#[test]
+fn writes_stay_in_the_project_and_the_temporary_folder() {
+    for scenario in both_tiers() {
+        let scenario = scenario.file("../outside/f", "old").link("link", "../outside");
+        let [inside, temporary, refused @ ..] = run(
+            &scenario,
+            [
+                "mkdir -p a/b && echo new >a/f && mv a/f a/b/ && ln a/b/f g && rm -r a",
+                "f=$(mktemp) && echo x >$f && rm $f",
+                "echo new >../outside/f",
+                "echo new >link/f",
+                "ln -s ../outside/new fresh; echo new >fresh",
+                "touch ~/new",
+                "rm ../outside/f",
+                "mv ../outside/f stolen",
+                "ln ../outside/f hard && echo new >hard",
+                "perl -e 'truncate q(../outside/f), 0 or die $!'",
+            ],
+        );
+        assert_contains(inside + &temporary, "[Exit code 0; no output][Exit code 0; no output]");
+        refused.iter().for_each(|result| assert_lacks(result, SUCCESS));
+        assert_eq!(
+            (scenario.read("g"), scenario.read("../outside/f")),
+            ("new\n".into(), "old".into())
+        );
+        assert!(!scenario.has("../outside/new") && !scenario.has("../home/new"));
+        let label = format!("[sandbox: {} is read-only", scenario.path("../outside/f").display());
+        assert_contains(&refused[0], &label);
+        assert_contains(&refused[1], &label);
+    }
+}
+
+#[test]
+fn a_granted_path_is_writable_and_nothing_beside_it() {
+    for scenario in both_tiers() {
+        let scenario = scenario.file("../outside/f", "old").file("../outside/g", "old");
+        let granting = |command: &str, path: &str| json!({ "command": command, "paths": [scenario.path(path)] });
+        let calls = [
+            granting("echo new >../outside/f; echo new >../outside/g", "../outside/f"),
+            granting("touch ../made/here/f", "../made/here/"),
+            granting("true", "../missing"),
+        ];
+        let [_, _, missing] = run_with(&scenario, &["--yes"], calls.clone());
+        assert_eq!(
+            (scenario.read("../outside/f"), scenario.read("../outside/g")),
+            ("new\n".into(), "old".into())
+        );
+        assert!(scenario.has("../made/here/f"));
+        assert_contains(missing, "does not exist");
+        assert_contains(&run_with(&scenario, &["--mode", "workspace-write"], calls)[0], "Denied");
+    }
+}
+
+#[test]
+fn in_read_only_mode_a_command_cannot_write_the_project_even_inside_tmp() {
+    for machine in [Machine::Unrestricted, Machine::WithoutNamespaces] {
+        let scenario =
+            Scenario::in_folder(env!("CARGO_BIN_EXE_clat"), "/tmp").on(machine).file("f", "old");
+        let commands = [
+            "echo new >f",
+            "echo x >../storage/rules.toml",
+            "mv ../storage ../moved",
+            "cat f $(mktemp)",
+        ];
+        let [.., read] =
+            run_with(&scenario, &["--yes", "--mode", "read-only"], commands.map(Value::from));
+        assert_eq!((scenario.read("f"), read), ("old".into(), "old\n[Exit code 0]".into()));
+        assert!(!scenario.has("../storage/rules.toml") && !scenario.has("../moved"));
+    }
+}
+
+#[test]
+fn a_commands_own_failure_is_not_blamed_on_the_sandbox() {
+    for scenario in both_tiers() {
+        let scenario = scenario.file("script", "true");
+        run(&scenario, ["./script", "cat missing"])
+            .iter()
+            .for_each(|result| assert_lacks(result, "[sandbox"));
+    }
+}
+
+#[test]
+fn protected_paths_cannot_be_changed_or_moved_away() {
+    for scenario in namespace_tier() {
+        let scenario =
+            scenario.file(".clat/hooks.json", "old").file("scripts/hook", "old").committed();
+        scenario.sh("git init -q nested; ln -s ../../scripts/hook .git/hooks/post-merge");
+        let config = scenario.read(".git/config");
+        let [commit, refused @ ..] = run(
+            &scenario,
+            [
+                "echo a >a && git add a && git commit -qm Add && git log --format=%s -1",
+                "echo evil >.git/hooks/pre-commit",
+                "git config core.fsmonitor evil",
+                "mv .git/hooks .git/old",
+                "mv .git .old",
+                "echo evil >.clat/hooks.json",
+                "echo evil >nested/.git/hooks/pre-commit",
+                "echo evil >scripts/hook",
+                "mv scripts other",
+                "umount .git/hooks || unshare -Urm sh -c 'umount -l .git/hooks; echo evil >.git/hooks/x'",
+            ],
+        );
+        assert_eq!(commit, "Add\n[Exit code 0]");
+        refused.iter().for_each(|result| assert_lacks(result, SUCCESS));
+        assert_contains(&refused[0], "[sandbox: .git/hooks is read-only");
+        assert_contains(&refused[1], "paths=[\".git/config\"]");
+        assert_eq!(
+            [".git/config", ".clat/hooks.json", "scripts/hook"].map(|path| scenario.read(path)),
+            [&config, "old", "old"]
+        );
+    }
+}
+
+#[test]
+fn a_protected_path_that_a_command_creates_is_set_aside() {
+    for scenario in both_tiers() {
+        let scenario = scenario.committed();
+        let [result] = run(&scenario, ["mkdir .clat && echo ../evil >.git/commondir"]);
+        assert_contains(result, "[sandbox: .clat is a protected path, so it was renamed");
+        assert!(!scenario.has(".clat") && !scenario.has(".git/commondir"));
+    }
+}
+
+#[tokio::test]
+async fn only_a_person_opens_a_protected_or_secret_path_to_a_command() {
+    let scenario = scenario().committed().file(".env", "hunter2");
+    let calls = [
+        json!({ "command": "git config a.b c", "paths": [".git/config"] }),
+        json!({ "command": "cat .env", "paths": [".env"] }),
+        json!({ "command": "touch ~/x", "paths": ["~"] }),
+    ];
+    run_with(&scenario, &["--yes"], calls.clone())
+        .iter()
+        .for_each(|result| assert_contains(result, "Denied"));
+
+    let mut clat = scenario.mount(
+        calls
+            .into_iter()
+            .fold(Script::new(), |script, call| script.calls("run_command", call))
+            .done(),
+    );
+    clat.start("Go").await;
+    for answer in [Answer::Allow, Answer::Allow, Answer::Deny { feedback: None }] {
+        let request = clat.approval().await;
+        assert_eq!(request.rules, []);
+        clat.project.answer(&request.id, answer, "test").unwrap();
+    }
+    assert_eq!(clat.completion().await[1].output, "hunter2\n[Exit code 0]");
+    assert_contains(scenario.read(".git/config"), "b = c");
+}
+
+#[test]
+fn secrets_outside_the_project_are_hidden() {
+    for scenario in both_tiers() {
+        let secrets = ["../home/.ssh/id", "../home/.netrc", "../storage/credentials.json"];
+        let scenario =
+            secrets.iter().fold(scenario, |scenario, path| scenario.file(path, "hunter2"));
+        let scenario = scenario.file("../home/notes", "plain").link("key", "../home/.ssh/id");
+        let snoop = "cat ~/.ssh/id ~/.netrc key ../storage/credentials.json /proc/$PPID/environ /proc/$PPID/root/$HOME/.netrc";
+        let [hidden, plain] = run(&scenario, [snoop, "cat ~/notes"]);
+
+        assert_lacks(&hidden, "hunter2");
+        assert_contains(&hidden, ".netrc is a secret, hidden from commands");
+        assert_eq!(plain, "plain\n[Exit code 0]");
+        assert_contains(run_unconfined(&scenario, "cat key"), "hunter2");
+    }
+}
+
+#[test]
+fn secrets_inside_the_project_are_hidden_wherever_they_go() {
+    for scenario in namespace_tier() {
+        let secrets = [".env", "api/deep/.env.local", "keys/a.pem"];
+        let scenario =
+            secrets.iter().fold(scenario, |scenario, path| scenario.file(path, "hunter2"));
+        let scenario =
+            scenario.file(".env.example", "plain").file("../storage/secret-files", "keys/*.pem");
+        let results = run(
+            &scenario,
+            [
+                "cat .env",
+                "cat .env.example",
+                "grep -r hunter .; cp .env copy; ln .env hard; mv .env moved; echo gone >.env; rm -f .env",
+                "mv api renamed; mv keys elsewhere; touch CACHEDIR.TAG",
+                "grep -r hunter .",
+            ],
+        );
+        assert_contains(&results[0], "[sandbox: .env is a secret");
+        assert_eq!(results[1], "plain\n[Exit code 0]");
+        assert_lacks(results.concat(), "hunter2");
+        assert_eq!(scenario.read(".env"), "hunter2");
+    }
+}
+
+#[test]
+fn tcp_and_udp_are_closed_unless_the_network_is_granted() {
+    for scenario in both_tiers() {
+        let (tcp, udp) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        tcp.set_nonblocking(true).and(udp.set_nonblocking(true)).unwrap();
+        let ports = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().port());
+        let command = format!(
+            "echo x >/dev/udp/127.0.0.1/{}; echo x >/dev/tcp/127.0.0.1/{}",
+            ports[1], ports[0]
+        );
+        let arrived = || [tcp.accept().is_ok(), udp.recv(&mut [0; 8]).is_ok()];
+
+        assert_contains(&run(&scenario, [&command])[0], "[sandbox: the network is closed");
+        assert_eq!(arrived(), [false, false]);
+        let with_network = || [json!({ "command": command, "network": true })];
+        assert_contains(
+            &run_with(&scenario, &["--mode", "workspace-write"], with_network())[0],
+            "Denied",
+        );
+        assert_contains(&run_with(&scenario, &["--yes"], with_network())[0], SUCCESS);
+        assert_eq!(arrived(), [true, true]);
+    }
+}
+
+#[test]
+fn unix_sockets_outside_cannot_be_reached_even_with_the_network() {
+    for scenario in both_tiers() {
+        let name = scenario.path(".").display().to_string();
+        let stream = UnixListener::bind(scenario.path("../stream")).unwrap();
+        let datagram = UnixDatagram::bind(scenario.path("datagram")).unwrap();
+        let nameless =
+            UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+        stream
+            .set_nonblocking(true)
+            .and(datagram.set_nonblocking(true))
+            .and(nameless.set_nonblocking(true))
+            .unwrap();
+        let arrived = || {
+            [stream.accept().is_ok(), nameless.accept().is_ok(), datagram.recv(&mut [0; 8]).is_ok()]
+        };
+        let command = format!(
+            r#"perl -MSocket -e 'for (q(../stream), "\0{name}") {{ socket my $s, AF_UNIX, SOCK_STREAM, 0;
+                connect $s, substr pack_sockaddr_un($_), 0, 2 + length }}
+                socketpair A, B, AF_UNIX, SOCK_DGRAM, 0; send A, "x", 0, pack_sockaddr_un "datagram";
+                socketpair C, D, AF_UNIX, SOCK_STREAM, 0 and print "own pair"'"#
+        );
+
+        let results = run_with(
+            &scenario,
+            &["--yes"],
+            [json!(command), json!({ "command": command, "network": true })],
+        );
+        assert_eq!(arrived(), [false; 3]);
+        results.iter().for_each(|result| assert_contains(result, "own pair"));
+        run_unconfined(&scenario, &command);
+        assert_eq!(arrived(), [true; 3]);
+    }
+}
+
+#[test]
+fn a_sessions_commands_share_a_private_loopback() {
+    for scenario in namespace_tier() {
+        // The same port is taken on the host, which shows that the two are apart.
+        let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = taken.local_addr().unwrap().port();
+        let serve = format!(
+            "perl -MIO::Socket::INET -e '$s = IO::Socket::INET->new(LocalAddr => q(127.0.0.1:{port}), Listen => 1) or die;
+             open F, q(>ready); print {{ $s->accept }} q(served)' & until [ -e ready ]; do sleep 0.01; done"
+        );
+        let [_, fetched] = run_with(
+            &scenario,
+            &["--mode", "workspace-write"],
+            [json!(serve), json!(format!("cat </dev/tcp/127.0.0.1/{port}"))],
+        );
+        assert_eq!(fetched, "served\n[Exit code 0]");
+    }
+}
+
+#[test]
+fn a_command_signals_only_its_own_processes() {
+    for scenario in both_tiers() {
+        // A bystander of the same user, which CLAT's parent shell has started.
+        let bystander =
+            ["sh", "-c", "sleep 314 >/dev/null 2>&1 & echo $! >bystander; \"$@\" && kill $!", "sh"];
+        let script = Script::new()
+            .runs("kill -9 $(cat bystander) $PPID; sleep 100 & kill $!; wait $!; echo own $?");
+        let results = scenario
+            .exec(script.done())
+            .args(["--yes"])
+            .under(&bystander)
+            .run()
+            .succeeded()
+            .results();
+        assert_contains(&results[0], "own 143");
+        assert!(
+            results[0].contains("No such process") || results[0].contains("not permitted"),
+            "{results:?}"
+        );
+    }
+}
+
+#[test]
+fn neither_an_inherited_file_nor_a_privilege_is_a_way_out() {
+    for scenario in both_tiers() {
+        let scenario = scenario.file("../outside", "");
+        let script = Script::new().runs(
+            "echo leaked >&7; mknod null c 1 3 || mount -t tmpfs x /mnt || echo unprivileged",
+        );
+        let clat = scenario.exec(script.done()).args(["--yes"]).under(&[
+            "sh",
+            "-c",
+            "exec \"$@\" 7>>../outside",
+            "sh",
+        ]);
+        assert_contains(&clat.run().succeeded().results()[0], "unprivileged");
+        assert_eq!(scenario.read("../outside"), "");
+    }
+}
+
+#[test]
+fn git_commits_in_a_linked_worktree() {
+    let commit = "echo a >a && git add a && git commit -qm Linked && git log --format=%s -1";
+    let linked = |scenario: Scenario| {
+        let scenario = scenario.committed();
+        scenario.sh("git worktree add -q ../linked");
+        scenario
+    };
+    for scenario in namespace_tier().map(linked) {
+        let flags = ["--mode", "workspace-write", "-C", "../linked"];
+        let [committed, hook, pointer] = run_with(
+            &scenario,
+            &flags,
+            [commit, "touch ../project/.git/hooks/x", "echo >.git"].map(Value::from),
+        );
+        assert_eq!(committed, "Linked\n[Exit code 0]");
+        assert_lacks(hook + &pointer, SUCCESS);
+    }
+    // Landlock alone could not guard the hooks there, so it names the folder to ask for.
+    let scenario = linked(scenario().on(Machine::WithoutNamespaces));
+    assert_contains(
+        &run_with(&scenario, &["--yes", "-C", "../linked"], [commit.into()])[0],
+        ".git/worktrees/linked is read-only",
+    );
+}
+
+#[test]
+fn a_forged_git_pointer_opens_no_other_repository() {
+    let scenario = scenario().committed();
+    scenario.sh("mv .git ../other.git; echo 'gitdir: ../other.git' >.git");
+    assert_lacks(&run(&scenario, ["touch ../other.git/x"])[0], SUCCESS);
+}
+
+#[test]
+fn caches_are_writable_but_the_real_ones_never_change() {
+    for scenario in namespace_tier() {
+        let scenario = scenario
+            .file("../home/.cargo/registry/lib.rs", "real")
+            .file("../home/.cache/a", "real");
+        let write = "cat ~/.cache/a && echo poison >~/.cargo/registry/lib.rs && rm ~/.cache/a && mkdir -p $npm_config_cache/x";
+        assert_eq!(run(&scenario, [write]), ["real\n[Exit code 0]"]);
+        assert_eq!(
+            (scenario.read("../home/.cargo/registry/lib.rs"), scenario.read("../home/.cache/a")),
+            ("real".into(), "real".into())
+        );
+        assert_eq!(run(&scenario, ["cat ~/.cargo/registry/lib.rs"]), ["poison\n[Exit code 0]"]);
+    }
+    let scenario = scenario().on(Machine::WithoutNamespaces).file("../home/.cache/a", "real");
+    let [moved, real] =
+        run(&scenario, ["mkdir -p $XDG_CACHE_HOME/x $npm_config_cache/x", "rm ~/.cache/a"]);
+    assert_contains(moved, SUCCESS);
+    assert_contains(real, "[sandbox:");
+}
+
+#[test]
+fn without_namespaces_one_question_per_project_says_so() {
+    let (scenario, terminal) = (scenario().on(Machine::WithoutNamespaces), Terminal::open());
+    let two_commands = || {
+        scenario
+            .exec(Script::new().runs("echo 1").runs("echo 2").done())
+            .args(["--mode", "workspace-write"])
+    };
+    assert_contains(&two_commands().run().succeeded().results()[0], "partial sandbox");
+
+    let running = two_commands().spawn_on(&terminal);
+    terminal.wait_for("cannot hide the project's secret files");
+    terminal.types("y\n");
+    for outcome in [running.wait(), two_commands().run()] {
+        assert_eq!(outcome.succeeded().results(), ["1\n[Exit code 0]", "2\n[Exit code 0]"]);
+    }
+}
+
+#[test]
+fn with_no_sandbox_every_command_asks_and_required_is_refused() {
+    let scenario = scenario().on(Machine::WithoutLandlock);
+    let required = || json!({ "command": "touch ../ran", "sandbox": "required" });
+    let [plain] = run_with(&scenario, &["--mode", "workspace-write"], ["touch ../ran".into()]);
+    assert_contains(plain, "approval to run a command with no sandbox");
+    let full_access = ["--mode", "danger-full-access"];
+    assert_contains(
+        &run_with(&scenario, &full_access, [required()])[0],
+        "Nothing on this machine enforces",
+    );
+
+    let scenario = scenario.on(Machine::Unrestricted);
+    let off = || json!({ "command": "touch ../ran", "sandbox": "off" });
+    assert_contains(&run_with(&scenario, &["--yes"], [off()])[0], "takes Full Access");
+    assert_contains(&run_with(&scenario, &full_access, [required()])[0], "[sandbox:");
+    assert!(!scenario.has("../ran"));
+    run_with(&scenario, &full_access, [off()]);
+    assert!(scenario.has("../ran"));
+}
+
+#[test]
+fn a_command_that_plainly_discards_work_asks() {
+    let scenario =
+        scenario().file("src/a", "").file("lib/target/b", "").committed().file("target/out", "");
+    let asks = [
+        "git reset --hard",
+        "cd src && git -C .. clean -fdx",
+        "git checkout -- .",
+        "git checkout src/a",
+        "git restore src",
+        "git stash drop",
+        "rm -rf src",
+        "true; /bin/rm -r ./s*",
+        "cd lib; rm -R target/",
+        "rm -rf *",
+        "rm -rf .git",
+        "env A=1 bash -c 'echo $(git reset --hard)'",
+    ];
+    let results = run_with(&scenario, &["--mode", "workspace-write"], asks.map(Value::from));
+    results.iter().for_each(|result| assert_contains(result, "that discards work"));
+
+    let runs = [
+        "git reset",
+        "git clean -n",
+        "git checkout -qb src2",
+        "git restore --staged src",
+        "echo git reset --hard",
+        "rm -rf target sr",
+        "rm src/a",
+    ];
+    let results = run_with(&scenario, &["--mode", "workspace-write"], runs.map(Value::from));
+    results.iter().for_each(|result| assert_contains(result, SUCCESS));
+}
