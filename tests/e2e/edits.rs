@@ -325,3 +325,15 @@ fn stray_carriage_returns_and_nul_bytes_do_no_damage() {
     check("a\r\nb\r\n", "b\r", "c\r", "a\r\nc\r\n");
     assert_contains(refusal("h\0i\0", "h", "XY"), "NUL bytes");
 }
+
+#[test]
+fn an_edit_that_is_given_twice_under_a_made_up_root_is_made_once() {
+    let scenario = scenario().file("f", "red");
+    let pair = json!({ "old_str": "red", "new_str": "redder" });
+    let call =
+        json!({ "path": "/made/up/f", "old_str": "red", "new_str": "redder", "edits": [pair] });
+    assert_eq!(
+        (scenario.call("edit_file", call), scenario.read("f")),
+        ("Edited f at line 1.".into(), "redder".into())
+    );
+}

@@ -142,7 +142,7 @@ fn a_session_is_continued_by_recency_or_by_id() {
     for missing in ["nope", "..", "../../x", ""] {
         assert_contains(
             scenario.exec(Script::new()).args(["--session", missing]).run().exited(1).stderr,
-            "has no session",
+            "there is no session",
         );
     }
 }

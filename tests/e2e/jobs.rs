@@ -143,7 +143,7 @@ async fn an_approved_job_outlives_its_run_until_it_is_stopped_or_the_session_clo
     clat.completion().await;
     assert_eq!(["sleep 311", "sleep 312", "sleep 313"].map(is_running), [true, true, false]);
 
-    assert_eq!(clat.project.commands()[0].name, "jobs");
+    assert!(clat.project.commands().iter().any(|command| command.name == "jobs"));
     let listing = clat.project.run_command("/jobs").await.unwrap();
     let [View::Table { rows, .. }] = &listing.views[..] else { panic!("{listing:?}") };
     assert_eq!(
@@ -155,11 +155,9 @@ async fn an_approved_job_outlives_its_run_until_it_is_stopped_or_the_session_clo
         "Stopped job 1."
     );
     assert_eq!(["sleep 311", "sleep 312"].map(is_running), [false, true]);
-    for (line, expected) in [
-        ("/jobs stop 9", "no job 9"),
-        ("/jobs what", "Use /jobs"),
-        ("/nope", "the commands are /jobs"),
-    ] {
+    for (line, expected) in
+        [("/jobs stop 9", "no job 9"), ("/jobs what", "Use /jobs"), ("/nope", ", /jobs")]
+    {
         assert_contains(clat.project.run_command(line).await.unwrap_err().to_string(), expected);
     }
 

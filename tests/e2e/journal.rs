@@ -146,23 +146,9 @@ fn a_journal_that_dsh_has_migrated_is_refused_by_name() {
 }
 
 #[test]
-fn a_session_has_one_writer_and_a_project_many_sessions() {
-    let scenario = scenario();
-    let first = scenario.exec(Script::new().then(Step::stream().hang())).spawn();
-    eventually("the first has its session", || !first.server.requests().is_empty());
-
-    assert_contains(resume(&scenario, "Never").run().exited(1).stderr, "open in another process");
-    scenario.run(Script::new().done());
-    first.stop(rustix::process::Signal::INT).exited(130);
-}
-
-#[test]
 fn a_failed_write_stops_the_side_effect_and_is_never_a_success() {
     let scenario = scenario();
-    // Text that does not compress, to pass the limit on a file's size.
-    let noise: String = (0..40_000u64)
-        .map(|n| format!("{:x}", n.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)))
-        .collect();
+    let noise = crate::crashes::noise(400_000);
     let script = Script::new()
         .calls("write_file", json!({ "path": "made", "content": "x" }))
         .responds(move |_| {

@@ -3,6 +3,8 @@
 
 mod architecture;
 mod commands;
+mod control_plane;
+mod crashes;
 mod doctor;
 mod edits;
 mod exec;
@@ -14,13 +16,18 @@ mod journal;
 mod patches;
 mod permissions;
 mod reading;
+mod replay;
 mod retries;
 mod rules;
 #[cfg(target_os = "linux")]
 mod sandbox;
 mod search;
 mod seatbelt;
+mod sessions;
+mod startup;
+mod stored;
 mod streams;
+mod switching;
 mod terminal;
 mod tool_calls;
 

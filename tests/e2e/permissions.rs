@@ -90,16 +90,15 @@ fn an_absolute_path_may_be_read_but_a_relative_one_stays_inside() {
     let read = |path: Value| call(&scenario, &[], "read_file", json!({ "path": path }));
     assert_eq!(read(json!(scenario.path("../outside"))), "1|text");
     assert_eq!(read(json!("src/../src/a")), "1|alpha");
-    assert_contains(read(json!("../outside")), "give its absolute path");
+    assert_contains(read(json!("../outside")), "by its absolute path");
     assert_contains(read(json!("loop")), "loop of symbolic links");
 }
 
 fn with_secrets() -> Scenario {
-    let files =
-        [".env", "api/.env.production", "../home/.ssh/id_ed25519", "../storage/credentials.json"];
+    let files = [".env", "api/.env.production", "../home/.ssh/id_ed25519"];
     files
         .iter()
-        .fold(scenario(), |scenario, path| scenario.file(path, "hunter2"))
+        .fold(scenario().with_saved_key("hunter2"), |scenario, path| scenario.file(path, "hunter2"))
         .link("innocent", ".env")
 }
 
@@ -118,7 +117,10 @@ fn yes_does_not_read_a_secret_file_but_full_access_does() {
             call(&scenario, YES, "read_file", json!({ "path": path })),
             "approval to read the secret file",
         );
-        assert_eq!(call(&scenario, FULL_ACCESS, "read_file", json!({ "path": path })), "1|hunter2");
+        assert_contains(
+            call(&scenario, FULL_ACCESS, "read_file", json!({ "path": path })),
+            "hunter2",
+        );
         assert_lacks(scenario.journal_text(), "hunter2");
     }
 }

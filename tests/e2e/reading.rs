@@ -97,10 +97,7 @@ fn what_is_not_a_text_file_is_described() {
     assert_contains(read("src"), "is a folder");
     assert_contains(read("src/mian.rs"), "Did you mean src/main.rs?");
     assert_contains(read("/made/up/main.rs"), "Did you mean src/main.rs?");
-    assert_contains(
-        read("/made/up/src/main.rs"),
-        "[There is no /made/up/src. This is the project's src/main.rs.]\n1|caf",
-    );
+    assert_contains(read("/made/up/src/main.rs"), "\n[That was the project's src/main.rs.]");
     assert_contains(read("src/main.rs"), "This file is not UTF-8");
 }
 

@@ -33,6 +33,7 @@ fn a_rule_covers_its_prefix_and_nothing_smuggled_in_beside_it() {
         .file(FILE, rule("command = \"true test\"") + &rule("command = \"cat\"\nexact = true"));
     let covered = [
         "true test",
+        "cd src && true test | tail -n 3",
         "true test --all 'a; b' \"c d\"",
         "'true' te\"st\" 2>&1 | cat",
         "true test >/dev/null && true test\ntrue test",
@@ -40,6 +41,9 @@ fn a_rule_covers_its_prefix_and_nothing_smuggled_in_beside_it() {
     let smuggled = [
         "true testing",
         "true",
+        "cd /tmp && true test",
+        "true test | head x",
+        "head -1",
         "true test; touch x",
         "true test && touch x",
         "true test\ntouch x",
@@ -81,6 +85,14 @@ fn a_rule_grants_no_more_than_it_names() {
         json!({ "command": "ls" }),
     ];
     assert_eq!(allowed(&scenario, "run_command", &calls), [true, false, false, false, false]);
+    assert_eq!(
+        allowed(
+            &scenario,
+            "exec_command",
+            &[json!({ "cmd": "git --version", "keep_alive": true })]
+        ),
+        [false]
+    );
     let writes = ["a", ".git/config"].map(|path| json!({ "path": path, "content": "" }));
     assert_eq!(allowed(&scenario, "write_file", &writes), [true, false]);
 }
@@ -145,7 +157,8 @@ fn answering_always_journals_who_approved_and_then_keeps_the_rule() {
     let running = scenario
         .exec(Script::new().runs("git version").runs("git version --build-options").done())
         .spawn_on(&terminal);
-    terminal.wait_for("(a: always allow `git version …` in this project) [y/a/N]");
+    terminal.wait_for("[y/a/N]");
+    assert_contains(terminal.output(), "a: always allow `git version …` in this project");
     terminal.types("a\n");
     assert_contains(&running.wait().succeeded().results()[1], "[Exit code 0]");
 
@@ -203,6 +216,8 @@ fn a_malformed_file_grants_nothing_and_is_never_rewritten() {
         ("[[rule\n".to_owned(), "line 4"),
         (rule("command = \"git\"\nexat = true"), "line 7: unknown field `exat`"),
         (rule("command = \"a; b\""), "rule 2: `command` must be"),
+        ("[[rules]]\n".into(), "not [[rules]]"),
+        (rule("command = \"curl\"\nhost = \"https://docs.invalid/\""), "name alone"),
         (rule(""), "rule 2: it needs exactly one"),
     ];
     assert!(runs(&scenario().file(FILE, rule("command = \"ls\"")), "ls"));

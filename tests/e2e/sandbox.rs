@@ -225,7 +225,8 @@ async fn only_a_person_opens_a_protected_or_secret_path_to_a_command() {
 #[test]
 fn secrets_outside_the_project_are_hidden() {
     for scenario in both_tiers() {
-        let secrets = ["../home/.ssh/id", "../home/.netrc", "../storage/credentials.json"];
+        let secrets = ["../home/.ssh/id", "../home/.netrc"];
+        let scenario = scenario.with_saved_key("hunter2");
         let scenario =
             secrets.iter().fold(scenario, |scenario, path| scenario.file(path, "hunter2"));
         let scenario = scenario.file("../home/notes", "plain").link("key", "../home/.ssh/id");
@@ -262,6 +263,59 @@ fn secrets_inside_the_project_are_hidden_wherever_they_go() {
         assert_lacks(results.concat(), "hunter2");
         assert_eq!(scenario.read(".env"), "hunter2");
     }
+}
+
+#[test]
+fn a_dotenv_above_the_project_is_hidden() {
+    for scenario in both_tiers() {
+        let scenario = scenario.file("../.env", "hunter2").file("../notes", "plain\n");
+        let [result] = run(&scenario, ["cat ../notes ../.env"]);
+        assert_contains(&result, "plain\n");
+        assert_lacks(result, "hunter2");
+    }
+}
+
+#[test]
+fn a_dotenv_is_left_to_git_only_while_git_has_its_very_bytes() {
+    for scenario in namespace_tier() {
+        let scenario = scenario.file(".env.development", "plain").committed();
+        assert_contains(&run(&scenario, ["git status -s; git stash -q"])[0], "no output");
+        let scenario = scenario.file(".env.development", "hunter2");
+        assert_lacks(run(&scenario, ["cat .env.development"]).concat(), "hunter2");
+    }
+}
+
+#[test]
+fn a_label_names_the_least_that_would_help() {
+    let scenario = scenario().file("pkg/f", "").file("top", "old").committed();
+    scenario.sh("git init -q nested; git switch -qc other; echo new >top; git commit -qam Other; git switch -q main");
+    let [folder, pinned, source] =
+        run(&scenario, ["mkdir -p ~/.tool/data", "mv nested moved", "echo 'getaddrinfo(host)'"]);
+    assert_contains(folder, &format!("paths=[\"{}/\"]", scenario.path("../home/.tool").display()));
+    assert_contains(pinned, "[sandbox: nested holds a protected");
+    assert_lacks(source, "[sandbox");
+
+    let script = Script::new().runs("git switch other").done();
+    let results = scenario.exec(script).args(["--yes", "-C", "pkg"]).run().succeeded().results();
+    assert_contains(&results[0], &format!("{} is read-only", scenario.path("top").display()));
+}
+
+#[test]
+fn a_line_of_the_secret_list_protects_what_it_seems_to_or_is_refused() {
+    let with_line =
+        |line: &str| scenario().file("config/k", "hunter2").file("../storage/secret-files", line);
+    for line in ["/config/k", "./config/k", "/config/*"] {
+        assert_lacks(run(&with_line(line), ["grep -r hunter ."]).concat(), "hunter2");
+    }
+    for line in ["config/k  # keys", "$HOME/k", "\"config/k\"", "config\\k"] {
+        assert_contains(with_line(line).exec(Script::new()).run().exited(1).stderr, "line 1: ");
+    }
+}
+
+#[test]
+fn an_escape_that_never_ends_costs_only_its_line() {
+    let [result] = run(&scenario(), [r"printf 'a\033]0;title\nFAILED\n'"]);
+    assert_eq!(result, "a\nFAILED\n[Exit code 0]");
 }
 
 #[test]
@@ -493,6 +547,12 @@ fn a_command_that_plainly_discards_work_asks() {
         "cd lib; rm -R target/",
         "rm -rf *",
         "rm -rf .git",
+        "(cd /tmp && ls); rm -rf src",
+        "rm -rf \"$PWD/src\"",
+        "git checkout '*.txt'",
+        "git branch -df old",
+        "git push --force-with-lease nowhere",
+        "git push nowhere :old",
         "env A=1 bash -c 'echo $(git reset --hard)'",
     ];
     let results = run_with(&scenario, &["--mode", "workspace-write"], asks.map(Value::from));

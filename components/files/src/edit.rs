@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::{Document, normalize};
-use crate::source::{Source, check_size};
+use crate::source::{Source, check_size, with_real_root};
 use crate::{counted, nearest, seen};
 
 const MAX_EDITS: usize = 64;
@@ -37,6 +37,8 @@ pub(crate) fn edit_file(
     replace_all: Option<bool>,
 ) -> Result<Reply> {
     let edits = requested(old_str, new_str, edits.unwrap_or_default())?;
+    // The old text has to match, which confirms the file.
+    let path = with_real_root(path)?;
     let source = Source::load(&path)?;
     let mut document = source.document()?;
     let mut lines = Vec::new();
@@ -67,6 +69,12 @@ fn requested(old: Option<String>, new: Option<String>, edits: Vec<Edit>) -> Resu
     match (edits.len(), old, new) {
         (0, Some(old_str), Some(new_str)) => Ok(vec![Edit { old_str, new_str }]),
         (1..=MAX_EDITS, old, new) if unused(&old) && unused(&new) => Ok(edits),
+        // And some say the same thing in both ways.
+        (1..=MAX_EDITS, Some(old), Some(new))
+            if edits.iter().any(|edit| edit.old_str == old && edit.new_str == new) =>
+        {
+            Ok(edits)
+        }
         _ => Err(Error::Invalid(format!(
             "Give both old_str and new_str, or else edits with 1 to {MAX_EDITS} such pairs."
         ))),

@@ -29,7 +29,9 @@ pub(crate) fn read_file(
             "end_line {end_line} is before start_line {start_line}. Both are line numbers from 1."
         )));
     }
-    let (path, notice) = with_real_root(path)?;
+    let (named, path) = (path.clone(), source::with_real_root(path)?);
+    let notice =
+        if path == named { String::new() } else { format!("\n[That was the project's {path}.]") };
     let info = source::regular_file(&path)?;
     let (mut chunk, revision) = if info.size <= CHUNK_BYTES.into() {
         let contents = files::read(&path)?;
@@ -65,27 +67,6 @@ pub(crate) fn read_file(
         seen::read(&info.path, reading)?;
     }
     page.into_reply(&info.path, &notice)
-}
-
-/// Models make up a root for the project, such as /home/user or /workspace. Where
-/// a path's folder does not exist and the rest of it names a file of the project,
-/// that is the file, and the reply says so.
-fn with_real_root(path: String) -> Result<(String, String)> {
-    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let is_made_up =
-        path.starts_with('/') && files::stat(folder).is_ok_and(|info| info.kind.is_none());
-    if is_made_up && files::stat(folder)?.path.starts_with('/') {
-        let mut endings = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]);
-        if let Some(real) =
-            endings.find(|ending| files::stat(ending).is_ok_and(|info| info.kind.is_some()))
-        {
-            return Ok((
-                real.into(),
-                format!("[There is no {folder}. This is the project's {real}.]\n"),
-            ));
-        }
-    }
-    Ok((path, String::new()))
 }
 
 /// A line as the model sees it. `start` is at least the line's first bytes, and
@@ -175,7 +156,7 @@ impl Page {
                 counted(last_line, "line")
             )));
         }
-        let mut text = notice.to_owned() + &self.shown.join("\n");
+        let mut text = self.shown.join("\n") + notice;
         if self.has_more {
             text += &format!("\n[The file goes on. Continue with start_line={}.]", self.next_line);
         }

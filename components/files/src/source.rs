@@ -73,3 +73,16 @@ fn similar_path(missing: &str) -> Option<String> {
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, path)| path)
 }
+
+/// Models make up a root for the project, such as /home/user or /workspace. Where
+/// a path's folder does not exist and the rest of it names a file of the project,
+/// that is the file. The reply names it.
+pub(crate) fn with_real_root(path: String) -> Result<String> {
+    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let is_made_up = path.starts_with('/')
+        && files::stat(folder).is_ok_and(|info| info.kind.is_none() && info.path.starts_with('/'));
+    let mut endings = path.match_indices('/').map(|(slash, _)| &path[slash + 1..]);
+    let real = endings
+        .find(|ending| is_made_up && files::stat(ending).is_ok_and(|info| info.kind.is_some()));
+    Ok(real.unwrap_or(&path).into())
+}

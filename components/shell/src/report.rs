@@ -33,7 +33,16 @@ pub(crate) fn reply(Job(id): Job, report: Report, stopped: &str) -> Reply {
         "" => format!("[{status}; no output]"),
         printed => format!("{printed}\n[{status}]"),
     };
-    let refused = if refusals.is_empty() { "" } else { ", which refused something" };
+    let refused = match refusals.first() {
+        None => String::new(),
+        Some(Refusal::Network) => ", which refused the network".into(),
+        Some(
+            Refusal::Write(path)
+            | Refusal::Secret(path)
+            | Refusal::Pinned(path)
+            | Refusal::Removed((path, _)),
+        ) => format!(", which refused {path}"),
+    };
     Reply::text(text + &labels.concat())
         .journal_as(format!("[{status}; {} bytes of output, which are not saved]", output.cursor))
         .summary(format!("{status} · {tier}{refused}"))
@@ -53,8 +62,16 @@ pub(crate) fn reply(Job(id): Job, report: Report, stopped: &str) -> Reply {
 
 /// Without the colours and cursor movements that a terminal would have drawn.
 fn plain(printed: &str) -> String {
-    if printed.contains('\x1b') { strip_str(printed).to_string() } else { printed.into() }
-        .replace("\r\n", "\n")
+    let printed = printed.replace("\r\n", "\n");
+    if !printed.contains('\x1b') {
+        return printed;
+    }
+    // Line by line, or a sequence that never ends would swallow all the rest.
+    let lines = printed.split_inclusive(['\n', '\r']).map(|line| {
+        let text = line.trim_end_matches(['\n', '\r']);
+        format!("{}{}", strip_str(text), &line[text.len()..])
+    });
+    lines.collect()
 }
 
 fn label(refusal: &Refusal) -> String {
@@ -65,6 +82,11 @@ fn label(refusal: &Refusal) -> String {
             .into(),
         Refusal::Write(path) => format!("{path} is read-only to commands. {}", ask(path)),
         Refusal::Secret(path) => format!("{path} is a secret, hidden from commands. {}", ask(path)),
+        Refusal::Pinned(path) => {
+            format!(
+                "{path} holds a protected or secret path, so only the user can move or delete it."
+            )
+        }
         Refusal::Removed((path, to)) => {
             format!("{path} is a protected path, so it was renamed to {to}.")
         }

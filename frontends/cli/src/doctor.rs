@@ -31,11 +31,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
         let lines = lines.collect::<Vec<_>>().join(&format!("\n{:18}", ""));
         writeln!(text, "{mark:<6}{:<12}{lines}", check.name)?;
     }
-    crate::print(&if arguments.json {
-        format!("{:#}\n", serde_json::json!(checks))
+    if arguments.json {
+        crate::print_json(&checks)?;
     } else {
-        text
-    })?;
+        crate::print(&text)?;
+    }
     let failed: Vec<_> = checks
         .iter()
         .filter(|check| check.health == Health::Error)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
 
-use clat_app::{Bootstrap, SessionChoice, Setup, Trust};
+use clat_app::{Bootstrap, Project, SessionChoice, Setup, Trust};
 use clat_exec::{Exit, InputError, Options};
 use clat_protocol::Mode;
 
@@ -25,9 +25,12 @@ pub(crate) struct Arguments {
     /// Go on with this project's latest session
     #[arg(long = "continue", short = 'c', conflicts_with = "session")]
     continue_latest: bool,
-    /// Go on with this session
+    /// Go on with this session; the start of its id is enough
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Run a slash command, such as "/rename Parser bug", in place of a prompt
+    #[arg(long, value_name = "LINE", conflicts_with_all = ["prompt", "json", "stdin"])]
+    command: Option<String>,
     /// Trust this project, now and from now on
     #[arg(long)]
     trust: bool,
@@ -59,14 +62,28 @@ fn modes() -> impl TypedValueParser<Value = Mode> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
+    if let Some(line) = &arguments.command {
+        let project = mount(arguments)?;
+        return crate::block_on(async { Ok(clat_exec::run_command(&project, line).await) });
+    }
     let prompt = match clat_exec::read_prompt(arguments.prompt.as_deref(), arguments.stdin) {
         Ok(prompt) => prompt,
         Err(error @ InputError::Io(_)) => return Err(error.into()),
         Err(error) => return Ok(Exit::Usage(error.to_string())),
     };
+    let project = mount(arguments)?;
+    let &Arguments { json, quiet, yes, mode, .. } = arguments;
+    let options = Options { json, quiet, yes, mode };
+    let interrupt = crate::signals::interrupt()?;
+    crate::block_on(async { Ok(clat_exec::run(&project, &prompt, options, interrupt).await) })
+}
+
+fn mount(arguments: &Arguments) -> Result<Project> {
     let route = crate::route(arguments.model.as_deref())?;
     let bootstrap = Bootstrap::open(&arguments.directory, &crate::storage_root()?)?;
-
+    if !bootstrap.is_trusted() && !arguments.trust {
+        clat_exec::warn(bootstrap.take_notices());
+    }
     let trust = if arguments.trust { Trust::Granted } else { Trust::Remembered };
     let session = match &arguments.session {
         Some(id) => SessionChoice::Id(id.clone()),
@@ -74,14 +91,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
         None => SessionChoice::New,
     };
     let setup = Setup::new(clat_bundle::packages(), route.into_model());
-    let project = match bootstrap.mount(trust, setup, session) {
+    match bootstrap.mount(trust, Setup { frontend: "clat exec".into(), ..setup }, session) {
         Err(error @ clat_app::Error::Untrusted(_)) => {
             bail!("{error}. If you trust its contents, pass --trust once, and CLAT remembers")
         }
-        mounted => mounted?,
-    };
-    let &Arguments { json, quiet, yes, mode, .. } = arguments;
-    let options = Options { json, quiet, yes, mode };
-    let interrupt = crate::signals::interrupt()?;
-    crate::block_on(async { Ok(clat_exec::run(&project, &prompt, options, interrupt).await) })
+        mounted => Ok(mounted?),
+    }
 }

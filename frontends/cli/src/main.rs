@@ -1,10 +1,12 @@
 //! The `clat` binary, and the composition root: only here do the built-in
 //! components, the model and a frontend meet the kernel.
 
+mod config;
 mod demo;
 mod doctor;
 mod exec;
 mod rules;
+mod session;
 mod signals;
 
 use std::io::{self, Write};
@@ -29,6 +31,11 @@ enum Command {
     Exec(exec::Arguments),
     /// Watch a scripted model fix a failing test, offline
     Demo,
+    /// List, search, show, export, fork or delete sessions
+    Session(session::Arguments),
+    /// List or change settings
+    #[command(subcommand)]
+    Config(config::Command),
     /// List or remove standing approvals
     #[command(subcommand)]
     Rules(rules::Command),
@@ -40,6 +47,8 @@ fn main() -> ExitCode {
     let (exit, json) = match Cli::parse().command {
         Command::Exec(arguments) => (exec::run(&arguments), arguments.json),
         Command::Demo => (demo::run(), false),
+        Command::Session(arguments) => (session::run(&arguments), false),
+        Command::Config(command) => (config::run(&command), false),
         Command::Rules(command) => (rules::run(&command), false),
         Command::Doctor(arguments) => (doctor::run(&arguments), false),
     };
@@ -62,9 +71,21 @@ fn route(model: Option<&str>) -> Result<Route, RouteError> {
     })
 }
 
-/// Unlike `print!`, it does not panic on a closed pipe or let a file's text command the terminal.
+/// Unlike `print!`, it does not let a file's text command the terminal.
 fn print(text: &str) -> io::Result<()> {
-    io::stdout().write_all(clat_protocol::printable(text).as_bytes())
+    print_exactly(&clat_protocol::printable(text))
+}
+
+/// A reader that has seen enough, as `head` has, is no failure.
+fn print_exactly(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    Ok(print_exactly(&clat_protocol::harmless_json(&serde_json::to_string_pretty(value)?))?)
 }
 
 /// One thread is enough: guests and the journal have threads of their own.

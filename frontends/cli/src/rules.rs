@@ -33,7 +33,7 @@ pub(crate) fn run(command: &Command) -> Result<Exit> {
                 fields["number"] = number.into();
                 fields
             });
-            writeln!(text, "{:#}", numbered.collect::<Value>())?;
+            crate::print_json(&numbered.collect::<Value>())?;
         }
         Command::List { .. } if rules.is_empty() => {
             text = format!(

@@ -166,11 +166,8 @@ pub(crate) fn draw(view: &View, max_lines: Option<usize>) {
     }
 }
 
-/// The tool's name and its first text argument, which is nearly always its subject.
 fn headline(call: &ToolCall) -> String {
-    let mut values = call.arguments.as_object().into_iter().flat_map(|fields| fields.values());
-    let subject = values.find_map(|value| value.as_str().filter(|text| !text.contains('\n')));
-    let headline = format!("● {} {}", call.name.replace('\n', " "), subject.unwrap_or_default());
+    let headline = format!("● {} {}", call.name.replace('\n', " "), call.subject());
     shortened(headline.trim_end(), MAX_HEADLINE_CHARS)
 }
 

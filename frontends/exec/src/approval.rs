@@ -35,15 +35,21 @@ impl Questions {
     /// Resolves to a request's id and its answer. Never, while none is waiting.
     pub(crate) async fn answered(&mut self) -> (String, Answer) {
         let Some(request) = self.waiting.front() else { return std::future::pending().await };
-        let line = self.typed.get_or_insert_with(|| ask(request)).await.unwrap_or_default();
-        let answer = match line.trim().to_lowercase().as_str() {
-            "y" | "yes" => Answer::Allow,
-            "a" | "always" if !request.rules.is_empty() => Answer::AllowAlways,
-            "" | "n" | "no" => Answer::Deny { feedback: None },
-            _ => Answer::Deny { feedback: Some(line.trim().into()) },
+        let answer = loop {
+            let line = self.typed.get_or_insert_with(|| ask(request)).await.unwrap_or_default();
+            self.typed = None;
+            break match line.trim().to_lowercase().as_str() {
+                "y" | "yes" => Answer::Allow,
+                "a" | "always" if request.rules.is_empty() => {
+                    activity::line("  No standing rule can cover this.");
+                    continue;
+                }
+                "a" | "always" => Answer::AllowAlways,
+                "" | "n" | "no" => Answer::Deny { feedback: None },
+                _ => Answer::Deny { feedback: Some(line.trim().into()) },
+            };
         };
         let id = request.id.clone();
-        self.typed = None;
         self.waiting.pop_front();
         (id, answer)
     }
@@ -54,10 +60,11 @@ fn ask(request: &ApprovalRequest) -> oneshot::Receiver<String> {
     // What was typed before the question was on screen does not answer it.
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     let rules: Vec<_> = request.rules.iter().map(ToString::to_string).collect();
-    let keys = match &rules[..] {
-        [] => "[y/N]".into(),
-        rules => format!("(a: always allow {} in this project) [y/a/N]", rules.join(" and ")),
-    };
+    if !rules.is_empty() {
+        let offer = format!("  a: always allow {} in this project", rules.join(" and "));
+        activity::styled(Style::Dim, &offer.replace('\n', "\\n"));
+    }
+    let keys = if rules.is_empty() { "[y/N]" } else { "[y/a/N]" };
     let question = format!("  Allow {} to {}? {keys}", request.tool, request.reason);
     activity::write(Style::Yellow, &question.replace('\n', "\\n"), " ");
 

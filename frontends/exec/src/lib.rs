@@ -12,7 +12,7 @@ mod output;
 use std::io::{self, IsTerminal};
 
 use clat_app::{Project, RunOptions};
-use clat_protocol::{Mode, RunOutcome};
+use clat_protocol::{Mode, RunOutcome, printable};
 
 use self::approval::Questions;
 pub use self::input::{InputError, read_prompt};
@@ -57,7 +57,35 @@ pub async fn run(
     options: Options,
     interrupt: impl Future<Output = u8>,
 ) -> Exit {
-    let exit = follow(project, prompt, options, interrupt).await;
+    close(project, follow(project, prompt, options, interrupt).await).await
+}
+
+/// Runs a slash command and closes the project.
+pub async fn run_command(project: &Project, line: &str) -> Exit {
+    let id = project.session_id();
+    let outcome = project.run_command(line).await;
+    let session = project.session_info();
+    let exit = match outcome {
+        Ok(_) if session.turns == 0 && (session.title.is_some() || session.id != id) => Exit::Usage(
+            "that has no effect, as a session with no prompt ends with this process. Name a session with --continue or --session, or give a prompt to start one".into(),
+        ),
+        Ok(outcome) => match output::write(&(printable(&outcome.text) + "\n")) {
+            Ok(()) => Exit::Success,
+            Err(error) => Exit::Failure(format!("cannot write to standard output: {error}")),
+        },
+        Err(error @ clat_app::Error::UnknownCommand { .. }) => Exit::Usage(error.to_string()),
+        Err(error) => Exit::Failure(error.to_string()),
+    };
+    close(project, exit).await
+}
+
+/// Tells the user of things that went wrong without stopping the work.
+pub fn warn(notices: Vec<String>) {
+    notices.iter().for_each(|notice| activity::styled(activity::Style::Yellow, notice));
+}
+
+async fn close(project: &Project, exit: Exit) -> Exit {
+    warn(project.take_notices());
     match (project.close().await, exit) {
         (Err(error), Exit::Success) => Exit::Failure(error.to_string()),
         (_, exit) => exit,

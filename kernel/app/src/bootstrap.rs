@@ -8,17 +8,19 @@ use std::time::Duration;
 use clat_host::{Host, Limits, Package};
 use clat_journal::Sessions;
 use clat_permission::{Fence, Secrets};
-use clat_process::{ProcessService, Settings};
+
 use clat_provider::{KEY_VARIABLES, Model};
 use clat_storage::{StorageRoot, private};
 
-use crate::project::Kernel;
+use crate::kernel::Kernel;
+use crate::project::KERNEL_COMMANDS;
 use crate::{Error, Project, SessionChoice, instructions};
 
 pub struct Bootstrap {
     /// Canonical.
     project: String,
     pub(crate) root: StorageRoot,
+    sessions: Sessions,
     trusted: bool,
 }
 
@@ -39,6 +41,8 @@ pub struct Setup {
     pub job_idle_limit: Duration,
     /// Where `~` leads, and where the default secret files are.
     pub home: Option<PathBuf>,
+    /// What another process is told has this one's session, such as `clat exec`.
+    pub frontend: String,
 }
 
 impl Setup {
@@ -50,17 +54,22 @@ impl Setup {
             limits: Limits::default(),
             job_idle_limit: Duration::from_secs(3600),
             home,
+            frontend: "clat".into(),
         }
     }
 }
 
 impl Bootstrap {
     pub fn open(project: &Path, storage_root: &Path) -> Result<Self, Error> {
-        let project = canonical_folder(project)
-            .map_err(|error| Error::Project { path: project.into(), error })?;
+        let project = canonical_project(project)?;
         let root = StorageRoot::inspect(storage_root)?;
-        let trusted = root.is_trusted(&project)?;
-        Ok(Self { project, root, trusted })
+        let (sessions, trusted) = (Sessions::inspect(&root)?, root.is_trusted(&project)?);
+        Ok(Self { project, root, sessions, trusted })
+    }
+
+    /// What was found damaged, such as the list of trusted projects.
+    pub fn take_notices(&self) -> Vec<String> {
+        self.root.take_notices()
     }
 
     pub fn is_trusted(&self) -> bool {
@@ -77,38 +86,44 @@ impl Bootstrap {
         if !self.trusted && trust != Trust::Granted {
             return Err(Error::Untrusted(self.project));
         }
-        let host = Host::new(setup.packages, setup.limits)?;
-        let fence = self.fence(setup.home.as_deref())?;
-
-        self.root.publish()?;
-        if !self.trusted {
-            self.root.trust(&self.project)?;
-        }
-        let processes = ProcessService::new(Settings {
-            project: self.project.clone().into(),
-            home: setup.home,
-            caches: self.root.sandbox_caches(),
-            scrubbed: KEY_VARIABLES.iter().map(ToString::to_string).collect(),
-            idle_limit: setup.job_idle_limit,
-        });
+        let host = host(setup.packages, setup.limits)?;
         let kernel = Kernel {
             tools: host.tools().iter().map(|tool| tool.spec.clone()).collect(),
             host,
-            fence: Arc::new(fence),
-            processes,
+            fence: Arc::new(self.fence(setup.home.as_deref())?),
+            processes: clat_process::Settings {
+                project: self.project.clone().into(),
+                home: setup.home,
+                caches: self.root.sandbox_caches(),
+                scrubbed: KEY_VARIABLES.iter().map(ToString::to_string).collect(),
+                idle_limit: setup.job_idle_limit,
+            },
             model: setup.model,
             instructions: instructions::base(&self.project).into(),
-            sessions: Sessions::new(&self.root.sessions(), &self.project),
+            frontend: setup.frontend,
+            subscribers: Arc::default(),
+            sessions: self.sessions,
             project: self.project,
             root: self.root,
         };
-        Project::new(kernel, session)
+        let opened = kernel.open_session(&session)?;
+
+        let Kernel { root, project, sessions, .. } = &kernel;
+        root.mount()?;
+        if !self.trusted {
+            root.trust(project)?;
+        }
+        sessions.reconcile(project)?;
+        if session != SessionChoice::New {
+            root.select(project, Some(&opened.journal.header().id))?;
+        }
+        Project::new(kernel, opened)
     }
 
     pub(crate) fn fence(&self, home: Option<&Path>) -> Result<Fence, Error> {
         let (project, path) = (Path::new(&self.project), self.root.secret_list());
         let unclear = |problem: String| Error::SecretList { path: path.clone(), problem };
-        let list = String::from_utf8(private::read(&path)?.unwrap_or_default())
+        let list = String::from_utf8(private::read_edited(&path)?.unwrap_or_default())
             .map_err(|_| unclear("which is not UTF-8; save it as UTF-8".into()))?;
         let secrets = Secrets::new(project, home, &self.root.key_files(), &list)
             .map_err(|error| unclear(error.to_string()))?;
@@ -116,12 +131,18 @@ impl Bootstrap {
     }
 }
 
+pub(crate) fn host(packages: Vec<Package>, limits: Limits) -> Result<Host, Error> {
+    Ok(Host::new(packages, limits, KERNEL_COMMANDS.iter().map(|(name, _)| *name))?)
+}
+
 /// Journals and tools name the project in JSON, so its path has to be text.
-fn canonical_folder(path: &Path) -> io::Result<String> {
-    let canonical = path.canonicalize()?;
-    if !canonical.is_dir() {
-        return Err(io::ErrorKind::NotADirectory.into());
-    }
-    let text = canonical.into_os_string().into_string();
-    text.map_err(|_| io::Error::other("its path is not UTF-8; rename the folder"))
+pub(crate) fn canonical_project(path: &Path) -> Result<String, Error> {
+    let canonical = path.canonicalize().and_then(|canonical| {
+        if !canonical.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
+        let text = canonical.into_os_string().into_string();
+        text.map_err(|_| io::Error::other("its path is not UTF-8; rename the folder"))
+    });
+    canonical.map_err(|error| Error::Project { path: path.into(), error })
 }

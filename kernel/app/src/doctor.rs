@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use clat_host::{Host, Limits, Package};
+use clat_host::{Limits, Package};
 use clat_process::Probe;
 use clat_protocol::{Check, Health, Tier};
 use clat_provider::{Route, RouteError};
+use clat_storage::{Credentials, Settings};
 
-use crate::{Bootstrap, Error, rules};
+use crate::{Bootstrap, Error, bootstrap, rules};
 
 pub async fn diagnose(
     project: &Path,
@@ -18,7 +19,7 @@ pub async fn diagnose(
     let probe = tokio::task::spawn_blocking(Probe::run).await;
     vec![
         probe.map_or_else(|error| check("sandbox", Err(error)), sandbox),
-        check("storage", storage(project, storage_root)),
+        storage(project, storage_root).unwrap_or_else(|error| check("storage", Err(error))),
         check("model", route.map(|route| route.to_string())),
         check("components", components(packages)),
     ]
@@ -50,7 +51,7 @@ fn sandbox(Probe { tier, problems, remedy }: Probe) -> Check {
     }
 }
 
-fn storage(project: &Path, storage_root: &Path) -> Result<String, Error> {
+fn storage(project: &Path, storage_root: &Path) -> Result<Check, Error> {
     let bootstrap = Bootstrap::open(project, storage_root)?;
     bootstrap.fence(std::env::home_dir().as_deref())?;
     let root = &bootstrap.root;
@@ -58,15 +59,19 @@ fn storage(project: &Path, storage_root: &Path) -> Result<String, Error> {
     let state = if root.path().exists() { "" } else { " (not made yet)" };
     let rules = rules::load(root)?.len();
     let trust = if bootstrap.is_trusted() { "trusted" } else { "not trusted yet" };
-    Ok(format!(
+    root.load::<Settings>().and(root.load::<Credentials>())?;
+    let mut lines = vec![format!(
         "{}{state}; standing rules: {rules}; this project is {trust}",
         root.path().display()
-    ))
+    )];
+    lines.extend(root.take_notices());
+    let health = if lines.len() == 1 { Health::Ok } else { Health::Warning };
+    Ok(Check { name: "storage".into(), health, detail: lines.join("\n"), remedy: None })
 }
 
 fn components(packages: Vec<Package>) -> Result<String, Error> {
     let ids: Vec<_> = packages.iter().map(|package| package.manifest.id.clone()).collect();
-    let host = Host::new(packages, Limits::default())?;
+    let host = bootstrap::host(packages, Limits::default())?;
     host.load_all()?;
     Ok(format!("{}, with {} tools", ids.join(", "), host.tools().len()))
 }

@@ -20,6 +20,14 @@ pub enum Error {
     Idle,
     #[error("the message is empty")]
     EmptyMessage,
+    #[error("the title is empty; use /rename TITLE")]
+    EmptyTitle,
+    #[error("there is no setting {name:?}; the settings are {known}")]
+    UnknownSetting { name: String, known: String },
+    #[error(
+        "the setting {name} cannot have that value ({problem}); see `clat config list`, or unset it"
+    )]
+    Setting { name: String, problem: String },
     #[error("that question is no longer waiting for an answer")]
     NotPending,
     #[error("no standing rule can answer that question; allow it once, or deny it")]
@@ -38,4 +46,10 @@ pub enum Error {
     Journal(#[from] clat_journal::JournalError),
     #[error(transparent)]
     Components(#[from] clat_host::HostError),
+}
+
+impl Error {
+    pub(crate) fn cause_of_not_saving(&self) -> String {
+        if let Self::NotSaved(cause) = self { cause.clone() } else { self.to_string() }
+    }
 }

@@ -10,20 +10,25 @@
 //! A frontend subscribes to events, and answers the questions among them.
 
 mod approvals;
+mod archive;
 mod bootstrap;
-mod commands;
 mod doctor;
 mod error;
 mod instructions;
+mod kernel;
+mod preferences;
 mod project;
 mod recorder;
 mod rules;
 mod run;
 mod subscribers;
 
+pub use archive::{Archive, Scope};
 pub use bootstrap::{Bootstrap, Setup, Trust};
+pub use clat_journal::Fork;
 pub use doctor::diagnose;
 pub use error::Error;
+pub use preferences::PreferenceBook;
 pub use project::{Project, SessionChoice};
 pub use rules::RuleBook;
 pub use run::RunOptions;

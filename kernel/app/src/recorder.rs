@@ -6,12 +6,13 @@
 //! a committed record go out only after the sync, so a crash never takes back a
 //! result that someone has seen.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use clat_journal::{Draft, Entry, Journal, Opened, State};
+use clat_journal::{CommitError, Draft, Entry, Journal, Opened, SessionHeader, State};
 use clat_protocol::RunEvent;
 use tokio::sync::oneshot;
 
@@ -22,14 +23,23 @@ use crate::subscribers::Subscribers;
 const WRITE_BEHIND: Duration = Duration::from_millis(200);
 
 pub(crate) struct Recorder {
-    pub(crate) session_id: String,
+    pub(crate) header: SessionHeader,
     /// What opening the session mended, until the user has been told.
     repairs: Mutex<Vec<String>>,
     state: Mutex<State>,
     queue: mpsc::Sender<Message>,
-    /// Once a write has failed, nothing more is written: memory is ahead of the disk.
-    failure: Arc<OnceLock<String>>,
+    trouble: Arc<Trouble>,
 }
+
+#[derive(Default)]
+struct Trouble {
+    /// The last commit failed cleanly, and its entries wait for the next.
+    has_backlog: AtomicBool,
+    /// Why nothing more is written, until the session is opened again.
+    poison: OnceLock<String>,
+}
+
+type Receipt = oneshot::Sender<Result<(), String>>;
 
 #[derive(Default)]
 #[must_use]
@@ -40,8 +50,8 @@ pub(crate) struct Record {
 }
 
 enum Message {
-    Record { entries: Vec<Entry>, events: Vec<RunEvent>, committed: Option<oneshot::Sender<()>> },
-    Close(oneshot::Sender<()>),
+    Record { entries: Vec<Entry>, events: Vec<RunEvent>, committed: Option<Receipt> },
+    Close(Receipt),
 }
 
 impl Record {
@@ -67,17 +77,16 @@ impl Recorder {
     pub(crate) fn start(opened: Opened, subscribers: Arc<Subscribers>) -> Result<Arc<Self>, Error> {
         let Opened { journal, state, repairs } = opened;
         let (queue, messages) = mpsc::channel();
-        let (session_id, failure) = (journal.id().to_owned(), Arc::<OnceLock<String>>::default());
-        let writer = Writer { journal, subscribers, failure: Arc::clone(&failure) };
+        let (header, trouble) = (journal.header().clone(), Arc::<Trouble>::default());
+        let writer = Writer { journal, subscribers, trouble: Arc::clone(&trouble) };
         (thread::Builder::new().name("journal".into()).spawn(move || writer.serve(&messages)))
             .map_err(|error| Error::NotSaved(error.to_string()))?;
-        Ok(Arc::new(Self {
-            session_id,
-            repairs: repairs.into(),
-            state: state.into(),
-            queue,
-            failure,
-        }))
+        Ok(Arc::new(Self { header, repairs: repairs.into(), state: state.into(), queue, trouble }))
+    }
+
+    /// Until it has, nothing of the session is on the disk.
+    pub(crate) fn has_turns(&self) -> bool {
+        self.state().summary.position.turn > 0
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -113,29 +122,43 @@ impl Recorder {
             let record = make(&state);
             self.enqueue(&mut state, record, Some(committed));
         }
-        done.await.map_err(|_| self.health().err().unwrap_or(Error::Closed))
+        done.await
+            .map_err(|_| self.health().err().unwrap_or(Error::Closed))?
+            .map_err(Error::NotSaved)
+    }
+
+    /// Tries again to write what a full disk or the like has held up.
+    pub(crate) async fn save_backlog(&self) -> Result<(), Error> {
+        if self.trouble.has_backlog.load(Ordering::Relaxed) {
+            self.commit(Record::default()).await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps whatever is not on the disk yet from ever getting there.
+    pub(crate) fn poison(&self, reason: String) {
+        self.trouble.poison.get_or_init(|| reason);
     }
 
     pub(crate) fn health(&self) -> Result<(), Error> {
-        self.failure.get().map_or(Ok(()), |failure| Err(Error::NotSaved(failure.clone())))
+        self.trouble.poison.get().map_or(Ok(()), |reason| Err(Error::NotSaved(reason.clone())))
     }
 
     /// Writes what is left, and lets go of the session.
     pub(crate) async fn close(&self) -> Result<(), Error> {
         let (closed, done) = oneshot::channel();
         let _ = self.queue.send(Message::Close(closed));
-        let _ = done.await;
-        self.health()
+        done.await.map_or_else(|_| self.health(), |saved| saved.map_err(Error::NotSaved))
     }
 
-    fn enqueue(&self, state: &mut State, record: Record, committed: Option<oneshot::Sender<()>>) {
+    fn enqueue(&self, state: &mut State, record: Record, committed: Option<Receipt>) {
         let time = clat_storage::now_ms();
         let mut entries = Vec::with_capacity(record.entries.len());
         for (saved, live) in record.entries {
-            let saved = Entry::new(saved, state.next_seq, time);
-            let live = live.map(|live| Entry::new(live, state.next_seq, time));
+            let saved = Entry::new(saved, state.summary.next_seq, time);
+            let live = live.map(|live| Entry::new(live, state.summary.next_seq, time));
             if let Err(problem) = state.apply(live.as_ref().unwrap_or(&saved)) {
-                self.failure.get_or_init(|| problem);
+                self.poison(problem);
             }
             entries.push(saved);
         }
@@ -147,13 +170,17 @@ impl Recorder {
 struct Writer {
     journal: Journal,
     subscribers: Arc<Subscribers>,
-    failure: Arc<OnceLock<String>>,
+    trouble: Arc<Trouble>,
 }
 
 impl Writer {
     fn serve(mut self, messages: &mpsc::Receiver<Message>) {
         let mut due: Option<Instant> = None;
         let closed = loop {
+            let is_stuck = self.trouble.has_backlog.load(Ordering::Relaxed)
+                || self.trouble.poison.get().is_some();
+            due = (self.journal.is_behind() && !is_stuck)
+                .then(|| due.unwrap_or_else(|| Instant::now() + WRITE_BEHIND));
             let message = match due.map(|due| due.checked_duration_since(Instant::now())) {
                 Some(Some(wait)) => messages.recv_timeout(wait),
                 Some(None) => Err(RecvTimeoutError::Timeout),
@@ -162,33 +189,42 @@ impl Writer {
             match message {
                 Ok(Message::Record { entries, events, committed }) => {
                     let saved = self.write(&entries, committed.is_some());
-                    if saved || committed.is_none() {
+                    if saved.is_ok() || committed.is_none() {
                         events.iter().for_each(|event| self.subscribers.send(event));
                     }
-                    committed.filter(|_| saved).map(|committed| committed.send(()));
+                    committed.map(|committed| committed.send(saved));
                 }
-                Err(RecvTimeoutError::Timeout) => drop(self.write(&[], true)),
+                Err(RecvTimeoutError::Timeout) => {
+                    if let Err(problem) = self.write(&[], true) {
+                        let message = format!("The session could not be saved: {problem}.");
+                        self.subscribers.send(&RunEvent::Notice { message });
+                    }
+                }
                 Ok(Message::Close(closed)) => break Some(closed),
                 Err(RecvTimeoutError::Disconnected) => break None,
             }
-            let behind = self.journal.is_behind() && self.failure.get().is_none();
-            due = behind.then(|| due.unwrap_or_else(|| Instant::now() + WRITE_BEHIND));
         };
-        self.write(&[], self.journal.is_behind());
+        let saved = self.write(&[], self.journal.is_behind());
+        self.journal.checkpoint();
         // The session's lock must be free by the time that `close` returns.
         drop(self);
-        drop(closed);
+        closed.map(|closed| closed.send(saved));
     }
 
-    fn write(&mut self, entries: &[Entry], commit: bool) -> bool {
-        if self.failure.get().is_none() {
-            let appended = entries.iter().try_for_each(|entry| self.journal.append(entry));
-            if let Err(error) =
-                appended.and_then(|()| if commit { self.journal.commit() } else { Ok(()) })
-            {
-                self.failure.get_or_init(|| error.to_string());
-            }
+    fn write(&mut self, entries: &[Entry], commit: bool) -> Result<(), String> {
+        let Trouble { has_backlog, poison } = &*self.trouble;
+        let poisoned = |reason: String| poison.get_or_init(|| reason).clone();
+        poison.get().cloned().map_or(Ok(()), Err)?;
+        let appended = entries.iter().try_for_each(|entry| self.journal.append(entry));
+        appended.map_err(|error| poisoned(error.to_string()))?;
+        if commit {
+            let committed = self.journal.commit();
+            has_backlog.store(committed.is_err(), Ordering::Relaxed);
+            committed.map_err(|error| match error {
+                CommitError::NotCommitted(cause) => cause.to_string(),
+                CommitError::Unknown(cause) => poisoned(cause.to_string()),
+            })?;
         }
-        self.failure.get().is_none()
+        Ok(())
     }
 }

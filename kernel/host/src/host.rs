@@ -19,7 +19,7 @@ pub struct Host {
 
 #[derive(Debug, thiserror::Error)]
 pub enum HostError {
-    #[error("the components {first} and {second} both offer {what}; disable one of them")]
+    #[error("{first} and {second} both offer {what}; disable one of them")]
     Duplicate { what: String, first: String, second: String },
     #[error("the component {id} cannot be loaded: {problem}")]
     Load { id: String, problem: String },
@@ -53,11 +53,16 @@ pub(crate) struct Component {
 
 impl Host {
     /// Checks the catalogue. No guest code is loaded or run.
-    pub fn new(packages: Vec<Package>, limits: Limits) -> Result<Self, HostError> {
+    pub fn new<'a>(
+        packages: Vec<Package>,
+        limits: Limits,
+        kernel_commands: impl Iterator<Item = &'a str>,
+    ) -> Result<Self, HostError> {
         let engine = Engine::new(&engine::config())
             .map_err(|error| HostError::Engine(format!("{error:#}")))?;
         let mut host = Self { components: Vec::new(), tools: Vec::new(), commands: Vec::new() };
-        let mut owners = BTreeMap::new();
+        let reserved = |name| (format!("the command /{name}"), "CLAT itself".to_owned());
+        let mut owners: BTreeMap<_, _> = kernel_commands.map(reserved).collect();
         for Package { manifest, description, code } in packages {
             if host.components.iter().any(|held| held.manifest.id == manifest.id) {
                 return Err(HostError::DuplicateId(manifest.id));

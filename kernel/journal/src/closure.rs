@@ -15,7 +15,7 @@ const NOT_STARTED: &str = "The tool call was interrupted before the Harness reco
 
 /// The entries that must come next to end the open turn, if there is one.
 pub fn closing_entries(state: &State, reason: TurnEndReason) -> Vec<Draft> {
-    let (open, at) = (&state.open, state.position);
+    let (open, at) = (&state.open, state.summary.position);
     if !open.turn {
         return Vec::new();
     }
@@ -33,13 +33,18 @@ pub fn closing_entries(state: &State, reason: TurnEndReason) -> Vec<Draft> {
         let partial = event::AssistantMessage { at, message, usage: None, interrupted: true };
         drafts.push(Event::AssistantMessage(partial).into());
     }
-    for id in &open.approvals {
+    for asked in &open.approvals {
         let decided =
-            event::ApprovalDecided { id: id.clone(), outcome: ApprovalOutcome::Cancelled };
+            event::ApprovalDecided { id: asked.id.clone(), outcome: ApprovalOutcome::Cancelled };
         drafts.push(Event::ApprovalDecided(decided).into());
     }
-    for (call_id, call_seq) in &open.calls {
-        drafts.push(interrupted(at, call_id, *call_seq, state.next_seq + drafts.len() as u64));
+    for call in &open.calls {
+        drafts.push(interrupted(
+            at,
+            &call.id,
+            call.seq,
+            state.summary.next_seq + drafts.len() as u64,
+        ));
     }
     if open.step {
         drafts.push(Event::StepEnd(at).into());

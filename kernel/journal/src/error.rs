@@ -8,12 +8,24 @@ use clat_storage::StorageError;
 pub enum JournalError {
     #[error(transparent)]
     Storage(#[from] StorageError),
-    #[error("this project has no session {0:?}; check the id, or leave it out to start a new one")]
-    NotFound(String),
-    #[error("session {0} is open in another process; wait for it to end, or start a new session")]
-    InUse(String),
     #[error(
-        "the journal {} is damaged: {problem}. It was left as it is; start a new session",
+        "there is no session {0:?}; `clat session list` shows the ids, and four characters of one are enough"
+    )]
+    NotFound(String),
+    #[error("{part:?} could mean {}; give more of the id", ids.join(" or "))]
+    Ambiguous { part: String, ids: Vec<String> },
+    #[error(
+        "session {id} belongs to {project}; go there to continue it, or copy it here with `clat session fork --here`"
+    )]
+    OtherProject { id: String, project: String },
+    #[error(
+        "session {id} is open in {holder}. Wait for it to end, read it with `clat session show`, \
+         or go on in a copy with `clat session fork`"
+    )]
+    InUse { id: String, holder: String },
+    #[error(
+        "the journal {} is damaged: {problem}. It was left as it is; `clat session show` \
+         reads it up to the damage, and `clat session fork` copies any whole turns before that",
         path.display()
     )]
     Damaged { path: PathBuf, problem: String },
@@ -22,6 +34,12 @@ pub enum JournalError {
         path.display()
     )]
     Unsupported { path: PathBuf, format: String },
-    #[error("an event of {0} bytes is over the journal's limit of 64 MiB")]
-    TooLarge(usize),
+    #[error("there is no turn {asked} to fork from; the last whole turn is {last}")]
+    NoSuchTurn { asked: u32, last: u32 },
+    #[error("the journal {} is damaged before the end of its first turn: {problem}. It was left as it is; restore it from a backup, or use `clat session delete`", path.display())]
+    NothingToSalvage { path: PathBuf, problem: String },
+    #[error("{} was moved or changed by another program", .0.display())]
+    Disturbed(PathBuf),
+    #[error("an event cannot be journaled: {0}")]
+    Inadmissible(String),
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Position;
-use crate::message::Message;
+use crate::message::{Block, Message};
 
 macro_rules! catalogue {
     ($($tag:literal => $variant:ident($data:ty),)*) => {
@@ -50,8 +50,15 @@ catalogue! {
     "llm/retry" => Retry(Retry),
     "llm/retry-started" => RetryStarted(RetryStarted),
     "session/end-seed" => EndSeed(EndSeed),
+    "session/title" => Title(Title),
+    "compaction/start" => CompactionStart(CompactionBound),
+    "compaction/summary" => CompactionSummary(CompactionSummary),
+    "compaction/end" => CompactionEnd(CompactionBound),
     "clat/rule" => Rule(RuleChange),
 }
+
+/// Types that once changed a session's meaning, so that skipping them would misread it.
+pub(crate) const RETIRED_TYPES: &[&str] = &["mode/set", "request/header-delta"];
 
 /// The rest of the types that DSH writes without marking them ignorable.
 const FOREIGN_TYPES: &[&str] = &[
@@ -60,10 +67,7 @@ const FOREIGN_TYPES: &[&str] = &[
     "approval/policy",
     "command/done",
     "command/run",
-    "compaction/end",
     "compaction/prune",
-    "compaction/start",
-    "compaction/summary",
     "feedback/record",
     "goal/change",
     "hook/invoked",
@@ -72,7 +76,6 @@ const FOREIGN_TYPES: &[&str] = &[
     "plan/mode",
     "request/context",
     "schedule/change",
-    "session/title",
     "session/title-llm-request",
     "subagent/descriptor",
     "team/member",
@@ -221,6 +224,17 @@ impl From<clat_protocol::Usage> for Usage {
     }
 }
 
+impl From<Usage> for clat_protocol::Usage {
+    fn from(usage: Usage) -> Self {
+        Self {
+            input_tokens: usage.input_tokens.saturating_add(usage.cache_read_tokens.unwrap_or(0)),
+            output_tokens: usage.output_tokens,
+            cached_input_tokens: usage.cache_read_tokens,
+            reasoning_tokens: usage.reasoning_tokens,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ToolCall {
@@ -335,6 +349,60 @@ pub struct RetryStarted {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EndSeed {}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Title {
+    pub title: String,
+    /// The prompts that it was made from.
+    pub message_seqs: Vec<u64>,
+    pub source: TitleSource,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum TitleSource {
+    User,
+    Fallback,
+    Provider { provider: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CompactionBound {
+    pub compaction_id: String,
+    /// None between turns.
+    pub turn: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CompactionSummary {
+    pub compaction_id: String,
+    pub summary: Vec<Block>,
+    #[serde(flatten)]
+    pub shadowed: Shadowed,
+    #[serde(flatten)]
+    pub route: Route,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+}
+
+/// The messages that leave the model's context.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shadowed {
+    pub shadowed_range: SeqRange,
+    pub shadowed_seqs: Vec<u64>,
+    pub shadowed_token_count: u64,
+}
+
+/// Both ends are included.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SeqRange {
+    pub start: u64,
+    pub end: u64,
+}
 
 /// For audit only: replaying it grants nothing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,87 +1,143 @@
-//! The file's framing: independent zstd frames, each with a checksum.
+//! The file's framing. A zstd journal is a series of independent frames, each with
+//! a checksum. In a raw one, each line stands for a frame.
 //!
 //! A crash can damage only the last frame. That is told apart from other
 //! damage, which is never cut away.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
+use memchr::memmem;
 use zstd::bulk::Compressor;
 use zstd::stream::raw::{DParameter, Decoder, InBuffer, Operation, OutBuffer};
 
 /// The most that one frame may decode to.
 pub(crate) const MAX_BYTES: usize = 64 << 20;
+const OVER_THE_LIMIT: &str = "it expands past the limit of 64 MiB";
 const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+/// The magic number turns up by chance about once in 4 GiB.
+const MAX_FALSE_STARTS: usize = 8;
 
-pub(crate) fn compressor() -> io::Result<Compressor<'static>> {
-    let mut compressor = Compressor::new(1)?;
-    compressor.include_checksum(true)?;
-    Ok(compressor)
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Encoding {
+    #[default]
+    Zstd,
+    Raw,
 }
 
-pub(crate) struct Frames<'a> {
-    file: &'a [u8],
+impl Encoding {
+    pub(crate) const ALL: [Self; 2] = [Self::Zstd, Self::Raw];
+
+    pub(crate) fn file_name(self) -> &'static str {
+        match self {
+            Self::Zstd => "session.jsonl.zstd",
+            Self::Raw => "session.jsonl",
+        }
+    }
+
+    /// None if lines are written as they are.
+    pub(crate) fn compressor(self) -> io::Result<Option<Compressor<'static>>> {
+        let compressor = || {
+            let mut compressor = Compressor::new(1)?;
+            compressor.include_checksum(true).map(|()| compressor)
+        };
+        (self == Self::Zstd).then(compressor).transpose()
+    }
+}
+
+pub(crate) struct Frames {
+    file: BufReader<File>,
     /// The end of the last whole frame.
-    pub(crate) offset: usize,
-    decoder: Decoder<'static>,
+    pub(crate) offset: u64,
+    /// None in a raw journal.
+    decoder: Option<Decoder<'static>>,
     content: Vec<u8>,
 }
 
-enum Decoded {
-    Whole { length: usize },
-    Incomplete,
-}
-
-impl<'a> Frames<'a> {
-    pub(crate) fn new(file: &'a [u8]) -> io::Result<Self> {
-        let mut decoder = Decoder::new()?;
-        decoder.set_parameter(DParameter::WindowLogMax(MAX_BYTES.ilog2()))?;
-        Ok(Self { file, offset: 0, decoder, content: Vec::new() })
+impl Frames {
+    pub(crate) fn new(mut file: File, encoding: Encoding, offset: u64) -> io::Result<Self> {
+        file.seek(SeekFrom::Start(offset))?;
+        let mut decoder = (encoding == Encoding::Zstd).then(Decoder::new).transpose()?;
+        if let Some(decoder) = &mut decoder {
+            decoder.set_parameter(DParameter::WindowLogMax(MAX_BYTES.ilog2()))?;
+        }
+        Ok(Self { file: BufReader::new(file), offset, decoder, content: Vec::new() })
     }
 
     /// The next frame's content. None at the end of the file, or at a torn tail.
-    pub(crate) fn next(&mut self) -> Result<Option<&[u8]>, String> {
-        let rest = &self.file[self.offset..];
-        let problem = match self.decode(rest) {
-            Ok(Decoded::Whole { length }) => {
-                self.offset += length;
-                return Ok(Some(&self.content));
-            }
-            _ if self.is_torn(rest) => return Ok(None),
-            Ok(Decoded::Incomplete) => "it runs into the frames after it".into(),
-            Err(error) => error.to_string(),
+    pub(crate) fn next(&mut self) -> io::Result<Option<&[u8]>> {
+        let length = match &mut self.decoder {
+            None => read_line(&mut self.file, &mut self.content)?,
+            Some(decoder) => match decode(decoder, &mut self.file, &mut self.content) {
+                Ok(Some(length)) => Some(length),
+                failed => {
+                    self.file.seek(SeekFrom::Start(self.offset))?;
+                    let mut rest = Vec::new();
+                    self.file.by_ref().take(MAX_BYTES as u64).read_to_end(&mut rest)?;
+                    let is_all = rest.len() < MAX_BYTES;
+                    if !(is_all && is_torn(decoder, &rest, &mut self.content)) {
+                        failed?;
+                        return Err(io::Error::other("it runs into the frames after it"));
+                    }
+                    None
+                }
+            },
         };
-        Err(format!("the frame at byte {} cannot be decoded ({problem})", self.offset))
+        self.offset += length.unwrap_or(0) as u64;
+        Ok(length.map(|_| &self.content[..]))
     }
+}
 
-    /// Whether `rest` is the start of one frame and nothing more. After a power
-    /// cut, the part that never reached the disk reads as zeros.
-    fn is_torn(&mut self, rest: &[u8]) -> bool {
-        let written = &rest[..rest.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
-        let mut later_starts = (1..rest.len()).filter(|&at| rest[at..].starts_with(&MAGIC));
-        matches!(self.decode(written), Ok(Decoded::Incomplete))
-            && !later_starts.any(|at| matches!(self.decode(&rest[at..]), Ok(Decoded::Whole { .. })))
+/// Returns the line's length, or None if it has no end.
+fn read_line(input: &mut impl BufRead, content: &mut Vec<u8>) -> io::Result<Option<usize>> {
+    content.clear();
+    match input.take(MAX_BYTES as u64).read_until(b'\n', content)? {
+        length if content.ends_with(b"\n") => Ok(Some(length)),
+        MAX_BYTES => Err(io::Error::other(OVER_THE_LIMIT)),
+        _ => Ok(None),
     }
+}
 
-    fn decode(&mut self, bytes: &[u8]) -> io::Result<Decoded> {
-        self.decoder.reinit()?;
-        self.content.clear();
-        let mut input = InBuffer::around(bytes);
-        loop {
-            let filled = self.content.len();
-            if filled == self.content.capacity() {
-                self.content.reserve_exact(filled.max(64 << 10).min(MAX_BYTES + 1 - filled));
-            }
-            let mut output = OutBuffer::around_pos(&mut self.content, filled);
-            let wanted = self.decoder.run(&mut input, &mut output)?;
-            if self.content.len() > MAX_BYTES {
-                return Err(io::Error::other("it expands past the limit of 64 MiB"));
-            }
-            if wanted == 0 {
-                return Ok(Decoded::Whole { length: input.pos() });
-            }
-            if input.pos() == bytes.len() && self.content.len() < self.content.capacity() {
-                return Ok(Decoded::Incomplete);
-            }
+/// Whether `rest` is the start of one frame and nothing more. After a power
+/// cut, the part that never reached the disk reads as zeros.
+fn is_torn(decoder: &mut Decoder<'_>, rest: &[u8], content: &mut Vec<u8>) -> bool {
+    let mut written = &rest[..rest.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+    let mut later_starts = memmem::find_iter(written, &MAGIC).skip(1).enumerate();
+    MAGIC.starts_with(&written[..written.len().min(MAGIC.len())])
+        && matches!(decode(decoder, &mut written, content), Ok(None))
+        && !later_starts.any(|(count, at)| {
+            count == MAX_FALSE_STARTS
+                || matches!(decode(decoder, &mut &rest[at..], content), Ok(Some(_)))
+        })
+}
+
+/// Returns the frame's length, or None if the input ends inside it.
+fn decode(
+    decoder: &mut Decoder<'_>,
+    input: &mut impl BufRead,
+    content: &mut Vec<u8>,
+) -> io::Result<Option<usize>> {
+    decoder.reinit()?;
+    content.clear();
+    let mut length = 0;
+    loop {
+        let filled = content.len();
+        if filled == content.capacity() {
+            content.reserve_exact(filled.max(16 << 10).min(MAX_BYTES + 1 - filled));
+        }
+        let mut bytes = InBuffer::around(input.fill_buf()?);
+        let wanted = decoder.run(&mut bytes, &mut OutBuffer::around_pos(content, filled))?;
+        let (used, is_end) = (bytes.pos(), bytes.src.is_empty());
+        input.consume(used);
+        length += used;
+        if content.len() > MAX_BYTES {
+            return Err(io::Error::other(OVER_THE_LIMIT));
+        }
+        if wanted == 0 {
+            return Ok(Some(length));
+        }
+        if is_end && content.len() < content.capacity() {
+            return Ok(None);
         }
     }
 }

@@ -1,26 +1,42 @@
 //! The journal: the append-only record that a session is rebuilt from.
 //!
 //! The format is version 0 of DeepSeek Harness (DSH): JSON lines in checksummed
-//! zstd frames. [`Sessions`] finds and opens journals, [`Journal`] appends to
-//! one, and [`State`] is the fold of its entries, the same live as on replay.
+//! zstd frames. [`Sessions`] finds journals, a [`Place`] opens one, [`Journal`]
+//! appends to it, and [`State`] is the fold of its entries, the same live as on replay.
 
+mod checkpoint;
 mod closure;
 mod entry;
 mod error;
 pub mod event;
+mod fork;
 mod frame;
+mod header;
+mod listing;
 pub mod message;
+mod names;
+mod open;
+mod owner;
+mod preflight;
+mod reader;
 mod sessions;
 mod state;
+mod summary;
+mod transcript;
 mod writer;
 
 pub use closure::closing_entries;
 pub use entry::{Draft, Entry};
 pub use error::JournalError;
 pub use event::Event;
-pub use sessions::{Opened, Sessions};
+pub use fork::Fork;
+pub use header::SessionHeader;
+pub use open::Opened;
+pub use sessions::{Place, Sessions};
 pub use state::{Position, State};
-pub use writer::Journal;
+pub use summary::Summary;
+pub use transcript::Transcript;
+pub use writer::{CommitError, Journal};
 
 /// A fresh random id.
 pub fn new_id() -> String {

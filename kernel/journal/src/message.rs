@@ -1,5 +1,6 @@
 //! DSH's messages, and what they are to a model.
 
+pub use clat_protocol::Role;
 use clat_protocol::{AssistantMessage, Item, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -12,13 +13,6 @@ pub struct Message {
     pub role: Role,
     pub content: Vec<Block>,
     pub source: Source,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    User,
-    Assistant,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +93,22 @@ impl Message {
         }
     }
 
+    pub(crate) fn text(&self) -> String {
+        text_of(&self.content)
+    }
+
+    pub(crate) fn has_text(&self) -> bool {
+        self.content.iter().any(|block| matches!(block, Block::Text { text } if !text.is_empty()))
+    }
+
+    pub(crate) fn reasoning(&self) -> String {
+        let texts = self.content.iter().filter_map(|block| match block {
+            Block::Reasoning { text } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+
     pub(crate) fn to_item(&self) -> Item {
         match (self.role, &self.content[..]) {
             (Role::User, [Block::ToolResult { tool_call_id, content, is_error }]) => {
@@ -106,12 +116,22 @@ impl Message {
                 Item::ToolResult { call_id, text: text_of(content), is_error: *is_error }
             }
             (Role::User, blocks) => Item::User { text: text_of(blocks) },
-            (Role::Assistant, blocks) => Item::Assistant(assistant_of(blocks)),
+            (Role::Assistant, blocks) => {
+                let calls = blocks.iter().filter_map(|block| match block {
+                    Block::ToolCall { id, name, arguments } => Some(call_of(id, name, arguments)),
+                    _ => None,
+                });
+                Item::Assistant(AssistantMessage {
+                    text: self.text(),
+                    reasoning: self.reasoning(),
+                    calls: calls.collect(),
+                })
+            }
         }
     }
 }
 
-fn text_of(blocks: &[Block]) -> String {
+pub(crate) fn text_of(blocks: &[Block]) -> String {
     let texts = blocks.iter().filter_map(|block| match block {
         Block::Text { text } => Some(text.as_str()),
         Block::Image { .. } => Some("[An image that cannot be shown]"),
@@ -120,19 +140,8 @@ fn text_of(blocks: &[Block]) -> String {
     texts.collect::<Vec<_>>().join("\n")
 }
 
-fn assistant_of(blocks: &[Block]) -> AssistantMessage {
-    let mut message = AssistantMessage { text: text_of(blocks), ..AssistantMessage::default() };
-    for block in blocks {
-        match block {
-            Block::Reasoning { text } => message.reasoning.push_str(text),
-            Block::ToolCall { id, name, arguments } => {
-                // Other writers keep arguments as the model sent them, even cut off.
-                let arguments: Map<_, _> = serde_json::from_str(arguments).unwrap_or_default();
-                let (id, name) = (id.clone(), name.clone());
-                message.calls.push(ToolCall { id, name, arguments: arguments.into() });
-            }
-            _ => {}
-        }
-    }
-    message
+pub(crate) fn call_of(id: &str, name: &str, arguments: &str) -> ToolCall {
+    // Other writers keep arguments as the model sent them, even cut off.
+    let arguments: Map<_, _> = serde_json::from_str(arguments).unwrap_or_default();
+    ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }
 }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use clat_protocol::{Item, Mode};
+use clat_protocol::Item;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::entry::SurfaceOp;
-use crate::event::{Chunk, Header};
+use crate::event::{ApprovalAsked, Chunk, Header};
 use crate::message::{Block, Message, Source};
-use crate::{Entry, Event};
+use crate::{Entry, Event, Summary, Transcript};
 
 /// A turn is one prompt and all that follows from it. A step is one model
 /// request and its tool calls. Both count from 1.
@@ -22,19 +22,19 @@ pub struct Position {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct State {
-    pub next_seq: u64,
-    pub last_time: u64,
-    /// The latest turn, and its latest step.
-    pub position: Position,
+    pub summary: Summary,
+    pub transcript: Transcript,
     /// The seq of the model's latest message.
     pub last_reply: u64,
-    pub mode: Option<Mode>,
+
     pub header: Option<Header>,
     /// The model's context, each message after the seq of its entry.
     surface: Vec<(u64, Arc<Item>)>,
     /// By component, then by key.
     values: HashMap<String, BTreeMap<String, String>>,
     pub(crate) open: Open,
+    /// Nothing has happened since the session was last opened.
+    pub(crate) is_at_seed_end: bool,
 }
 
 /// What has begun and not ended.
@@ -44,9 +44,16 @@ pub(crate) struct Open {
     pub(crate) step: bool,
     /// Text that was streamed and is in no message yet.
     pub(crate) text: String,
-    /// Each unanswered call, with the seq of its `tool/call` once it has one.
-    pub(crate) calls: Vec<(String, Option<u64>)>,
-    pub(crate) approvals: Vec<String>,
+    pub(crate) calls: Vec<OpenCall>,
+    pub(crate) approvals: Vec<ApprovalAsked>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct OpenCall {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// That of its `tool/call`, once it has one.
+    pub(crate) seq: Option<u64>,
 }
 
 impl State {
@@ -60,23 +67,17 @@ impl State {
 
     /// The seq of an unanswered call's `tool/call`, if it has one.
     pub fn call_seq(&self, call_id: &str) -> Option<u64> {
-        self.open.calls.iter().find(|(id, _)| id == call_id)?.1
+        self.open.calls.iter().find(|call| call.id == call_id)?.seq
     }
 
     pub fn apply(&mut self, entry: &Entry) -> Result<(), String> {
-        if entry.seq != self.next_seq {
-            return Err(format!("seq {} stands where {} should", entry.seq, self.next_seq));
-        }
+        self.summary.apply(entry)?;
+        self.transcript.apply(entry, self.summary.position.turn, &self.open);
+        self.is_at_seed_end = matches!(entry.event, Event::EndSeed(_));
         match &entry.event {
-            Event::TurnStart(start) => {
-                self.position = Position { turn: start.turn, step: 0 };
-                self.open = Open { turn: true, ..Open::default() };
-            }
+            Event::TurnStart(_) => self.open = Open { turn: true, ..Open::default() },
             Event::TurnEnd(_) => self.open = Open::default(),
-            Event::StepStart(position) => {
-                self.position = *position;
-                self.open.step = true;
-            }
+            Event::StepStart(_) => self.open.step = true,
             Event::StepEnd(_) => self.open = Open { turn: self.open.turn, ..Open::default() },
             Event::UserMessage(message) => self.add_message(entry, message)?,
             Event::RequestHeader(request) => self.header = Some(request.header.clone()),
@@ -91,30 +92,34 @@ impl State {
                 self.last_reply = entry.seq;
                 self.open.text.clear();
                 for block in &reply.message.content {
-                    if let Block::ToolCall { id, .. } = block {
-                        self.open.calls.push((id.clone(), None));
+                    if let Block::ToolCall { id, name, .. } = block {
+                        self.open.calls.push(OpenCall {
+                            id: id.clone(),
+                            name: name.clone(),
+                            seq: None,
+                        });
                     }
                 }
             }
             Event::ToolCall(call) => {
-                if let Some(open) = self.open.calls.iter_mut().find(|(id, _)| *id == call.call_id) {
-                    open.1 = Some(entry.seq);
+                if let Some(open) = self.open.calls.iter_mut().find(|open| open.id == call.call_id)
+                {
+                    open.seq = Some(entry.seq);
                 }
             }
             Event::ToolResult(result) => {
                 self.add_message(entry, &result.message)?;
                 if let Source::Tool { call_id } = &result.message.source {
-                    self.open.calls.retain(|(id, _)| id != call_id);
+                    self.open.calls.retain(|call| call.id != *call_id);
                 }
                 self.keep_values(&result.meta["clat"]);
             }
-            Event::ApprovalAsked(asked) => self.open.approvals.push(asked.id.clone()),
-            Event::ApprovalDecided(decided) => self.open.approvals.retain(|id| *id != decided.id),
-            Event::SandboxMode(change) => self.mode = Some(change.mode),
-            Event::RetryStarted(_) | Event::Rule(_) | Event::EndSeed(_) | Event::Foreign => {}
+            Event::ApprovalAsked(asked) => self.open.approvals.push(asked.clone()),
+            Event::ApprovalDecided(decided) => {
+                self.open.approvals.retain(|asked| asked.id != decided.id)
+            }
+            _ => {}
         }
-        self.next_seq += 1;
-        self.last_time = entry.time;
         Ok(())
     }
 

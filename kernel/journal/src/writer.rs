@@ -1,142 +1,230 @@
 //! The one writer of a session's journal.
 
-use std::fs::{File, TryLockError};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
-use clat_storage::{IoContext, private};
-use serde::Serialize;
+use clat_storage::{IoContext, StorageError, private};
+use rustix::fs::OFlags;
 use zstd::bulk::Compressor;
 
-use crate::{Entry, JournalError, frame};
+use crate::checkpoint::Checkpoint;
+use crate::owner::Ownership;
+use crate::{Entry, JournalError, Place, SessionHeader, Summary, frame};
 
-/// Entries are gathered by [`Journal::append`] and reach the disk together in
-/// [`Journal::commit`]. After an error, drop it and open the session again.
+/// Entries are gathered by [`Journal::append`] and reach the disk together in [`Journal::commit`].
 pub struct Journal {
-    id: String,
-    path: PathBuf,
-    target: Target,
+    place: Place,
+    header: SessionHeader,
+    frontend: String,
+    /// None until the first commit of a new session.
+    ownership: Option<Ownership>,
+    file: Option<File>,
+    /// The end of the last frame that is known to be on the disk.
+    length: u64,
+    /// Where the bytes past `length` go before the first commit, if there are any.
+    remnant: Option<PathBuf>,
     /// The lines of each frame that is still to be written.
     pending: Vec<Vec<u8>>,
-    compressor: Compressor<'static>,
+    /// Of all that was appended.
+    summary: Summary,
+    compressor: Option<Compressor<'static>>,
+    is_poisoned: bool,
 }
 
-enum Target {
-    /// Nothing is on disk before the first commit.
-    New {
-        header: Vec<u8>,
-    },
-    Open {
-        file: File,
-        length: u64,
-        _lock: File,
-    },
+/// With success, these are the three outcomes of a commit.
+#[derive(Debug, thiserror::Error)]
+pub enum CommitError {
+    /// The file is as it was. The entries are still pending, and a later commit may succeed.
+    #[error(transparent)]
+    NotCommitted(JournalError),
+    /// Nobody can say what the disk holds. Every commit fails until the session is opened again.
+    #[error(transparent)]
+    Unknown(JournalError),
+}
+
+impl CommitError {
+    pub(crate) fn into_cause(self) -> JournalError {
+        let (Self::NotCommitted(cause) | Self::Unknown(cause)) = self;
+        cause
+    }
+}
+
+impl From<StorageError> for CommitError {
+    fn from(error: StorageError) -> Self {
+        match error {
+            StorageError::Unsynced { .. } => Self::Unknown(error.into()),
+            _ => Self::NotCommitted(error.into()),
+        }
+    }
 }
 
 impl Journal {
     pub(crate) fn create(
-        id: String,
-        path: PathBuf,
-        header: &impl Serialize,
+        place: Place,
+        header: SessionHeader,
+        frontend: &str,
     ) -> Result<Self, JournalError> {
-        let header = line(header, &path)?;
-        Self::new(id, path, Target::New { header })
+        Ok(Self {
+            compressor: place.encoding.compressor().context("compress", &place.journal())?,
+            place,
+            header,
+            frontend: frontend.into(),
+            ownership: None,
+            file: None,
+            length: 0,
+            remnant: None,
+            pending: Vec::new(),
+            summary: Summary::default(),
+            is_poisoned: false,
+        })
     }
 
-    /// Goes on from `length`, cutting off whatever lies past it.
+    /// Goes on from `length`, which `summary` is the fold of.
     pub(crate) fn reopen(
-        id: String,
-        path: PathBuf,
+        place: Place,
+        header: SessionHeader,
+        summary: Summary,
         length: u64,
-        lock: File,
+        ownership: Ownership,
     ) -> Result<Self, JournalError> {
-        let target = Target::open(&path, length, lock)?;
-        Self::new(id, path, target)
+        let (file, path) = (open(&place)?, place.journal());
+        let is_torn = file.metadata().context("open", &path)?.len() > length;
+        let remnant = is_torn.then(|| private::dated_name(&path, "torn"));
+        let (file, ownership) = (Some(file), Some(ownership));
+        Ok(Self { ownership, file, length, remnant, summary, ..Self::create(place, header, "")? })
     }
 
-    fn new(id: String, path: PathBuf, target: Target) -> Result<Self, JournalError> {
-        let compressor = frame::compressor().context("compress", &path)?;
-        Ok(Self { id, path, target, pending: Vec::new(), compressor })
+    pub fn header(&self) -> &SessionHeader {
+        &self.header
     }
 
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    /// Whether there are entries to write to a journal that is already on disk.
+    /// Whether a journal that is already on disk has something to commit.
     pub fn is_behind(&self) -> bool {
-        matches!(self.target, Target::Open { .. }) && !self.pending.is_empty()
+        self.file.is_some() && (!self.pending.is_empty() || self.remnant.is_some())
     }
 
     pub fn append(&mut self, entry: &Entry) -> Result<(), JournalError> {
-        let line = line(entry, &self.path)?;
-        match self.pending.last_mut() {
-            Some(batch) if batch.len() + line.len() <= frame::MAX_BYTES => batch.extend(line),
-            _ if line.len() <= frame::MAX_BYTES => self.pending.push(line),
-            _ => return Err(JournalError::TooLarge(line.len())),
+        let line = serde_json::to_string(entry);
+        self.append_line(&line.map_err(|error| JournalError::Inadmissible(error.to_string()))?)
+    }
+
+    /// Admits a line by the code that will read it, so nothing is written that could not be opened.
+    pub(crate) fn append_line(&mut self, line: &str) -> Result<(), JournalError> {
+        if line.len() >= frame::MAX_BYTES {
+            return Err(JournalError::Inadmissible("it is over the limit of 64 MiB".into()));
         }
+        Entry::decode(line, |entry| self.summary.apply(&entry))
+            .map_err(JournalError::Inadmissible)?;
+        let batch = match self.pending.last_mut() {
+            Some(batch) if batch.len() + line.len() < frame::MAX_BYTES => batch,
+            _ => self.pending.push_mut(Vec::new()),
+        };
+        batch.extend(line.as_bytes());
+        batch.push(b'\n');
         Ok(())
     }
 
     /// Returns once everything appended is synced to the disk.
-    pub fn commit(&mut self) -> Result<(), JournalError> {
+    pub fn commit(&mut self) -> Result<(), CommitError> {
+        if self.is_poisoned {
+            let refusal = "an earlier write left the journal in doubt".into();
+            return Err(CommitError::Unknown(JournalError::Inadmissible(refusal)));
+        }
+        let committed = self.set_tail_aside().and_then(|()| self.write_pending());
+        self.is_poisoned = matches!(committed, Err(CommitError::Unknown(_)));
+        committed
+    }
+
+    /// Saves what a listing needs, if all is committed. It can be rebuilt, so a failure is ignored.
+    pub fn checkpoint(&self) {
+        if self.file.is_some() && !self.is_behind() && !self.is_poisoned {
+            let (header, summary) = (self.header.clone(), self.summary.clone());
+            let _ = Checkpoint::at(&self.place, self.length, header, summary)
+                .and_then(|new| new.save(&self.place));
+        }
+    }
+
+    pub(crate) fn torn_tail_notice(&self) -> Option<String> {
+        let bytes = self.file.as_ref()?.metadata().ok()?.len().saturating_sub(self.length);
+        let remnant = self.remnant.as_ref()?.display();
+        Some(format!(
+            "The session's last write was cut short. Its {bytes} bytes were moved to {remnant}."
+        ))
+    }
+
+    fn set_tail_aside(&mut self) -> Result<(), CommitError> {
+        let (Some(file), Some(remnant)) = (&mut self.file, &self.remnant) else { return Ok(()) };
+        let (mut tail, path) = (Vec::new(), self.place.journal());
+        (file.seek(SeekFrom::Start(self.length)).and_then(|_| file.read_to_end(&mut tail)))
+            .context("read", &path)?;
+        private::replace(remnant, &tail)?;
+        let cut = file.set_len(self.length).and_then(|()| file.sync_data());
+        cut.context("mend", &path).map_err(|error| CommitError::Unknown(error.into()))?;
+        self.remnant = None;
+        Ok(())
+    }
+
+    fn write_pending(&mut self) -> Result<(), CommitError> {
         if self.pending.is_empty() {
             return Ok(());
         }
-        let mut batches = std::mem::take(&mut self.pending);
-        if let Target::New { header } = &self.target {
-            // DSH wants the header in a frame of its own.
-            batches.insert(0, header.clone());
-        }
-        let mut frames = Vec::new();
-        for batch in batches {
-            frames.extend(self.compressor.compress(&batch).context("compress", &self.path)?);
-        }
-
-        match &mut self.target {
-            Target::New { .. } => {
-                let folder = self.path.parent().unwrap_or(&self.path);
-                private::create_folder(folder)?;
-                let lock = lock(folder, &self.id)?;
-                private::replace(&self.path, &frames)?;
-                self.target = Target::open(&self.path, frames.len() as u64, lock)?;
-            }
-            Target::Open { file, length, .. } => {
-                let written = file.write_all(&frames).and_then(|()| file.sync_data());
-                if written.is_err() {
-                    // If this fails as well, the next open finds a torn tail and mends it.
-                    let _ = file.set_len(*length);
+        let (path, frames) = (self.place.journal(), self.encode_pending()?);
+        match &mut self.file {
+            None => {
+                private::create_folder(&self.place.folder)?;
+                if self.ownership.is_none() {
+                    let taken = Ownership::take(&self.place, &self.frontend);
+                    self.ownership = Some(taken.map_err(CommitError::NotCommitted)?);
                 }
-                written.context("write", &self.path)?;
-                *length += frames.len() as u64;
+                private::replace(&path, &frames)?;
+                self.file =
+                    Some(open(&self.place).map_err(|error| CommitError::Unknown(error.into()))?);
+            }
+            Some(file) => {
+                // DSH takes no lock, and nothing stops a person from deleting the file.
+                let identity =
+                    |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino(), metadata.len());
+                let expected = file
+                    .metadata()
+                    .map(identity)
+                    .ok()
+                    .map(|(device, inode, _)| (device, inode, self.length));
+                if expected.is_none() || path.symlink_metadata().map(identity).ok() != expected {
+                    return Err(CommitError::Unknown(JournalError::Disturbed(path)));
+                }
+                let written = file.write_all(&frames).context("write", &path);
+                if let Err(error) = written.and_then(|()| file.sync_data().context("sync", &path)) {
+                    return Err(match file.set_len(self.length).and_then(|()| file.sync_data()) {
+                        Ok(()) => CommitError::NotCommitted(error.into()),
+                        Err(_) => CommitError::Unknown(error.into()),
+                    });
+                }
             }
         }
+        self.length += frames.len() as u64;
+        self.pending.clear();
         Ok(())
     }
-}
 
-impl Target {
-    fn open(path: &Path, length: u64, lock: File) -> Result<Self, JournalError> {
-        let file = File::options().append(true).open(path).context("open", path)?;
-        if file.metadata().context("open", path)?.len() > length {
-            file.set_len(length).and_then(|()| file.sync_data()).context("mend", path)?;
+    fn encode_pending(&mut self) -> Result<Vec<u8>, StorageError> {
+        // DSH wants the header in a frame of its own.
+        let header = (self.length == 0)
+            .then(|| format!("{}\n", serde_json::json!(self.header)).into_bytes());
+        let mut frames = Vec::new();
+        for batch in header.iter().chain(&self.pending) {
+            match &mut self.compressor {
+                Some(compressor) => frames
+                    .extend(compressor.compress(batch).context("compress", &self.place.folder)?),
+                None => frames.extend(batch),
+            }
         }
-        Ok(Self::Open { file, length, _lock: lock })
+        Ok(frames)
     }
 }
 
-/// Makes this process the session's one writer, for as long as it holds the result.
-pub(crate) fn lock(folder: &Path, id: &str) -> Result<File, JournalError> {
-    let handle = File::open(folder).context("open", folder)?;
-    match handle.try_lock() {
-        Ok(()) => Ok(handle),
-        Err(TryLockError::WouldBlock) => Err(JournalError::InUse(id.into())),
-        Err(TryLockError::Error(error)) => Ok(Err(error).context("lock", folder)?),
-    }
-}
-
-fn line(value: &impl Serialize, path: &Path) -> Result<Vec<u8>, JournalError> {
-    let mut line = serde_json::to_vec(value).map_err(Into::into).context("encode for", path)?;
-    line.push(b'\n');
-    Ok(line)
+fn open(place: &Place) -> Result<File, StorageError> {
+    let path = place.journal();
+    private::open(&path, OFlags::RDWR | OFlags::APPEND).context("open", &path)
 }

@@ -7,7 +7,7 @@ use clat_protocol::{Mode, Tier};
 
 use crate::fence::real_path;
 use crate::git::Repository;
-use crate::secrets::is_dotenv;
+use crate::secrets::is_dotenv_path;
 use crate::{Command, Fence, Place, Policy, SandboxChoice, protected};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -108,7 +108,7 @@ impl Fence {
         }
         for path in secrets.into_iter().filter(|path| !is_lifted(path, true) && path.exists()) {
             // A `.env` is found again wherever it goes, and a pin would get in the way of `mv`.
-            if !is_dotenv(&path.file_name().unwrap_or_default().to_string_lossy()) {
+            if !is_dotenv_path(&path) {
                 confinement.pin_above(&path);
             }
             confinement.paths.insert(path, Access::Hidden);
@@ -146,7 +146,7 @@ impl Fence {
 
     /// The protected paths and the secret ones, each in order.
     fn guarded_paths(&self, roots: &[&Path]) -> (Vec<PathBuf>, Vec<PathBuf>) {
-        let found = self.survey.of(roots, self.secrets());
+        let found = self.survey.of(roots, self.project(), self.secrets());
         let mut named = protected::targets(self.project(), self.home.as_deref());
         named.push(self.storage_root.clone());
         for entry in found.protected {
@@ -157,15 +157,26 @@ impl Fence {
         }
         named.sort();
         named.dedup();
-        // A link has to stay as it is, and so has what it leads to.
-        let link_and_target = |path: &PathBuf| {
-            let link =
-                path.is_symlink().then(|| Some(real_path(path.parent()?)?.join(path.file_name()?)));
-            link.flatten().into_iter().chain(real_path(path))
-        };
-        let mut protected: Vec<_> = named.iter().flat_map(link_and_target).collect();
+        // Most share a folder, and this runs before every command.
+        let (mut folders, mut protected) = (BTreeMap::new(), Vec::new());
+        for path in &named {
+            let in_real_folder = path.parent().zip(path.file_name()).and_then(|(folder, name)| {
+                Some(
+                    folders.entry(folder).or_insert_with(|| real_path(folder)).as_ref()?.join(name),
+                )
+            });
+            // A link has to stay as it is, and so has what it leads to.
+            protected.extend(
+                (in_real_folder.is_none() || path.is_symlink()).then(|| real_path(path)).flatten(),
+            );
+            protected.extend(in_real_folder);
+        }
         protected.sort();
         let mut secrets: Vec<_> = found.secrets.iter().filter_map(|path| real_path(path)).collect();
+        // Git would show such a file anyway, and hiding it would look to git like a change.
+        let is_in_git =
+            |path: &Path| Repository::around(path).is_some_and(|found| found.has_contents_of(path));
+        secrets.retain(|path| !(is_dotenv_path(path) && is_in_git(path)));
         secrets.extend(self.secrets().locations.iter().cloned());
         secrets.sort();
         secrets.dedup_by(|inner, outer| inner.starts_with(outer));

@@ -13,17 +13,32 @@ const SHELLS: &[&str] = &["bash", "dash", "sh", "zsh"];
 const MAX_NESTING: u32 = 4;
 
 /// The first such command in a script that starts in `folder`, by its name.
-pub(crate) fn find(script: &Script, folder: &Path, project: &Path) -> Option<String> {
-    search(script, folder.into(), project, 0)
+pub(crate) fn find(source: &str, folder: &Path, project: &Path) -> Option<String> {
+    if !source.contains("git") && !source.contains("rm") {
+        return None;
+    }
+    let here = ["$PWD", "${PWD}", "$(pwd)"];
+    let script =
+        Script::parse(&here.iter().fold(source.to_owned(), |text, name| text.replace(name, ".")));
+    search(&script, folder.into(), project, 0)
 }
 
 fn search(script: &Script, mut folder: PathBuf, project: &Path, nesting: u32) -> Option<String> {
+    let mut outer_folders = Vec::new();
     script.commands.iter().find_map(|words| {
         let (program, arguments) = unwrapped(words).split_first()?;
         let texts: Vec<&str> = arguments.iter().map(|word| word.text.as_str()).collect();
         match name(program) {
             "cd" => {
                 folder.push(texts.first()?);
+                None
+            }
+            "(" => {
+                outer_folders.push(folder.clone());
+                None
+            }
+            ")" => {
+                folder = outer_folders.pop()?;
                 None
             }
             "git" => git(&texts, &folder),
@@ -66,8 +81,11 @@ fn git(mut arguments: &[&str], folder: &Path) -> Option<String> {
     let (&verb, rest) = arguments.split_first()?;
     let has = |short: &[char], long| has_flag(rest, short, long);
     let names_files = || {
-        rest.iter().any(|word| *word == "--" || (!word.is_empty() && folder.join(word).exists()))
+        rest.iter().any(|word| {
+            *word == "--" || word.contains('*') || (!word.is_empty() && folder.join(word).exists())
+        })
     };
+    let starts = |start: &str| rest.iter().any(|word| word.starts_with(start));
     let how = match verb {
         "reset" if has(&[], "--hard") => " --hard",
         "clean" if !has(&['n'], "--dry-run") => "",
@@ -80,10 +98,11 @@ fn git(mut arguments: &[&str], folder: &Path) -> Option<String> {
         "switch" if has(&['f'], "--force") || has(&[], "--discard-changes") => " --force",
         "rm" | "worktree" if has(&['f'], "--force") => " --force",
         "stash" if matches!(rest.first(), Some(&("drop" | "clear"))) => " drop",
-        "branch" if has(&['D'], "-D") => " -D",
-        "push" if has(&['f'], "--force") || rest.iter().any(|word| word.starts_with('+')) => {
-            " --force"
+        "branch" if has(&['D'], "-D") || (has(&['d'], "--delete") && has(&['f'], "--force")) => {
+            " -D"
         }
+        "push" if has(&['f'], "--mirror") || starts("--force") || starts("+") => " --force",
+        "push" if has(&['d'], "--delete") || starts("--prune") || starts(":") => " --delete",
         _ => return None,
     };
     Some(format!("git {verb}{how}"))

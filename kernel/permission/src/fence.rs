@@ -35,7 +35,7 @@ pub enum FenceError {
     Malformed(String),
     #[error(
         "{given} leads outside the project, to {}. A relative path must stay inside; \
-         to read that file, give its absolute path.",
+         name anything else by its absolute path.",
         target.display()
     )]
     Escapes { given: String, target: PathBuf },

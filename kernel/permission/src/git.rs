@@ -5,6 +5,8 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use sha1::{Digest, Sha1};
+
 use crate::fence::real_path;
 
 /// In a git folder, the entries that say what to run or where the rest is.
@@ -68,6 +70,16 @@ impl Repository {
         }
         files.extend(CONTROL_FILES.map(|name| self.common.join(name)));
         files
+    }
+
+    /// Whether the index names an object with exactly this small file's bytes. A command
+    /// can write the index, but cannot put that name there without knowing the bytes.
+    pub(crate) fn has_contents_of(&self, file: &Path) -> bool {
+        let (text, index) = (read_small(file), self.own.join("index"));
+        let id = Sha1::digest(format!("blob {}\0{text}", text.len()));
+        file.metadata().is_ok_and(|metadata| metadata.len() == text.len() as u64)
+            && index.is_file()
+            && fs::read(index).is_ok_and(|index| memchr::memmem::find(&index, &id).is_some())
     }
 
     /// Whether the index has a path that starts with `prefix` and goes on with one

@@ -134,7 +134,7 @@ impl Judge<'_> {
                 .into());
         }
         let script = Script::parse(&command.script);
-        let discards = discard::find(&script, &command.folder.path, self.fence.project());
+        let discards = discard::find(&command.script, &command.folder.path, self.fence.project());
         let is_confined = command.tier != Tier::None;
         let mut features = Vec::new();
         features.extend((!is_confined).then(|| "with no sandbox".into()));
@@ -143,9 +143,8 @@ impl Judge<'_> {
         features.extend(command.outlives_run.then(|| "that keeps running after this turn".into()));
 
         if !features.is_empty() || !self.in_project_write() {
-            let covered = self.rules.cover_script(&script, command.network, discards.is_some());
-            let proposed =
-                self.rules.for_script(&script, command.network).filter(|_| discards.is_none());
+            let covered = self.rules.cover_script(&script, command, discards.is_some());
+            let proposed = self.rules.for_script(&script, command).filter(|_| discards.is_none());
             let folder = match command.folder.shown.as_str() {
                 "." => String::new(),
                 folder => format!(" in {folder}"),
@@ -182,8 +181,7 @@ impl Judge<'_> {
 
     /// What is typed into a shell is a command, with the rights of the job.
     fn input(&mut self, Input { job, command, confined, text }: &Input) {
-        let discards =
-            discard::find(&Script::parse(text), &command.folder.path, self.fence.project());
+        let discards = discard::find(text, &command.folder.path, self.fence.project());
         let is_guarded = |place: &Place| place.secret || self.fence.is_protected(place);
         let reason = match discards {
             _ if *confined && command.paths.iter().any(is_guarded) => {

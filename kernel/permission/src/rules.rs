@@ -6,7 +6,7 @@ use clat_protocol::Rule;
 
 use crate::fence::{expand_home, real_path};
 use crate::shell::{Script, Word, quote};
-use crate::{Fence, Place};
+use crate::{Command, Fence, Place};
 
 const MAX_PROPOSED: usize = 4;
 /// Programs whose second word is one of their own verbs. For any other, more
@@ -33,10 +33,27 @@ pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
     let kinds = [rule.command.is_some(), rule.folder.is_some(), rule.partial_sandbox];
     if rule.project != "*" && !is_absolute(&rule.project) {
         Err("`project` must be an absolute path, or \"*\"")
+    } else if rule
+        .folder
+        .iter()
+        .chain([&rule.project])
+        .any(|path| path != "*" && path.contains('*'))
+    {
+        Err("a path cannot have wildcards")
     } else if kinds.iter().filter(|&&present| present).count() != 1 {
         Err("it needs exactly one of `command`, `folder` and `partial_sandbox`")
-    } else if rule.command.is_none() && (rule.exact || rule.network || rule.host.is_some()) {
-        Err("`exact`, `network` and `host` go with `command`")
+    } else if rule.command.is_none()
+        && (rule.exact || rule.network || rule.keep_alive || rule.host.is_some())
+    {
+        Err("`exact`, `network`, `keep_alive` and `host` go with `command`")
+    } else if rule.host.as_deref().is_some_and(|host| !is_host(host)) {
+        Err("`host` must be a host's name alone, such as docs.rs")
+    } else if rule.host.is_some()
+        && !FETCHERS.iter().any(|(name, _)| {
+            rule.command.as_deref().and_then(|command| command.split(' ').next()) == Some(name)
+        })
+    {
+        Err("`host` goes with curl or wget")
     } else if rule.command.as_deref().is_some_and(|command| words_of(command).is_none()) {
         Err("`command` must be the plain first words of one command")
     } else if rule.folder.as_deref().is_some_and(|folder| !is_absolute(folder)) {
@@ -75,18 +92,21 @@ impl<'a> Rules<'a> {
 
     /// Whether each of the script's commands has a rule. One that `discards` work
     /// is covered only word for word.
-    pub(crate) fn cover_script(&self, script: &Script, network: bool, discards: bool) -> bool {
+    pub(crate) fn cover_script(&self, script: &Script, command: &Command, discards: bool) -> bool {
         script.is_plain
-            && script.commands.iter().all(|words| self.cover(&texts(words), network, discards))
+            && principal(script).iter().all(|words| self.cover(words, command, discards))
     }
 
     /// The rules that would cover the rest of the script, if there are a few such.
-    pub(crate) fn for_script(&self, script: &Script, network: bool) -> Option<Vec<Rule>> {
-        let uncovered = script.commands.iter().map(|words| texts(words));
+    pub(crate) fn for_script(&self, script: &Script, command: &Command) -> Option<Vec<Rule>> {
         let mut proposed = Vec::new();
-        for rule in uncovered
-            .filter(|words| !self.cover(words, network, false))
-            .map(|words| self.narrowest(&words, network))
+        for rule in principal(script)
+            .into_iter()
+            .filter(|words| !self.cover(words, command, false))
+            .map(|words| Rule {
+                keep_alive: command.outlives_run,
+                ..self.narrowest(&words, command.network)
+            })
         {
             proposed.extend((!proposed.contains(&rule)).then_some(rule));
         }
@@ -94,20 +114,21 @@ impl<'a> Rules<'a> {
         (script.is_plain && is_sound && proposed.len() <= MAX_PROPOSED).then_some(proposed)
     }
 
-    fn cover(&self, words: &[&str], network: bool, discards: bool) -> bool {
-        self.held.iter().filter(|rule| rule.network || rule.host.is_some() || !network).any(
-            |rule| {
-                let Some(start) = rule.command.as_deref().and_then(words_of) else { return false };
-                match words.strip_prefix(&texts(&start)[..]) {
-                    None => false,
-                    Some(rest) if rule.exact || discards => rest.is_empty(),
-                    Some(rest) => rule.host.as_ref().is_none_or(|host| {
-                        only_host(words[0], rest)
-                            .is_some_and(|found| found.eq_ignore_ascii_case(host))
-                    }),
-                }
-            },
-        )
+    fn cover(&self, words: &[&str], command: &Command, discards: bool) -> bool {
+        let grants_enough = |rule: &&Rule| {
+            (rule.network || rule.host.is_some() || !command.network)
+                && (rule.keep_alive || !command.outlives_run)
+        };
+        self.held.iter().filter(grants_enough).any(|rule| {
+            let Some(start) = rule.command.as_deref().and_then(words_of) else { return false };
+            match words.strip_prefix(&texts(&start)[..]) {
+                None => false,
+                Some(rest) if rule.exact || discards => rest.is_empty(),
+                Some(rest) => rule.host.as_ref().is_none_or(|host| {
+                    only_host(words[0], rest).is_some_and(|found| found.eq_ignore_ascii_case(host))
+                }),
+            }
+        })
     }
 
     fn narrowest(&self, words: &[&str], network: bool) -> Rule {
@@ -144,6 +165,31 @@ impl<'a> Rules<'a> {
     }
 }
 
+fn is_host(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || ".-:".contains(c))
+}
+
+/// Going down into a folder, or trimming another command's output, does nothing by itself.
+fn is_incidental(words: &[&str]) -> bool {
+    let is_count = |word: &&str| {
+        word.trim_start_matches(['-', '+', 'n', 'c', 'l']).chars().all(|c| c.is_ascii_digit())
+    };
+    match words {
+        ["cd", folder] => folder.starts_with(char::is_alphanumeric) && !folder.contains(".."),
+        ["head" | "tail" | "wc", rest @ ..] => rest.iter().all(is_count),
+        _ => false,
+    }
+}
+
+/// The commands of a script that need a rule.
+fn principal(script: &Script) -> Vec<Vec<&str>> {
+    let mut commands: Vec<_> = script.commands.iter().map(|words| texts(words)).collect();
+    if !commands.iter().all(|words| is_incidental(words)) {
+        commands.retain(|words| !is_incidental(words));
+    }
+    commands
+}
+
 fn texts(words: &[Word]) -> Vec<&str> {
     words.iter().map(|word| word.text.as_str()).collect()
 }
@@ -164,7 +210,7 @@ fn only_host<'w>(program: &str, arguments: &[&'w str]) -> Option<&'w str> {
     let mut hosts = arguments.iter().filter(|word| !is_harmless(word)).map(|url| {
         let host =
             url.strip_prefix("https://").or(url.strip_prefix("http://"))?.split('/').next()?;
-        host.chars().all(|c| c.is_ascii_alphanumeric() || ".-:".contains(c)).then_some(host)
+        is_host(host).then_some(host)
     });
     let first = hosts.next()??;
     hosts.all(|host| host == Some(first)).then_some(first)

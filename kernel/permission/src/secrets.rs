@@ -43,8 +43,8 @@ pub struct SecretListError {
 
 impl Secrets {
     /// The defaults, CLAT's own `key_files`, and the user's `list`. A line of
-    /// the list that starts with `/` or `~/` is a file or folder; any other is a
-    /// gitignore pattern, where `!` exempts.
+    /// the list is a gitignore pattern, where `!` exempts. One that starts with `/`
+    /// or `~/` is also a file or folder anywhere.
     pub fn new(
         project: &Path,
         home: Option<&Path>,
@@ -55,19 +55,25 @@ impl Secrets {
         locations.extend(home.iter().flat_map(|home| IN_HOME.iter().map(|name| home.join(name))));
         let mut patterns = GitignoreBuilder::new(project);
         for (line, text) in (1..).zip(list.trim_start_matches('\u{feff}').lines().map(str::trim)) {
+            let invalid = |problem: &str| SecretListError { line, problem: problem.into() };
+            mistake_in(text).map(invalid).map_or(Ok(()), Err)?;
             let path = expand_home(text, home);
-            let problem = if text.contains(['\0', '\r']) {
-                "this is not plain text; save the file as UTF-8, one entry a line".into()
-            } else if path.is_relative() {
-                let Err(error) = patterns.add_line(None, text) else { continue };
-                error.to_string()
-            } else if text.contains(['*', '?']) {
-                "an absolute path cannot have wildcards; name the folder instead".into()
-            } else {
+            if path.is_absolute() && !text.contains(['*', '?']) {
                 locations.push(path);
-                continue;
+            } else if path.is_absolute()
+                && !project.join(path.iter().nth(1).unwrap_or_default()).exists()
+                && path.ancestors().any(|above| above.parent().is_some() && above.exists())
+            {
+                return Err(invalid(
+                    "an absolute path cannot have wildcards; name the folder instead",
+                ));
+            }
+            let pattern = if text.starts_with("./") || text.starts_with("!./") {
+                text.replacen("./", "/", 1)
+            } else {
+                text.into()
             };
-            return Err(SecretListError { line, problem });
+            patterns.add_line(None, &pattern).map_err(|error| invalid(&error.to_string()))?;
         }
         Ok(Self {
             locations: locations.iter().filter_map(|path| real_path(path)).collect(),
@@ -102,7 +108,29 @@ impl Secrets {
     }
 }
 
-pub(crate) fn is_dotenv(name: &str) -> bool {
+/// A line that is valid as a pattern, but would not match what its author meant.
+fn mistake_in(line: &str) -> Option<&'static str> {
+    let is_separator =
+        |after: &str| after.starts_with(|next: char| next.is_alphanumeric() || next == '.');
+    Some(match line {
+        _ if line.contains(['\0', '\r']) => {
+            "this is not plain text; save the file as UTF-8, one entry a line"
+        }
+        _ if line.starts_with('#') => return None,
+        _ if line.contains(" #") || line.contains("\t#") => "a comment needs a line of its own",
+        _ if line.starts_with('$') => "variables are not expanded; write ~/ for your home",
+        _ if line.starts_with(['"', '\'']) => "leave out the quotes",
+        _ if line.starts_with("../") => "give a path outside the project in full",
+        _ if line.split('\\').skip(1).any(is_separator) => "separate folders with /",
+        _ => return None,
+    })
+}
+
+pub(crate) fn is_dotenv_path(path: &Path) -> bool {
+    is_dotenv(&path.file_name().unwrap_or_default().to_string_lossy())
+}
+
+fn is_dotenv(name: &str) -> bool {
     let Some((start, rest)) = name.split_at_checked(".env".len()) else { return false };
     start.eq_ignore_ascii_case(".env")
         && (rest.is_empty() || rest.starts_with('.'))

@@ -19,7 +19,7 @@ const HARMLESS_REDIRECTS: &[&str] =
     &["2>&1", ">&2", "1>&2", ">/dev/null", "2>/dev/null", "&>/dev/null", "</dev/null"];
 
 pub(crate) struct Script {
-    /// Every simple command, however deeply it is nested, in order.
+    /// Every simple command, however deeply it is nested, in order. `(` and `)` mark a subshell's.
     pub(crate) commands: Vec<Vec<Word>>,
     /// Nothing runs but `commands`, with exactly those words, and nothing is
     /// redirected to a file. Only such a script can be covered by a rule.
@@ -72,6 +72,10 @@ impl Script {
                     is_plain &= HARMLESS_REDIRECTS.contains(&redirect.as_str())
                         && node.children_by_field_name("destination", &mut node.walk()).count()
                             == 1;
+                }
+                kind @ ("(" | "$(" | ")") => {
+                    is_plain = false;
+                    commands.push(vec![Word { text: kind.replace('$', ""), expansion: None }]);
                 }
                 kind if PLAIN.contains(&kind) => {}
                 // A command has judged its own words.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use crate::secrets::is_dotenv_path;
 use crate::{Secrets, protected};
 
 /// Nearer folders come first.
@@ -36,20 +37,32 @@ struct Listing {
 }
 
 impl Survey {
-    pub(crate) fn of(&self, roots: &[&Path], secrets: &Secrets) -> Findings {
+    /// All below `roots`, and the `.env` files directly in the folders above `project`.
+    pub(crate) fn of(&self, roots: &[&Path], project: &Path, secrets: &Secrets) -> Findings {
         let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let mut earlier = std::mem::take(&mut *cache);
         let mut pending: VecDeque<PathBuf> = roots.iter().map(Into::into).collect();
         let mut all = Findings::default();
+        let mut current = |folder: &Path| {
+            let modified = folder.metadata().and_then(|metadata| metadata.modified()).ok()?;
+            let unchanged =
+                earlier.remove(folder).filter(|listing| listing.modified == Some(modified));
+            Some(unchanged.unwrap_or_else(|| list(folder, modified, secrets)))
+        };
+        for above in project.ancestors().skip(1) {
+            let Some(listing) = current(above) else { continue };
+            let dotenvs = listing
+                .findings
+                .secrets
+                .iter()
+                .filter(|path| is_dotenv_path(path) && path.is_file());
+            all.secrets.extend(dotenvs.cloned());
+            cache.insert(above.into(), listing);
+        }
         while cache.len() < MAX_FOLDERS
             && let Some(folder) = pending.pop_front()
         {
-            let Ok(modified) = folder.metadata().and_then(|metadata| metadata.modified()) else {
-                continue;
-            };
-            let listing =
-                (earlier.remove(&folder).filter(|listing| listing.modified == Some(modified)))
-                    .unwrap_or_else(|| list(&folder, modified, secrets));
+            let Some(listing) = current(&folder) else { continue };
             pending.extend(listing.folders.iter().cloned());
             all.secrets.extend(listing.findings.secrets.iter().cloned());
             all.protected.extend(listing.findings.protected.iter().cloned());

@@ -22,6 +22,8 @@ const FILE_ERRORS: &[&str] = &[
     "erofs",
     "eacces",
 ];
+/// A hidden path may look absent, or changed.
+const HIDDEN_ERRORS: &[&str] = &["no such file", "not found", "cannot hash", "unable to index"];
 const NETWORK_ERRORS: &[&str] = &[
     "network is unreachable",
     "could not resolve",
@@ -36,7 +38,7 @@ const NETWORK_ERRORS: &[&str] = &[
     "eai_again",
     "econnrefused",
     "enetunreach",
-    "getaddrinfo",
+    "getaddrinfo enotfound",
     "dial tcp",
 ];
 /// Some programs name the path a few lines above the error.
@@ -48,7 +50,11 @@ pub enum Refusal {
     Network,
     /// The nearest path that exists, which is the one to ask for.
     Write(PathBuf),
+    /// A folder that does not exist yet, in one that is read-only.
+    Create(PathBuf),
     Hidden(PathBuf),
+    /// It holds a guarded path, so it cannot be moved or deleted.
+    Pinned(PathBuf),
     /// The command created a protected path, which was renamed.
     Removed {
         path: PathBuf,
@@ -101,6 +107,9 @@ impl Watch {
             let refusal = if mentions(FILE_ERRORS) {
                 let mut nearby = lines[index.saturating_sub(LINES_ABOVE)..=index].iter().rev();
                 nearby.find_map(|line| self.refused_path(line, &command.folder.path, &lower))
+            } else if mentions(HIDDEN_ERRORS) {
+                let refusal = self.refused_path(line, &command.folder.path, &lower);
+                refusal.filter(|refusal| matches!(refusal, Refusal::Hidden(_)))
             } else {
                 (mentions(NETWORK_ERRORS) && !self.confinement.network).then_some(Refusal::Network)
             };
@@ -127,8 +136,14 @@ impl Watch {
             .chain(words.collect::<Vec<_>>().into_iter().rev())
             .chain(before_error);
         candidates.filter(|text| !text.is_empty()).take(16).find_map(|text| {
-            let named = folder.join(text);
-            let path = named.ancestors().find_map(|path| path.canonicalize().ok())?;
+            // Git names paths from the top of its repository.
+            let top =
+                folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(folder);
+            let named =
+                [folder, top].map(|base| base.join(text)).into_iter().find(|path| path.exists());
+            let named = named.unwrap_or_else(|| folder.join(text));
+            let (existing, path) =
+                named.ancestors().find_map(|path| Some((path, path.canonicalize().ok()?)))?;
             let is_in_system =
                 ["/dev", "/proc", "/sys"].iter().any(|system| path.starts_with(system));
             // A program that only fails to run, or to read, has met the file's own mode.
@@ -138,10 +153,37 @@ impl Watch {
             };
             match self.confinement.access(&path) {
                 Access::Hidden => Some(Refusal::Hidden(path)),
-                Access::ReadOnly if !is_in_system && !is_own_mode() => Some(Refusal::Write(path)),
+                Access::ReadOnly if !is_in_system && !is_own_mode() => Some(self.write_refusal(
+                    path,
+                    named.strip_prefix(existing).ok()?,
+                    folder,
+                    error,
+                )),
+                Access::Pinned
+                    if existing == named
+                        && self.confinement.paths.contains_key(&path)
+                        && error.contains("busy") =>
+                {
+                    Some(Refusal::Pinned(path))
+                }
                 _ => None,
             }
         })
+    }
+
+    /// The least that is worth asking for. `missing` is what was named below `path`.
+    fn write_refusal(&self, path: PathBuf, missing: &Path, folder: &Path, error: &str) -> Refusal {
+        let is_guard = |above: &&Path| {
+            self.confinement.paths.get(*above) == Some(&Access::ReadOnly)
+                && !folder.starts_with(above)
+        };
+        let needs_folder =
+            missing.iter().count() > 1 || error.contains("director") || error.contains("mkdir");
+        match (path.ancestors().find(is_guard), missing.iter().next()) {
+            (Some(guarded), _) => Refusal::Write(guarded.into()),
+            (None, Some(first)) if needs_folder => Refusal::Create(path.join(first)),
+            _ => Refusal::Write(path),
+        }
     }
 }
 

@@ -20,6 +20,7 @@ const MAX_RUNNING: usize = 8;
 /// Of the jobs that have ended unread, the latest are kept.
 const MAX_KEPT: usize = 32;
 
+#[derive(Clone)]
 pub struct Settings {
     pub project: PathBuf,
     pub home: Option<PathBuf>,

@@ -35,7 +35,7 @@ pub(crate) struct Shell {
     pub(crate) environment: BTreeMap<OsString, OsString>,
     pub(crate) folder: PathBuf,
     pub(crate) is_terminal: bool,
-    input: Option<OwnedFd>,
+    pub(crate) input: Option<OwnedFd>,
     /// Standard output and error share it, which keeps their order.
     pub(crate) output: OwnedFd,
 }
@@ -87,13 +87,6 @@ impl Shell {
     /// The command that runs the shell as a session of its own.
     pub(crate) fn command(self) -> io::Result<Command> {
         let is_terminal = self.is_terminal;
-        let mut command = self.command_with_streams()?;
-        // SAFETY: `lead_session` makes two system calls and allocates nothing.
-        unsafe { command.pre_exec(move || Ok(lead_session(is_terminal)?)) };
-        Ok(command)
-    }
-
-    pub(crate) fn command_with_streams(self) -> io::Result<Command> {
         let mut command = Command::new(&self.arguments[0]);
         command
             .args(&self.arguments[1..])
@@ -102,6 +95,8 @@ impl Shell {
             .envs(self.environment);
         command.stdin(self.input.map_or_else(std::process::Stdio::null, Into::into));
         command.stderr(self.output.try_clone()?).stdout(self.output);
+        // SAFETY: `lead_session` makes two system calls and allocates nothing.
+        unsafe { command.pre_exec(move || Ok(lead_session(is_terminal)?)) };
         Ok(command)
     }
 }

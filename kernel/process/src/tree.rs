@@ -24,7 +24,8 @@ pub(crate) enum Tree {
     /// is left. A byte to it means SIGTERM for all, and the end of the stream SIGKILL.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     Namespace {
-        keeper: Child,
+        /// Resolves when no process is left. None afterwards.
+        gone: Option<tokio::sync::oneshot::Receiver<()>>,
         init: tokio::net::UnixStream,
     },
 }
@@ -76,7 +77,12 @@ impl Tree {
                     tokio::time::sleep(GROUP_POLL).await;
                 }
             }
-            Self::Namespace { keeper, .. } => drop(keeper.wait().await),
+            Self::Namespace { gone, .. } => {
+                if let Some(word) = gone {
+                    let _ = word.await;
+                }
+                *gone = None;
+            }
         }
     }
 }

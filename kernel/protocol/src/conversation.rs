@@ -34,3 +34,13 @@ pub struct ToolSpec {
     /// A JSON Schema for the arguments.
     pub parameters: Value,
 }
+
+impl ToolCall {
+    /// The first text argument of one line, which is nearly always what the call is about.
+    pub fn subject(&self) -> &str {
+        let mut values = self.arguments.as_object().into_iter().flat_map(|fields| fields.values());
+        values
+            .find_map(|value| value.as_str().filter(|text| !text.contains('\n')))
+            .unwrap_or_default()
+    }
+}

@@ -76,6 +76,13 @@ pub enum RunEvent {
     Notice {
         message: String,
     },
+    /// Another session is open now. This comes only between runs.
+    SessionChanged {
+        session_id: String,
+    },
+    SessionRenamed {
+        title: String,
+    },
     RunCompleted {
         output: String,
         turns: u32,
@@ -144,18 +151,6 @@ impl<E: Serialize> Envelope<E> {
 
     /// One line of JSON that is safe to print on a terminal.
     pub fn to_line(&self) -> serde_json::Result<String> {
-        let json = serde_json::to_string(self)?;
-        let mut line = String::with_capacity(json.len() + 1);
-        for character in json.chars() {
-            // JSON lets these through raw, but terminals and line splitters act on them.
-            match character {
-                '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' => {
-                    line.push_str(&format!("\\u{:04x}", u32::from(character)));
-                }
-                _ => line.push(character),
-            }
-        }
-        line.push('\n');
-        Ok(line)
+        Ok(crate::harmless_json(&serde_json::to_string(self)?))
     }
 }

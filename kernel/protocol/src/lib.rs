@@ -11,6 +11,7 @@ mod event;
 mod permission;
 mod rule;
 mod sandbox;
+mod session;
 mod stream;
 mod terminal;
 mod view;
@@ -22,6 +23,9 @@ pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
 pub use permission::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Effect, Mode};
 pub use rule::Rule;
 pub use sandbox::Tier;
+pub use session::{
+    HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role, SessionInfo, Setting, TurnOutcome,
+};
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent, Usage};
-pub use terminal::printable;
+pub use terminal::{harmless_json, one_line, printable};
 pub use view::{Action, Row, View};

@@ -21,6 +21,9 @@ pub struct Rule {
     /// The command may use the network.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub network: bool,
+    /// The command may go on running after its turn.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub keep_alive: bool,
     /// Only URLs on this host may follow `command`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
@@ -42,6 +45,7 @@ impl fmt::Display for Rule {
             (Some(command), ..) => write!(formatter, "`{command} …`{network}"),
             (_, _, Some(folder)) => write!(formatter, "writing in {folder}"),
             _ => formatter.write_str("commands in the partial sandbox"),
-        }
+        }?;
+        formatter.write_str(if self.keep_alive { ", left running" } else { "" })
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StorageError {
-    #[error("cannot {action} {}: {error}", path.display())]
+    #[error("cannot {action} {}: {error}{}", path.display(), remedy(error))]
     Io { action: &'static str, path: PathBuf, error: io::Error },
     #[error("{} is damaged ({problem}); mend it or move it away", path.display())]
     Damaged { path: PathBuf, problem: String },
@@ -15,6 +15,21 @@ pub enum StorageError {
         path.display()
     )]
     Unsupported { path: PathBuf, found: String },
+    #[error("{} {problem}. Nothing was changed; {remedy}", path.display())]
+    Inconsistent { path: PathBuf, problem: String, remedy: &'static str },
+    /// The new file is in place, but a power cut could bring the old one back.
+    #[error("cannot sync the folder of {}: {error}", path.display())]
+    Unsynced { path: PathBuf, error: io::Error },
+    #[error(
+        "another process has had {} locked for too long; resume or end any CLAT that is suspended",
+        .0.display()
+    )]
+    Locked(PathBuf),
+}
+
+fn remedy(error: &io::Error) -> &'static str {
+    use io::ErrorKind::{QuotaExceeded, StorageFull};
+    if matches!(error.kind(), StorageFull | QuotaExceeded) { "; free some space" } else { "" }
 }
 
 pub trait IoContext<T> {

@@ -1,20 +1,31 @@
 //! The storage root: private files, locks and the control plane.
 //!
 //! Start at [`StorageRoot::inspect`], which writes nothing. Several processes
-//! may share one root, so a change locks it, rereads the file and replaces it
-//! in one step.
+//! may share one root, so none keeps a copy of a file: a change locks the root,
+//! rereads the file and replaces it in one step.
 
+mod credentials;
 mod error;
+mod legacy;
+mod lock;
 pub mod private;
 mod root;
 mod rules;
+mod settings;
+mod startup;
 mod trust;
 mod unit;
+mod workspaces;
 
+pub use credentials::Credentials;
 pub use error::{IoContext, StorageError};
+pub use lock::FolderLock;
 pub use root::StorageRoot;
+pub use settings::{Preferences, Settings};
+pub use unit::Unit;
+pub use workspaces::Selection;
 
-/// Milliseconds since the Unix epoch, as every stored time is.
+/// Milliseconds since the Unix epoch, as stored times are.
 pub fn now_ms() -> u64 {
     let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
     since_epoch.as_millis().try_into().unwrap_or(u64::MAX)

@@ -1,9 +1,12 @@
 //! Files and folders that only their owner can read, and that survive a power cut.
 
+use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
 
 use crate::{IoContext, StorageError};
 
@@ -21,23 +24,85 @@ pub fn create_folder(path: &Path) -> Result<(), StorageError> {
 }
 
 /// Replaces a file in one step: a reader sees all of the old or all of the new.
+/// The caller holds a lock that keeps other writers of the file out.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<(), StorageError> {
-    let publish = || {
-        let mut staged = tempfile::NamedTempFile::new_in(parent(path))?;
-        staged.as_file_mut().write_all(bytes)?;
-        staged.as_file().sync_all()?;
-        staged.persist(path)?;
-        sync_folder(parent(path))
-    };
-    publish().context("write", path)
+    let folder = publish(path, bytes, File::sync_all).context("write", path)?;
+    folder.sync_all().map_err(|error| StorageError::Unsynced { path: path.into(), error })
 }
 
-/// Reads a file that need not exist.
-pub fn read(path: &Path) -> Result<Option<Vec<u8>>, StorageError> {
-    match fs::read(path) {
+/// The same without a sync, for a file that can be rebuilt.
+pub fn replace_derived(path: &Path, bytes: &[u8]) -> Result<(), StorageError> {
+    publish(path, bytes, |_| Ok(())).map(drop).context("write", path)
+}
+
+/// Returns the folder, which stays the same one even if its path is swapped meanwhile.
+fn publish(path: &Path, bytes: &[u8], sync: fn(&File) -> io::Result<()>) -> io::Result<File> {
+    let folder = File::open(parent(path))?;
+    let name = path.file_name().ok_or(ErrorKind::InvalidInput)?;
+    // Always the same name, so that what a crash leaves is gone after the next write.
+    let staged = OsString::from_iter([".".as_ref(), name, ".new".as_ref()]);
+    let discard = || unlinkat(&folder, &staged, AtFlags::empty());
+    let _ = discard();
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mut file = File::from(openat(&folder, &staged, flags, Mode::RUSR | Mode::WUSR)?);
+    let published = (file.write_all(bytes).and_then(|()| sync(&file)))
+        .and_then(|()| Ok(renameat(&folder, &staged, &folder, name)?));
+    published.inspect_err(|_| _ = discard())?;
+    Ok(folder)
+}
+
+/// Opens one of CLAT's own files, which is never a link, a pipe or a device.
+pub fn open(path: &Path, flags: OFlags) -> io::Result<File> {
+    let irregular = || io::Error::other("it is not a regular file; put one in its place");
+    let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(rustix::io::Errno::LOOP) => return Err(irregular()),
+        opened => File::from(opened?),
+    };
+    if file.metadata()?.is_file() { Ok(file) } else { Err(irregular()) }
+}
+
+/// Reads one of CLAT's own files, which need not exist.
+pub fn read(path: &Path, max_bytes: u64) -> Result<Option<Vec<u8>>, StorageError> {
+    let read = || {
+        let mut file = open(path, OFlags::RDONLY)?;
+        if file.metadata()?.len() > max_bytes {
+            let limit = format!("it is over the limit of {} KiB; move it away", max_bytes >> 10);
+            return Err(io::Error::other(limit));
+        }
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map(|_| bytes)
+    };
+    optional(read()).context("read", path)
+}
+
+/// Reads a file that people edit. It may be a link, and need not exist.
+pub fn read_edited(path: &Path) -> Result<Option<Vec<u8>>, StorageError> {
+    optional(fs::read(path)).context("read", path)
+}
+
+/// Turns "not found" into None.
+pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).context("read", path),
+        result => result.map(Some),
     }
+}
+
+/// An unused name to keep a file under, such as `trust.json.torn-2030-01-31`.
+pub fn dated_name(path: &Path, reason: &str) -> PathBuf {
+    let today = jiff::ZonedDateTime::now().date();
+    let named = |count: String| path.with_added_extension(format!("{reason}-{today}{count}"));
+    let (mut name, mut count) = (named(String::new()), 1);
+    while name.symlink_metadata().is_ok() {
+        count += 1;
+        name = named(format!(".{count}"));
+    }
+    name
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<(), StorageError> {
+    fs::rename(from, to).and_then(|()| sync_folder(parent(to))).context("rename", from)
 }
 
 fn sync_folder(path: &Path) -> io::Result<()> {

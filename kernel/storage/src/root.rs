@@ -1,37 +1,34 @@
-//! The root folder and the sentinel that marks it as CLAT's.
+//! The root folder, and where things are in it.
 
-use std::fs::File;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use crate::{FolderLock, IoContext, StorageError, Unit};
 
-use crate::unit::Unit;
-use crate::{IoContext, StorageError, now_ms, private};
+/// The lock is held for one small write, so only a suspended process takes this long.
+const LOCK_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug)]
 pub struct StorageRoot {
     path: PathBuf,
+    /// The latest word about each file, until the user has been told.
+    notices: Arc<Mutex<BTreeMap<&'static str, String>>>,
 }
 
 impl StorageRoot {
-    /// Checks that `path` is unused or holds a root of this version. Writes nothing.
+    /// Checks that `path` is unused, or holds a root that this version can use. Writes nothing.
     pub fn inspect(path: &Path) -> Result<Self, StorageError> {
         let path = std::path::absolute(path).context("find", path)?;
-        Sentinel::load(&path)?;
-        Ok(Self { path })
+        let root = Self { path, notices: Arc::default() };
+        root.check()?;
+        Ok(root)
     }
 
-    /// Creates the root if it is not there yet.
-    pub fn publish(&self) -> Result<(), StorageError> {
-        if Sentinel::load(&self.path)?.is_some() {
-            return Ok(());
-        }
-        private::create_folder(&self.path)?;
-        let _lock = self.lock()?;
-        match Sentinel::load(&self.path)? {
-            Some(_) => Ok(()),
-            None => Sentinel { created_at_ms: now_ms() }.save(&self.path),
-        }
+    /// What was found damaged or was set aside since the last call, in words for the user.
+    pub fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut *self.notices()).into_values().collect()
     }
 
     /// Whether the root could be written to, or made. It writes nothing.
@@ -50,14 +47,23 @@ impl StorageRoot {
         self.path.join("sessions")
     }
 
+    pub fn list_cache(&self) -> PathBuf {
+        self.path.join("storages/session_projcache.json")
+    }
+
     /// Where sandboxed commands keep what they add to toolchain caches.
     pub fn sandbox_caches(&self) -> PathBuf {
         self.path.join("sandbox")
     }
 
-    /// The files that hold CLAT's keys and token.
-    pub fn key_files(&self) -> [PathBuf; 3] {
-        ["credentials.json", "settings.json", "web-token"].map(|name| self.path.join(name))
+    /// The files that hold CLAT's keys and token, or what is left of them.
+    pub fn key_files(&self) -> Vec<PathBuf> {
+        let names = ["credentials.json", "settings.json", "web-token", "clat.db"];
+        let is_copy = |name: &str| names.iter().any(|key| name.contains(&format!("{key}.")));
+        let entries = self.path.read_dir().into_iter().flatten().flatten();
+        let copies = entries.filter(|entry| is_copy(&entry.file_name().to_string_lossy()));
+        let copies = copies.map(|entry| entry.path());
+        names.iter().map(|name| self.path.join(name)).chain(copies).collect()
     }
 
     /// The user's additions to the list of secret files.
@@ -66,21 +72,16 @@ impl StorageRoot {
     }
 
     /// Excludes other writers of the control plane until the result is dropped.
-    /// The lock is on the folder itself, so a dead process leaves none behind.
-    pub(crate) fn lock(&self) -> Result<File, StorageError> {
-        let folder = File::open(&self.path).context("open", &self.path)?;
-        folder.lock().context("lock", &self.path)?;
-        Ok(folder)
+    pub fn lock(&self) -> Result<FolderLock, StorageError> {
+        FolderLock::take(&self.path, LOCK_PATIENCE)?
+            .ok_or_else(|| StorageError::Locked(self.path.clone()))
     }
-}
 
-#[derive(Serialize, Deserialize)]
-struct Sentinel {
-    created_at_ms: u64,
-}
+    pub(crate) fn notify<About: Unit>(&self, message: String) {
+        self.notices().insert(About::FILE, message);
+    }
 
-impl Unit for Sentinel {
-    const FILE: &str = "config.json";
-    const NAME: &str = "clat";
-    const VERSION: u32 = 1;
+    fn notices(&self) -> MutexGuard<'_, BTreeMap<&'static str, String>> {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

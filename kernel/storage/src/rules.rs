@@ -15,6 +15,8 @@ const KEY: &str = "rule";
 struct File {
     #[serde(default)]
     rule: Vec<Rule>,
+    /// An easy slip, which would otherwise pass as a key of the user's own.
+    rules: Option<serde::de::IgnoredAny>,
 }
 
 impl StorageRoot {
@@ -84,7 +86,7 @@ impl StorageRoot {
     }
 
     fn read_rules(&self) -> Result<(String, Vec<Rule>), StorageError> {
-        let bytes = private::read(&self.rules_file())?.unwrap_or_default();
+        let bytes = private::read_edited(&self.rules_file())?.unwrap_or_default();
         let text = String::from_utf8(bytes).map_err(|_| self.malformed("it is not UTF-8"))?;
         let rules = self.parse_rules(&text)?;
         Ok((text, rules))
@@ -97,7 +99,10 @@ impl StorageRoot {
             let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
             self.malformed(format!("line {line}: {}", error.message()))
         })?;
-        Ok(file.rule)
+        match file.rules {
+            Some(_) => Err(self.malformed("each rule starts with [[rule]], not [[rules]]")),
+            None => Ok(file.rule),
+        }
     }
 
     fn write_rules(&self, text: &str) -> Result<(), StorageError> {

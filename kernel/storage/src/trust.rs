@@ -4,25 +4,24 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::unit::Unit;
-use crate::{StorageError, StorageRoot, now_ms};
+use crate::{StorageError, StorageRoot, Unit, now_ms};
 
 impl StorageRoot {
     /// `project` is a canonical path. Trust does not extend to the folders in it.
     pub fn is_trusted(&self, project: &str) -> Result<bool, StorageError> {
-        Ok(Trust::load(self.path())?.is_some_and(|trust| trust.projects.contains_key(project)))
+        Ok(self.load::<Trust>()?.projects.contains_key(project))
     }
 
     pub fn trust(&self, project: &str) -> Result<(), StorageError> {
-        let _lock = self.lock()?;
-        let mut trust = Trust::load(self.path())?.unwrap_or_default();
-        trust.projects.entry(project.into()).or_insert_with(now_ms);
-        trust.save(self.path())
+        self.update(|trust: &mut Trust| {
+            trust.projects.entry(project.into()).or_insert_with(now_ms);
+            Ok(())
+        })
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Trust {
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Trust {
     /// When each was trusted.
     projects: BTreeMap<String, u64>,
 }
@@ -31,4 +30,5 @@ impl Unit for Trust {
     const FILE: &str = "trust.json";
     const NAME: &str = "trust";
     const VERSION: u32 = 1;
+    const HOLDS: &str = "its list of trusted projects";
 }

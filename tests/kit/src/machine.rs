@@ -1,5 +1,5 @@
-//! Stands in for machines that allow less than this one, by having the kernel
-//! really refuse the system calls that they refuse.
+//! Stands in for machines that allow less than this one, or whose disk fails, by
+//! having the kernel really refuse the system calls that they refuse.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Machine {
@@ -8,30 +8,47 @@ pub enum Machine {
     /// As under Docker's default profile, or Ubuntu 24.04's.
     WithoutNamespaces,
     WithoutLandlock,
+    /// Every `write` fails, to a pipe too.
+    FullDisk,
+    /// Syncing an append fails.
+    FailingDataSync,
+    /// Syncing a new file or a folder fails, if it has this descriptor.
+    FailingSyncOf(u64),
 }
 
 impl Machine {
-    /// Runs `spawn` on a thread whose children inherit the restriction.
-    pub(crate) fn spawn<T: Send>(self, spawn: impl FnOnce() -> T + Send) -> T {
+    /// Runs `work` on a restricted thread, whose children inherit the restriction.
+    pub fn run<T: Send>(self, work: impl FnOnce() -> T + Send) -> T {
         let restricted = || {
             self.restrict_this_thread();
-            spawn()
+            work()
         };
         std::thread::scope(|scope| scope.spawn(restricted).join().unwrap())
     }
 
     #[cfg(target_os = "linux")]
     fn restrict_this_thread(self) {
-        use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
-        let (call, errno) = match self {
+        use seccompiler::{
+            BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
+            SeccompFilter, SeccompRule,
+        };
+        let on_descriptor = |number| {
+            let condition =
+                SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, number);
+            vec![SeccompRule::new(vec![condition.unwrap()]).unwrap()]
+        };
+        let (call, rules, errno) = match self {
             Self::Unrestricted => return,
-            Self::WithoutNamespaces => (libc::SYS_unshare, libc::EPERM),
-            Self::WithoutLandlock => (libc::SYS_landlock_create_ruleset, libc::ENOSYS),
+            Self::WithoutNamespaces => (libc::SYS_unshare, vec![], libc::EPERM),
+            Self::WithoutLandlock => (libc::SYS_landlock_create_ruleset, vec![], libc::ENOSYS),
+            Self::FullDisk => (libc::SYS_write, vec![], libc::ENOSPC),
+            Self::FailingDataSync => (libc::SYS_fdatasync, vec![], libc::EIO),
+            Self::FailingSyncOf(number) => (libc::SYS_fsync, on_descriptor(number), libc::EIO),
         };
         let (refusal, arch) =
             (SeccompAction::Errno(errno as u32), std::env::consts::ARCH.try_into().unwrap());
         let filter =
-            SeccompFilter::new([(call, Vec::new())].into(), SeccompAction::Allow, refusal, arch);
+            SeccompFilter::new([(call, rules)].into(), SeccompAction::Allow, refusal, arch);
         seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
     }
 

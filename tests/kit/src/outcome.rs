@@ -36,6 +36,12 @@ impl Outcome {
         self.last_request().texts("tool").into_iter().map(Into::into).collect()
     }
 
+    /// What a successful listing printed.
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.succeeded().stdout).unwrap()
+    }
+
     /// The events of a `--json` run.
     #[track_caller]
     pub fn events(&self) -> Vec<Value> {

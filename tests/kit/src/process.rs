@@ -84,7 +84,7 @@ impl Exec {
 
     pub fn spawn(mut self) -> Running {
         self.user.map(|user| self.command.uid(user).gid(user));
-        let mut child = self.machine.spawn(|| self.command.spawn()).unwrap();
+        let mut child = self.machine.run(|| self.command.spawn()).unwrap();
         let (stdout, stderr) =
             (Collector::of(child.stdout.take()), Collector::of(child.stderr.take()));
         Running { child, server: self.server, stdout, stderr }

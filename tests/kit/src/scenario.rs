@@ -1,5 +1,6 @@
 //! A throwaway project, home and storage root.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -149,6 +150,51 @@ impl Scenario {
         Exec::new(self, script)
     }
 
+    /// A command that needs no model.
+    pub fn command(&self, arguments: &[&str]) -> Outcome {
+        self.clat(Script::new()).args(arguments).run()
+    }
+
+    /// Has one turn in a new session, and returns the session's id.
+    #[track_caller]
+    pub fn chat(&self, prompt: &str, answer: &str) -> String {
+        let clat =
+            self.clat(Script::new().says(answer)).args(["exec", "--trust", "--json", prompt]);
+        let started = clat.run().succeeded().events_of("run_started");
+        started[0]["session_id"].as_str().unwrap().into()
+    }
+
+    /// One more turn in a session.
+    pub fn resume(&self, id: &str, prompt: &str, answer: &str) -> Outcome {
+        let clat = self.clat(Script::new().says(answer));
+        clat.args(["exec", "--trust", "--session", id, prompt]).run()
+    }
+
+    /// Makes the storage root, with a key in it.
+    pub fn with_saved_key(self, key: &str) -> Self {
+        self.command(&["config", "unset", "keep_command_output"]).succeeded();
+        let unit = serde_json::json!({ "name": "credentials", "version": 1 });
+        let saved = serde_json::json!({ "unit": unit, "keys": { "vendor": key } });
+        self.file("../storage/credentials.json", saved.to_string())
+    }
+
+    #[track_caller]
+    pub fn json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.read(path)).unwrap()
+    }
+
+    /// Every file under a folder, with its bytes.
+    pub fn snapshot(&self, folder: &str) -> BTreeMap<PathBuf, Vec<u8>> {
+        let (mut pending, mut files) = (vec![self.path(folder)], BTreeMap::new());
+        while let Some(path) = pending.pop() {
+            match path.read_dir() {
+                Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
+                Err(_) => _ = files.insert(path.clone(), fs::read(path).unwrap_or_default()),
+            }
+        }
+        files
+    }
+
     /// Runs a script with every change approved in advance, and expects success.
     #[track_caller]
     pub fn run(&self, script: Script) -> Outcome {
@@ -172,6 +218,11 @@ impl Scenario {
             .collect();
         files.sort_by_key(|file| file.metadata().unwrap().modified().unwrap());
         files
+    }
+
+    pub fn journal_file(&self, id: &str) -> PathBuf {
+        let is_its = |file: &PathBuf| file.parent().unwrap().ends_with(id);
+        self.journal_files().into_iter().find(is_its).expect("no such journal")
     }
 
     /// The lines of the latest journal, decoded without any of CLAT's code.

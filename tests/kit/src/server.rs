@@ -91,7 +91,11 @@ impl Request {
             .collect()
     }
 
+    /// Only CLAT is held to it.
     fn check_shape(&self) -> Result<(), String> {
+        if !self.headers.get("user-agent").is_some_and(|agent| agent.starts_with("clat/")) {
+            return Ok(());
+        }
         let require = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
         let mut ids = HashSet::new();
         for (id, name, arguments) in self.calls() {

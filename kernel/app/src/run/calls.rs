@@ -7,7 +7,7 @@ use clat_journal::event::{self, ResultMeta, ToolError};
 use clat_journal::message::Message;
 use clat_journal::{Draft, Event, Position};
 use clat_permission::Change;
-use clat_protocol::{FinishReason, RunEvent, ToolCall, ToolResult, View};
+use clat_protocol::{Effect, FinishReason, RunEvent, ToolCall, ToolResult, View};
 use futures_util::future::join_all;
 use serde_json::Value;
 
@@ -119,6 +119,9 @@ async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&
             Err(error) => Err(CallError { code: "FAILED", message: error.to_string() }),
         },
     };
+    let keeps_output = run.preferences.keep_command_output && tool.effect == Effect::Execute;
+    let outcome = outcome
+        .map(|reply| Reply { journal_text: reply.journal_text.filter(|_| !keeps_output), ..reply });
     let (subjects, approved_by) = gate.granted();
     let meta =
         ResultMeta { package: tool.package().into(), subjects, approved_by, ..Default::default() };

@@ -203,7 +203,7 @@ impl Caller for Gate {
     }
 
     fn policy(&self) -> Policy {
-        let mode = self.run.session.state().mode.unwrap_or_default();
+        let mode = self.run.session.state().summary.mode.unwrap_or_default();
         if self.run.options.use_mode { Policy::Mode(mode) } else { Policy::AlwaysAsk }
     }
 

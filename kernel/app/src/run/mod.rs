@@ -16,8 +16,9 @@ use std::sync::Arc;
 
 use clat_journal::closing_entries;
 use clat_journal::event::{AbortReason, Failure, TurnEndReason};
-use clat_process::ProcessScope;
+use clat_process::{ProcessScope, ProcessService};
 use clat_protocol::RunEvent;
+use clat_storage::Preferences;
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -26,7 +27,7 @@ use self::steering::Steering;
 use self::turn::Turn;
 use crate::Error;
 use crate::approvals::Approvals;
-use crate::project::Kernel;
+use crate::kernel::Kernel;
 use crate::recorder::{Record, Recorder};
 
 /// Facts about the frontend. What follows from them is the kernel's to decide.
@@ -50,6 +51,7 @@ pub(crate) struct Run {
     kernel: Arc<Kernel>,
     session: Arc<Recorder>,
     options: RunOptions,
+    preferences: Preferences,
     processes: Arc<ProcessScope>,
     pub(crate) cancel: CancellationToken,
     pub(crate) steering: Steering,
@@ -80,10 +82,12 @@ impl Run {
     pub(crate) fn new(
         kernel: Arc<Kernel>,
         session: Arc<Recorder>,
+        processes: &Arc<ProcessService>,
         options: RunOptions,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            processes: Arc::new(kernel.processes.scope()),
+    ) -> Result<Arc<Self>, Error> {
+        Ok(Arc::new(Self {
+            preferences: crate::preferences::load(&kernel.root)?,
+            processes: Arc::new(processes.scope()),
             kernel,
             session,
             options,
@@ -91,7 +95,7 @@ impl Run {
             steering: Steering::default(),
             approvals: Approvals::default(),
             ended: CancellationToken::new(),
-        })
+        }))
     }
 
     /// Returns once the prompt is durable. If it cannot be, there is no run and no event.
@@ -101,6 +105,8 @@ impl Run {
             let _ended = self.ended.clone().drop_guard();
             let mut turn = Turn::new(&self);
             if let Err(error) = turn.admit(&prompt).await {
+                // The user is told that the prompt was not taken, so it must not be saved later.
+                self.session.poison(error.cause_of_not_saving());
                 self.steering.seal();
                 let _ = admitted.send(Err(error));
                 return;

@@ -22,7 +22,7 @@ pub(super) struct Turn<'a> {
 
 impl<'a> Turn<'a> {
     pub(super) fn new(run: &'a Arc<Run>) -> Self {
-        let at = Position { turn: run.session.state().position.turn + 1, step: 1 };
+        let at = Position { turn: run.session.state().summary.position.turn + 1, step: 1 };
         Self { run, at, repetition: Repetition::default(), requests: 0, usage: Usage::default() }
     }
 
@@ -36,10 +36,10 @@ impl<'a> Turn<'a> {
             .event(RunEvent::RunStarted {
                 project: kernel.project.clone(),
                 prompt: prompt.into(),
-                session_id: session.session_id.clone(),
+                session_id: session.header.id.clone(),
             });
         record = self.new_header().into_iter().fold(record, Record::entry);
-        for message in session.take_repairs() {
+        for message in [kernel.root.take_notices(), session.take_repairs()].concat() {
             record = record.event(RunEvent::Notice { message });
         }
         session.commit(record).await

@@ -54,6 +54,8 @@ impl process::Host for Imports {
         let refusal = |refusal| match refusal {
             Refusal::Network => process::Refusal::Network,
             Refusal::Write(path) => process::Refusal::Write(show(path)),
+            Refusal::Create(path) => process::Refusal::Write(show(path) + "/"),
+            Refusal::Pinned(path) => process::Refusal::Pinned(show(path)),
             Refusal::Hidden(path) => process::Refusal::Secret(show(path)),
             Refusal::Removed { path, to } => process::Refusal::Removed((show(path), show(to))),
         };

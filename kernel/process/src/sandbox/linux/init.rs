@@ -9,23 +9,33 @@
 //! When init exits, the kernel kills all that is left in its namespace. So nothing
 //! survives a stop, `setsid` or not, and nothing survives CLAT, even by `kill -9`.
 //!
-//! Only the keeper is a fork. The other two share its copy of the memory, which
-//! saves most of the cost of the sandbox. None of them may allocate or take a lock.
+//! All three share CLAT's memory until they exec or exit. A fork would cost more than the
+//! rest of the sandbox, as CLAT faults on every page that it writes afterwards. So they only
+//! read the plan and make system calls, on the stack of a thread that waits until they are gone.
+//!
+//! They can be started before the command is known. The shell then waits for its order.
 
 // clone, execve and signal masks have no safe form.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, OsString, c_char, c_int, c_void};
-use std::io;
+use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 use std::ptr;
+use std::sync::{Arc, OnceLock};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{WaitOptions, wait};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use rustix::process::{Pid, WaitOptions, wait, waitpid};
+use tokio::sync::oneshot;
 
+use super::child::{close_from, descriptor, drop_handler, duplicate, mask_signals, signal_set};
 use super::steps::Steps;
 use super::sys::checked;
 use crate::shell::Shell;
@@ -35,29 +45,119 @@ const STACK_BYTES: usize = 128 << 10;
 /// What shells report for a command that could not be run.
 const CANNOT_RUN: c_int = 126;
 
-/// The keeper takes the `enter` steps, and the shell the `confine` steps.
-pub(super) fn spawn(shell: Shell, enter: Steps, confine: Steps) -> io::Result<Tree> {
-    let (ours, theirs) = UnixStream::pair()?;
-    let environment =
-        shell.environment.iter().map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
-    let plan = Plan {
-        arguments: Strings::new(shell.arguments.iter().cloned())?,
-        environment: Strings::new(environment)?,
-        confine,
-        clat: theirs,
-    };
-    let mut command = shell.command_with_streams()?;
-    // SAFETY: `keep` and all that it starts only make system calls.
-    unsafe { command.pre_exec(move || Ok(enter.run().and_then(|()| keep(&plan))?)) };
-    ours.set_nonblocking(true)?;
-    Ok(Tree::Namespace { keeper: command.spawn()?, init: tokio::net::UnixStream::from_std(ours)? })
+/// The three processes have these descriptors, and no others of CLAT's.
+const CLAT: RawFd = 0;
+/// It is closed once no process uses the plan or the stack.
+const LIFELINE: RawFd = 1;
+const ORDERS: RawFd = 2;
+/// With an order come the Landlock ruleset, the input and the output, which get the next numbers.
+const RULESET: RawFd = 3;
+const ORDER_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+
+/// The processes of one command, ready to run it. Dropping it ends them.
+pub(super) struct Launcher {
+    plan: Arc<Plan>,
+    orders: UnixStream,
+    init: UnixStream,
+    gone: oneshot::Receiver<()>,
 }
 
 struct Plan {
+    enter: Steps,
+    /// What become [`CLAT`], [`LIFELINE`] and [`ORDERS`].
+    descriptors: [RawFd; 3],
+    order: OnceLock<Order>,
+}
+
+struct Order {
     arguments: Strings,
     environment: Strings,
     confine: Steps,
-    clat: UnixStream,
+}
+
+/// The ruleset of an order, for a step that the shell takes.
+pub(super) struct SentRuleset;
+
+impl AsFd for SentRuleset {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        descriptor(RULESET)
+    }
+}
+
+impl Launcher {
+    /// The keeper takes the `enter` steps, in the background.
+    pub(super) fn start(enter: Steps) -> io::Result<Self> {
+        let ((init, clat), (orders, inbox)) = (UnixStream::pair()?, UnixStream::pair()?);
+        let ((mut lifeline, held), (ended, gone)) = (io::pipe()?, oneshot::channel());
+        let lent: [OwnedFd; 3] = [clat.into(), held.into(), inbox.into()];
+        let plan = Arc::new(Plan {
+            enter,
+            descriptors: lent.each_ref().map(AsRawFd::as_raw_fd),
+            order: OnceLock::new(),
+        });
+        let shared = Arc::clone(&plan);
+        std::thread::Builder::new().name("clat-sandbox".into()).spawn(move || {
+            let mut stack = [MaybeUninit::uninit(); 2 * STACK_BYTES];
+            // The handlers are CLAT's. They must run neither in these processes, nor on this
+            // thread while they use its errno.
+            mask_signals(&signal_set(libc::sigfillset));
+            let keeper = start(keep, &shared, &mut stack, 0);
+            drop(lent);
+            if let Some(keeper) = keeper.ok().and_then(|id| Pid::from_raw(id as i32)) {
+                let _ = waitpid(Some(keeper), WaitOptions::empty());
+                // Someone may have killed the keeper alone.
+                let _ = lifeline.read_to_end(&mut Vec::new());
+            }
+            let _ = ended.send(());
+        })?;
+        Ok(Self { plan, orders, init, gone })
+    }
+
+    /// False if its processes have failed or been killed.
+    pub(super) fn is_alive(&self) -> bool {
+        let now = rustix::event::Timespec { tv_sec: 0, tv_nsec: 0 };
+        poll(&mut [PollFd::new(&self.orders, PollFlags::IN)], Some(&now)) == Ok(0)
+    }
+
+    /// The shell takes the `confine` steps, and then runs the command.
+    pub(super) fn launch(
+        self,
+        shell: Shell,
+        ruleset: &OwnedFd,
+        confine: Steps,
+    ) -> io::Result<Tree> {
+        let environment = shell
+            .environment
+            .iter()
+            .map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
+        let (arguments, environment) =
+            (Strings::new(shell.arguments.into_iter())?, Strings::new(environment)?);
+        self.plan.order.get_or_init(|| Order { arguments, environment, confine });
+
+        let input =
+            shell.input.map_or_else(|| std::fs::File::open("/dev/null").map(Into::into), Ok)?;
+        let (sent, mut space) = (
+            [ruleset, &input, &shell.output].map(AsFd::as_fd),
+            [MaybeUninit::uninit(); ORDER_SPACE],
+        );
+        let mut message = SendAncillaryBuffer::new(&mut space);
+        message.push(SendAncillaryMessage::ScmRights(&sent));
+        if let Err(errno) =
+            sendmsg(&self.orders, &[IoSlice::new(&[0])], &mut message, SendFlags::NOSIGNAL)
+        {
+            // A step that fails says so there.
+            let said = io::read_to_string(self.orders).unwrap_or_default();
+            return Err(io::Error::other(format!(
+                "the sandbox did not start: {errno} {}",
+                said.trim()
+            )));
+        }
+        self.init.set_nonblocking(true)?;
+        Ok(Tree::Namespace {
+            gone: Some(self.gone),
+            init: tokio::net::UnixStream::from_std(self.init)?,
+        })
+    }
 }
 
 /// C strings, with the addresses that execve wants.
@@ -80,40 +180,41 @@ impl Strings {
     }
 }
 
-/// Returns only if init cannot be started.
-fn keep(plan: &Plan) -> rustix::io::Result<()> {
-    // The handlers are CLAT's, and must not run in these processes.
-    mask_signals(libc::sigfillset);
-    rustix::process::setsid()?;
+extern "C" fn keep(plan: *mut c_void) -> c_int {
+    // SAFETY: the thread holds the plan until all three processes are done with it.
+    let plan = unsafe { &*plan.cast::<Plan>() };
+    for (number, lent) in [CLAT, LIFELINE, ORDERS].into_iter().zip(plan.descriptors) {
+        duplicate(lent, number);
+    }
+    let entered = rustix::process::setsid().and_then(|_| plan.enter.run());
+    // Holding CLAT's files would keep others from seeing them close.
+    close_from(ORDERS + 1);
     let mut stack = [MaybeUninit::uninit(); STACK_BYTES];
-    start(init, plan, &mut stack, libc::CLONE_NEWPID | libc::CLONE_NEWNS)?;
+    if entered
+        .and_then(|()| start(init, plan, &mut stack, libc::CLONE_NEWPID | libc::CLONE_NEWNS))
+        .is_err()
+    {
+        report(CANNOT_RUN << 8, false);
+    }
     close_from(0);
     let _ = wait(WaitOptions::empty());
-    // SAFETY: this ends the process, without running any of CLAT's clean-up.
-    unsafe { libc::_exit(0) }
+    0
 }
 
 extern "C" fn init(plan: *mut c_void) -> c_int {
-    // SAFETY: `start` passes a plan that the keeper holds for as long as init lives.
+    // SAFETY: as in `keep`.
     let plan = unsafe { &*plan.cast::<Plan>() };
     let mut stack = [MaybeUninit::uninit(); STACK_BYTES / 2];
-    let Ok(shell) = start(run_shell, plan, &mut stack, libc::CLONE_VFORK) else {
-        return CANNOT_RUN;
-    };
-
-    // Holding the shell's output or CLAT's files would keep others from seeing them close.
-    // SAFETY: afterwards only descriptors 0 and 1 are used, and both are opened here.
-    let (clat, children) = unsafe {
-        libc::dup2(plan.clat.as_raw_fd(), 0);
-        close_from(1);
-        let mut signals = std::mem::zeroed();
+    let Ok(shell) = start(run_shell, plan, &mut stack, 0) else { return CANNOT_RUN };
+    close_from(ORDERS);
+    let mut signals = signal_set(libc::sigemptyset);
+    // SAFETY: the set is valid for both calls.
+    let children = unsafe {
         libc::sigaddset(&raw mut signals, libc::SIGCHLD);
-        if libc::signalfd(-1, &raw const signals, libc::SFD_NONBLOCK) != 1 {
-            return CANNOT_RUN;
-        }
-        (BorrowedFd::borrow_raw(0), BorrowedFd::borrow_raw(1))
+        libc::signalfd(-1, &raw const signals, libc::SFD_NONBLOCK)
     };
-    while reap(shell, clat) {
+    while children >= 0 && reap(shell) {
+        let (clat, children) = (descriptor(CLAT), descriptor(children));
         let mut waits = [PollFd::new(&clat, PollFlags::IN), PollFd::new(&children, PollFlags::IN)];
         let _ = poll(&mut waits, None);
         let mut buffer = [0; size_of::<libc::signalfd_siginfo>()];
@@ -128,7 +229,7 @@ extern "C" fn init(plan: *mut c_void) -> c_int {
 }
 
 /// Collects the processes that have ended, and returns whether any is left.
-fn reap(shell: i64, clat: BorrowedFd<'_>) -> bool {
+fn reap(shell: i64) -> bool {
     let mut status = None;
     let any_left = loop {
         match wait(WaitOptions::NOHANG) {
@@ -138,31 +239,57 @@ fn reap(shell: i64, clat: BorrowedFd<'_>) -> bool {
             Err(_) => break false,
         }
     };
-    if let Some([a, b, c, d]) = status.map(|status| status.as_raw().to_be_bytes()) {
-        let _ = rustix::io::write(clat, &[a, b, c, d, any_left.into()]);
-    }
+    status.inspect(|status| report(status.as_raw(), any_left));
     any_left
 }
 
+fn report(wait_status: i32, any_left: bool) {
+    let [a, b, c, d] = wait_status.to_be_bytes();
+    let _ = rustix::io::write(descriptor(CLAT), &[a, b, c, d, any_left.into()]);
+}
+
 extern "C" fn run_shell(plan: *mut c_void) -> c_int {
-    // SAFETY: as in `init`.
+    // SAFETY: as in `keep`.
     let plan = unsafe { &*plan.cast::<Plan>() };
-    if plan.confine.run().is_ok() {
-        mask_signals(libc::sigemptyset);
+    (1..libc::SIGRTMIN()).for_each(drop_handler);
+    if let Some(order) = receive().and_then(|()| plan.order.get())
+        && order.confine.run().is_ok()
+    {
+        mask_signals(&signal_set(libc::sigemptyset));
         // SAFETY: both lists end in a null pointer, and the first has the program in front.
         unsafe {
             libc::execve(
-                *plan.arguments.as_ptr(),
-                plan.arguments.as_ptr(),
-                plan.environment.as_ptr(),
+                *order.arguments.as_ptr(),
+                order.arguments.as_ptr(),
+                order.environment.as_ptr(),
             )
         };
     }
     CANNOT_RUN
 }
 
-/// Starts a process that shares this one's memory, and returns its id. The caller
-/// must outlive it, or wait until it has called exec.
+/// Waits for an order's descriptors, and makes the standard streams of them.
+fn receive() -> Option<()> {
+    let mut space = [MaybeUninit::uninit(); ORDER_SPACE];
+    let mut message = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(
+        descriptor(ORDERS),
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut message,
+        RecvFlags::CMSG_CLOEXEC,
+    )
+    .ok()?;
+    let Some(RecvAncillaryMessage::ScmRights(sent)) = message.drain().next() else { return None };
+    let mut sent = sent.map(IntoRawFd::into_raw_fd);
+    let (RULESET, input, output) = (sent.next()?, sent.next()?, sent.next()?) else { return None };
+    // Exec closes it, and until then this process uses the plan.
+    let _ = rustix::io::fcntl_dupfd_cloexec(descriptor(LIFELINE), 0).ok()?.into_raw_fd();
+    (0..).zip([input, output, output]).for_each(|(number, stream)| duplicate(stream, number));
+    Some(())
+}
+
+/// Starts a process that shares this one's memory, and returns its id. The stack
+/// and the plan must last until it has exited or called exec.
 fn start(
     body: extern "C" fn(*mut c_void) -> c_int,
     plan: &Plan,
@@ -173,18 +300,4 @@ fn start(
     let flags = flags | libc::CLONE_VM | libc::SIGCHLD;
     // SAFETY: nothing else uses `stack`, and `body` only reads the plan.
     checked(unsafe { libc::clone(body, top.cast(), flags, ptr::from_ref(plan).cast_mut().cast()) })
-}
-
-fn mask_signals(fill: unsafe extern "C" fn(*mut libc::sigset_t) -> c_int) {
-    let mut signals = MaybeUninit::uninit();
-    // SAFETY: `fill` initialises the set before it is read.
-    unsafe {
-        fill(signals.as_mut_ptr());
-        libc::sigprocmask(libc::SIG_SETMASK, signals.as_ptr(), ptr::null_mut());
-    }
-}
-
-fn close_from(first: u32) {
-    // SAFETY: the callers never return to code that owns one of these descriptors.
-    unsafe { libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) };
 }

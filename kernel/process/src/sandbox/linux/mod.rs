@@ -1,8 +1,9 @@
 //! The two Linux tiers.
 //!
-//! Both end the same way, in [`Restrictions`]: Landlock, seccomp, and no
+//! Both confine a command with seccomp, Landlock and no
 //! privileges. The namespace tier first builds a private view of the machine.
 
+mod child;
 mod init;
 mod mounts;
 mod namespaces;
@@ -12,7 +13,7 @@ mod steps;
 mod sys;
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use clat_permission::Confinement;
@@ -53,38 +54,35 @@ impl Backend for LandlockOnly {
         let ruleset = ruleset::for_host(&confinement, &shell)?;
         let sockets = if confinement.network { Sockets::Internet } else { Sockets::Local };
         let mut steps = Steps::default();
-        Restrictions { ruleset, filter: self.0.get(sockets) }.add_to(&mut steps);
+        filter_calls(&mut steps, self.0.get(sockets));
+        restrict(&mut steps, ruleset);
         let mut command = shell.command()?;
         steps.run_before_exec(command.as_std_mut());
         Ok((Tree::group(command.spawn()?)?, confinement))
     }
 }
 
-struct Restrictions {
-    ruleset: OwnedFd,
-    filter: Arc<BpfProgram>,
+fn filter_calls(steps: &mut Steps, filter: Arc<BpfProgram>) {
+    steps.add("apply seccomp", move || {
+        seccompiler::apply_filter(&filter).map_err(|_| rustix::io::Errno::INVAL)
+    });
 }
 
-impl Restrictions {
-    fn add_to(self, steps: &mut Steps) {
-        let Self { ruleset, filter } = self;
-        steps.add("close inherited files", sys::close_all_on_exec);
-        steps.add("give up privileges", || {
-            // With this set, not even root regains a capability by running a program.
-            set_no_new_privs(true)?;
-            let kept = capabilities(None)?.permitted & KEPT_CAPABILITIES;
-            set_capabilities(
-                None,
-                CapabilitySets {
-                    effective: kept,
-                    permitted: kept,
-                    inheritable: CapabilitySet::empty(),
-                },
-            )
-        });
-        steps.add("apply Landlock", move || sys::landlock_restrict_self(&ruleset));
-        steps.add("apply seccomp", move || {
-            seccompiler::apply_filter(&filter).map_err(|_| rustix::io::Errno::INVAL)
-        });
-    }
+/// The last steps before exec.
+fn restrict(steps: &mut Steps, ruleset: impl AsFd + Send + Sync + 'static) {
+    steps.add("close inherited files", sys::close_all_on_exec);
+    steps.add("give up privileges", || {
+        // With this set, not even root regains a capability by running a program.
+        set_no_new_privs(true)?;
+        let kept = capabilities(None)?.permitted & KEPT_CAPABILITIES;
+        set_capabilities(
+            None,
+            CapabilitySets {
+                effective: kept,
+                permitted: kept,
+                inheritable: CapabilitySet::empty(),
+            },
+        )
+    });
+    steps.add("apply Landlock", move || sys::landlock_restrict_self(ruleset.as_fd()));
 }

@@ -5,8 +5,8 @@
 
 use std::ffi::{CStr, CString};
 use std::io;
-use std::os::fd::OwnedFd;
-use std::sync::{Arc, OnceLock};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 
 use clat_permission::{Access, Confinement};
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags};
@@ -75,11 +75,11 @@ pub(super) fn for_command(confinement: &Confinement) -> io::Result<Steps> {
     let mut steps = Steps::default();
     let mut entries = Vec::new();
     for (path, &access) in &confinement.paths {
-        let (target, writable) = (c_path(path)?, Arc::new(OnceLock::new()));
+        let (target, writable) = (c_path(path)?, Arc::new(sys::ChildDescriptor::default()));
         if access.is_writable() {
             let (source, slot) = (target.clone(), Arc::clone(&writable));
             steps.add(format!("open {}", path.display()), move || {
-                unless_gone(copy(&source).map(|tree| drop(slot.set(tree))))
+                unless_gone(copy(&source).map(|tree| slot.set(tree)))
             });
         }
         entries.push((path, access, target, writable));
@@ -120,7 +120,7 @@ fn copy(path: &CStr) -> Result<OwnedFd> {
     rustix::mount::open_tree(open(path)?, c"", how | OpenTreeFlags::AT_EMPTY_PATH)
 }
 
-fn attach(tree: &OwnedFd, place: &OwnedFd) -> Result<()> {
+fn attach(tree: impl AsFd, place: &OwnedFd) -> Result<()> {
     let by_descriptor =
         MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     rustix::mount::move_mount(tree, c"", place, c"", by_descriptor)

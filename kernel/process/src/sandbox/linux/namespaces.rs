@@ -10,16 +10,17 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use clat_permission::{Access, Confinement};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 
+use super::init::{Launcher, SentRuleset};
 use super::seccomp::{Filters, Sockets};
 use super::steps::{Steps, c_path};
-use super::{Restrictions, init, mounts, ruleset, sys};
+use super::{filter_calls, mounts, restrict, ruleset, sys};
 use crate::sandbox::Backend;
 use crate::sandbox::caches::Layer;
 use crate::shell::{self, Shell};
@@ -34,6 +35,8 @@ pub(super) struct Session {
     devices: OwnedFd,
     layers: Vec<(PathBuf, OwnedFd)>,
     filters: Filters,
+    /// For the next command with no network, so that it does not wait for its processes.
+    spare: Mutex<Option<Launcher>>,
 }
 
 impl Session {
@@ -95,7 +98,22 @@ impl Session {
             devices: inside(Path::new("/dev"))?,
             layers,
             filters: Filters::new()?,
+            spare: Mutex::default(),
         })
+    }
+
+    fn launcher(&self, network: bool) -> io::Result<Launcher> {
+        let mut enter = Steps::default();
+        for (name, namespace) in
+            self.namespaces.iter().filter(|(name, _)| !(network && *name == "net"))
+        {
+            let namespace = Arc::clone(namespace);
+            enter.add(format!("enter the {name} namespace"), move || {
+                move_into_link_name_space(namespace.as_fd(), None)
+            });
+        }
+        filter_calls(&mut enter, self.filters.get(Sockets::Internet));
+        Launcher::start(enter)
     }
 }
 
@@ -107,21 +125,21 @@ impl Backend for Session {
             confinement.paths.entry(folder.into()).or_insert(Access::Write);
         }
 
-        let mut enter = Steps::default();
-        for (name, namespace) in
-            self.namespaces.iter().filter(|(name, _)| !(confinement.network && *name == "net"))
-        {
-            let namespace = Arc::clone(namespace);
-            enter.add(format!("enter the {name} namespace"), move || {
-                move_into_link_name_space(namespace.as_fd(), None)
-            });
-        }
         let mut confine = mounts::for_command(&confinement)?;
         let (folder, is_terminal) = (c_path(&shell.folder)?, shell.is_terminal);
         confine.add("enter the working folder", move || rustix::process::chdir(&*folder));
         confine.add("start a session", move || shell::lead_session(is_terminal));
-        Restrictions { ruleset, filter: self.filters.get(Sockets::Internet) }.add_to(&mut confine);
-        Ok((init::spawn(shell, enter, confine)?, confinement))
+        restrict(&mut confine, SentRuleset);
+
+        let mut spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner);
+        let ready = spare.take_if(|_| !confinement.network).filter(Launcher::is_alive);
+        let tree = ready
+            .map_or_else(|| self.launcher(confinement.network), Ok)?
+            .launch(shell, &ruleset, confine)?;
+        if spare.is_none() {
+            *spare = self.launcher(false).ok();
+        }
+        Ok((tree, confinement))
     }
 
     fn layered(&self) -> Vec<&Path> {

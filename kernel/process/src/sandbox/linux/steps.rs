@@ -1,4 +1,4 @@
-//! Work for a forked child, prepared by its parent.
+//! Work for a child before its exec, prepared by its parent.
 //!
 //! CLAT has threads, so the child may take no lock and allocate nothing. A step is
 //! therefore a closure that owns all it needs and only makes system calls.

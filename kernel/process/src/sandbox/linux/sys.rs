@@ -3,7 +3,8 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CStr;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::sync::OnceLock;
 
 use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketType};
@@ -60,7 +61,7 @@ pub(super) fn landlock_version() -> Result<i64> {
     })
 }
 
-pub(super) fn landlock_restrict_self(ruleset: &OwnedFd) -> Result<()> {
+pub(super) fn landlock_restrict_self(ruleset: BorrowedFd<'_>) -> Result<()> {
     // SAFETY: the call takes no pointer.
     checked(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) })
         .map(drop)
@@ -71,4 +72,21 @@ pub(super) fn close_all_on_exec() -> Result<()> {
     // SAFETY: this only marks descriptors, and closes none.
     checked(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) })
         .map(drop)
+}
+
+/// A descriptor that one step opens for a later one. It is never closed: the memory is
+/// CLAT's too, where the same number means another file.
+#[derive(Default)]
+pub(super) struct ChildDescriptor(OnceLock<RawFd>);
+
+impl ChildDescriptor {
+    pub(super) fn set(&self, descriptor: OwnedFd) {
+        let _ = self.0.set(IntoRawFd::into_raw_fd(descriptor));
+    }
+
+    /// Only for the process that set it.
+    pub(super) fn get(&self) -> Option<BorrowedFd<'_>> {
+        // SAFETY: that process keeps it open until it calls exec.
+        self.0.get().map(|&number| unsafe { BorrowedFd::borrow_raw(number) })
+    }
 }

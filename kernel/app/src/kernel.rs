@@ -1,0 +1,39 @@
+//! What is fixed for as long as a project is open.
+
+use std::sync::Arc;
+
+use clat_host::Host;
+use clat_journal::Sessions;
+use clat_permission::Fence;
+use clat_protocol::ToolSpec;
+use clat_provider::Model;
+use clat_storage::StorageRoot;
+
+use crate::Error;
+use crate::subscribers::Subscribers;
+
+pub(crate) struct Kernel {
+    pub(crate) project: String,
+    pub(crate) frontend: String,
+    pub(crate) root: StorageRoot,
+    pub(crate) host: Host,
+    pub(crate) tools: Arc<[ToolSpec]>,
+    pub(crate) fence: Arc<Fence>,
+    /// Each session gets a process service of its own from these.
+    pub(crate) processes: clat_process::Settings,
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) instructions: Arc<str>,
+    pub(crate) sessions: Sessions,
+    pub(crate) subscribers: Arc<Subscribers>,
+}
+
+impl Kernel {
+    /// Does work that waits for the disk, off the thread that frontends draw on.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let kernel = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&kernel)).await.map_err(|_| Error::Closed)?
+    }
+}

@@ -1,0 +1,184 @@
+//! The open session: reading it, and putting another in its place.
+
+use std::sync::Arc;
+
+use clat_journal::event::{Title, TitleSource};
+use clat_journal::{Event, JournalError, Opened};
+use clat_process::ProcessService;
+use clat_protocol::{HistoryPage, OutlineRow, RunEvent, SessionInfo, one_line};
+
+use super::{Current, Project};
+use crate::Error;
+use crate::kernel::Kernel;
+use crate::recorder::{Record, Recorder};
+
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_PAGE_MESSAGES: usize = 200;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SessionChoice {
+    /// Leaves nothing on disk before its first prompt.
+    New,
+    /// The one that the project wrote to or selected last.
+    Latest,
+    /// An id, or the start of one.
+    Id(String),
+}
+
+#[derive(Clone)]
+pub(super) struct Session {
+    pub(super) recorder: Arc<Recorder>,
+    pub(super) processes: Arc<ProcessService>,
+}
+
+impl Session {
+    pub(super) fn start(kernel: &Kernel, opened: Opened) -> Result<Self, Error> {
+        let recorder = Recorder::start(opened, Arc::clone(&kernel.subscribers))?;
+        Ok(Self { recorder, processes: ProcessService::new(kernel.processes.clone()) })
+    }
+
+    pub(super) async fn close(&self) -> Result<(), Error> {
+        self.processes.close().await;
+        self.recorder.close().await
+    }
+}
+
+impl Project {
+    pub fn session_id(&self) -> String {
+        self.recorder().header.id.clone()
+    }
+
+    pub fn session_info(&self) -> SessionInfo {
+        let recorder = self.recorder();
+        recorder.header.describe(&recorder.state().summary)
+    }
+
+    /// The project's sessions, the latest first.
+    pub async fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
+        self.kernel.blocking(Kernel::list_sessions).await
+    }
+
+    /// The last `messages` messages before a seq, in whole turns.
+    pub fn history(&self, before_seq: Option<u64>, messages: usize) -> HistoryPage {
+        self.recorder().state().transcript.page(before_seq, messages.min(MAX_PAGE_MESSAGES))
+    }
+
+    pub fn outline(&self) -> Vec<OutlineRow> {
+        self.recorder().state().transcript.outline()
+    }
+
+    pub async fn rename_session(&self, title: &str) -> Result<(), Error> {
+        let title = one_line(title, MAX_TITLE_CHARS);
+        if title.is_empty() {
+            return Err(Error::EmptyTitle);
+        }
+        let entry =
+            Title { title: title.clone(), message_seqs: Vec::new(), source: TitleSource::User };
+        let record =
+            Record::default().entry(Event::Title(entry)).event(RunEvent::SessionRenamed { title });
+        let recorder = self.recorder();
+        if recorder.has_turns() {
+            return recorder.commit(record).await;
+        }
+        recorder.record(record);
+        Ok(())
+    }
+
+    /// Puts another session in place of the open one, whose jobs end. If the other
+    /// cannot be opened, or this one has work that cannot be saved, nothing changes.
+    pub async fn switch_session(&self, choice: SessionChoice) -> Result<(), Error> {
+        let _transition = self.idle().await?;
+        self.settle().await;
+        let old = self.current().session.clone();
+        let open_id = old.recorder.header.id.clone();
+        if old.recorder.health().is_ok() {
+            old.recorder.save_backlog().await?;
+        }
+        let stage = move |kernel: &Kernel| {
+            let opened = match kernel.open_session(&choice) {
+                Err(Error::Journal(JournalError::InUse { id, .. })) if id == open_id => {
+                    return Ok(None);
+                }
+                opened => opened?,
+            };
+            let id =
+                Some(opened.journal.header().id.as_str()).filter(|_| choice != SessionChoice::New);
+            kernel.root.select(&kernel.project, id)?;
+            Ok(Some(opened))
+        };
+        let Some(opened) = self.kernel.blocking(stage).await? else { return Ok(()) };
+
+        let new = Session::start(&self.kernel, opened)?;
+        if let Err(error) = old.close().await {
+            new.recorder.announce(RunEvent::Notice {
+                message: format!("As the last session closed, {error}."),
+            });
+        }
+        *self.current() = Current { session: new.clone(), run: None };
+        new.recorder
+            .announce(RunEvent::SessionChanged { session_id: new.recorder.header.id.clone() });
+        Ok(())
+    }
+
+    /// Makes the disk and the memory agree again after a failed write: by writing what
+    /// was left over, or else by going on from what the disk really holds.
+    pub(super) async fn catch_up(&self) -> Result<(), Error> {
+        let failed = self.recorder();
+        if failed.health().is_ok() {
+            return failed.save_backlog().await;
+        }
+        let _ = failed.close().await;
+        let same = SessionChoice::Id(self.session_id());
+        let reopen = move |kernel: &Kernel| match kernel.open_session(&same) {
+            Err(Error::Journal(JournalError::NotFound(_))) => {
+                kernel.open_session(&SessionChoice::New)
+            }
+            reopened => reopened,
+        };
+        let opened = self.kernel.blocking(reopen).await?;
+        self.current().session.recorder =
+            Recorder::start(opened, Arc::clone(&self.kernel.subscribers))?;
+        let mode = failed.state().summary.mode;
+        mode.filter(|&mode| mode != self.mode()).inspect(|&mode| self.set_mode(mode));
+        Ok(())
+    }
+
+    /// The journal's own time decides which session is the latest, so no run waits for this.
+    pub(super) fn select_in_background(&self) {
+        let (kernel, recorder) = (Arc::clone(&self.kernel), self.recorder());
+        self.background.spawn_blocking(move || {
+            if let Err(error) = kernel.root.select(&kernel.project, Some(&recorder.header.id)) {
+                recorder.announce(RunEvent::Notice {
+                    message: format!("The list of sessions was not updated: {error}."),
+                });
+            }
+        });
+    }
+}
+
+impl Kernel {
+    /// Locks and reads a session, and leaves its journal as it is.
+    pub(crate) fn open_session(&self, choice: &SessionChoice) -> Result<Opened, Error> {
+        let Self { sessions, project, frontend, .. } = self;
+        let id = match choice {
+            SessionChoice::New => return Ok(sessions.create(project, frontend)?),
+            SessionChoice::Latest => &self.latest_session()?,
+            SessionChoice::Id(id) => id,
+        };
+        Ok(sessions.find(project, id)?.open(project, frontend)?)
+    }
+
+    fn list_sessions(&self) -> Result<Vec<SessionInfo>, Error> {
+        Ok(self.sessions.list(Some(&self.project))?.into_iter().map(|(_, info)| info).collect())
+    }
+
+    fn latest_session(&self) -> Result<String, Error> {
+        let selection = self.root.selection(&self.project)?;
+        let used_at = |info: &SessionInfo| {
+            let selected = selection.as_ref().filter(|selection| selection.session_id == info.id);
+            let time = info.last_activity_ms.max(selected.map_or(0, |selection| selection.time_ms));
+            (time, info.problem.is_none())
+        };
+        Ok(self.list_sessions()?.into_iter().max_by_key(used_at).ok_or(Error::NoSession)?.id)
+    }
+}

@@ -1,0 +1,86 @@
+//! Copies the start of a journal into a new session. The lines are copied as they
+//! are, so events that CLAT does not know survive.
+
+use crate::reader::Reader;
+use crate::{Entry, Event, Journal, JournalError, Opened, Place, SessionHeader, State, Summary};
+
+pub struct Fork {
+    pub id: String,
+    pub turns: u32,
+    /// What is wrong with the original, if only the turns before that were copied.
+    pub damage: Option<String>,
+}
+
+impl Place {
+    /// Copies the turns up to `last_turn`, or all, into `project` or else its own. The original may be open elsewhere.
+    pub fn fork(
+        &self,
+        last_turn: Option<u32>,
+        project: Option<&str>,
+        frontend: &str,
+    ) -> Result<Fork, JournalError> {
+        let (reader, mut parent) = Reader::open_whole(self)?;
+        parent.cwd = project.map(Into::into).or(parent.cwd);
+        let (mut lines, mut summary) = (Vec::<String>::new(), Summary::default());
+        // Each whole turn, and the number of lines up to its end.
+        let mut turn_ends = Vec::new();
+        let read = reader.lines(|line| {
+            Entry::decode(line, |entry| {
+                summary.apply(&entry)?;
+                if let Event::TurnEnd(end) = entry.event {
+                    turn_ends.push((end.turn, lines.len() + 1));
+                }
+                Ok(())
+            })?;
+            lines.push(line.into());
+            Ok(())
+        });
+        let mut damage = match read {
+            Err(JournalError::Damaged { problem, .. }) => Some(problem),
+            read => read.map(|_| None)?,
+        };
+
+        let (last, whole) = turn_ends.last().copied().unwrap_or_default();
+        match (last_turn, &damage) {
+            (Some(asked), _) => {
+                let end = turn_ends.iter().find(|(turn, _)| *turn == asked);
+                lines.truncate(end.ok_or(JournalError::NoSuchTurn { asked, last })?.1);
+                damage = None;
+            }
+            (None, Some(problem)) if whole == 0 => {
+                return Err(JournalError::NothingToSalvage {
+                    path: self.journal(),
+                    problem: problem.clone(),
+                });
+            }
+            (None, Some(_)) => lines.truncate(whole),
+            (None, None) => {}
+        }
+        let (id, turns) = self.write_child(parent, &lines, frontend)?;
+        Ok(Fork { id, turns, damage })
+    }
+
+    fn write_child(
+        &self,
+        parent: SessionHeader,
+        lines: &[String],
+        frontend: &str,
+    ) -> Result<(String, u32), JournalError> {
+        let mut state = State::default();
+        (lines.iter().try_for_each(|line| Entry::decode(line, |entry| state.apply(&entry))))
+            .map_err(|problem| JournalError::Damaged { path: self.journal(), problem })?;
+        let header = SessionHeader {
+            parent_session: Some(parent.id),
+            seed_length: Some(state.summary.next_seq),
+            agent_preset: parent.agent_preset,
+            ..SessionHeader::new(parent.cwd)
+        };
+        let mut journal = Journal::create(self.beside(&header), header, frontend)?;
+        lines.iter().try_for_each(|line| journal.append_line(line))?;
+        let mut child = Opened { journal, state, repairs: Vec::new() };
+        child.end_seed()?;
+        child.journal.commit().map_err(|failed| failed.into_cause())?;
+        child.journal.checkpoint();
+        Ok((child.journal.header().id.clone(), child.state.summary.position.turn))
+    }
+}

@@ -1,0 +1,41 @@
+//! A journal's first line.
+
+use clat_storage::now_ms;
+use serde::{Deserialize, Serialize};
+
+use crate::new_id;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "session", rename_all = "camelCase")]
+pub struct SessionHeader {
+    pub(crate) version: u32,
+    pub id: String,
+    pub created_at: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_session: Option<String>,
+    /// How many entries a fork inherited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) seed_length: Option<u64>,
+    /// Above 0 for one of DSH's subagents.
+    #[serde(default)]
+    pub delegation_depth: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) agent_preset: Option<String>,
+}
+
+impl SessionHeader {
+    pub(crate) fn new(cwd: Option<String>) -> Self {
+        Self {
+            version: 0,
+            id: format!("session-{}", new_id()),
+            created_at: now_ms(),
+            cwd,
+            parent_session: None,
+            seed_length: None,
+            delegation_depth: 0,
+            agent_preset: None,
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! From a journal on disk to a session that can go on.
+
+use crate::checkpoint::Checkpoint;
+use crate::event::{EndSeed, TurnEndReason};
+use crate::owner::Ownership;
+use crate::reader::Reader;
+use crate::{
+    Entry, Event, Journal, JournalError, Place, SessionHeader, Sessions, State, closing_entries,
+};
+
+/// A session that is ready to be written to. The disk changes only with the
+/// journal's first commit, so dropping this leaves the session as it was.
+pub struct Opened {
+    pub journal: Journal,
+    pub state: State,
+    /// What has to be mended, in words for the user.
+    pub repairs: Vec<String>,
+}
+
+impl Sessions {
+    pub fn create(&self, project: &str, frontend: &str) -> Result<Opened, JournalError> {
+        let header = SessionHeader::new(Some(project.into()));
+        let journal = Journal::create(self.place(project, &header.id), header, frontend)?;
+        Ok(Opened { journal, state: State::default(), repairs: Vec::new() })
+    }
+}
+
+impl Place {
+    /// The session as it stands, even while another process writes to it.
+    pub fn read(&self) -> Result<(SessionHeader, State), JournalError> {
+        let (header, state, damage) = self.read_to_damage()?;
+        damage.map_or(Ok((header, state)), Err)
+    }
+
+    /// As much as can be read, and what stopped the reading.
+    pub fn read_to_damage(
+        &self,
+    ) -> Result<(SessionHeader, State, Option<JournalError>), JournalError> {
+        let ((reader, header), mut state) = (Reader::open_whole(self)?, State::default());
+        let damage = replay(reader, &mut state).err();
+        Ok((header, state, damage))
+    }
+
+    /// Becomes the session's one writer, and replays it in one pass. What a crash left
+    /// is mended: a torn tail is set aside and an open turn is closed. Other damage is refused.
+    pub fn open(&self, project: &str, frontend: &str) -> Result<Opened, JournalError> {
+        let ownership = Ownership::take(self, frontend)?;
+        let (reader, header) = Reader::open(self)?;
+        let (saved, mut state) = (Checkpoint::saved(self), State::default());
+        let known = header.as_ref().or(saved.as_ref().map(|saved| &saved.header));
+        if let Some(cwd) = known.and_then(|header| header.cwd.clone()).filter(|cwd| cwd != project)
+        {
+            return Err(JournalError::OtherProject { id: self.id.clone(), project: cwd });
+        }
+        let length = if header.is_some() { replay(reader, &mut state)? } else { 0 };
+        // No crash loses what was synced, so this is a bad copy or a failing disk.
+        let loss = match saved.filter(|saved| saved.summary.next_seq > state.summary.next_seq) {
+            Some(saved) => Some(format!(
+                "It had reached turn {}, and now ends in turn {}.",
+                saved.summary.position.turn, state.summary.position.turn
+            )),
+            None => header.is_none().then(|| "Nothing is left of it.".into()),
+        };
+        let header = header.unwrap_or_else(|| SessionHeader {
+            id: self.id.clone(),
+            ..SessionHeader::new(Some(project.into()))
+        });
+        let journal =
+            Journal::reopen(self.clone(), header, state.summary.clone(), length, ownership)?;
+        let mut opened =
+            Opened { repairs: Vec::from_iter(journal.torn_tail_notice()), journal, state };
+        opened.repairs.extend(loss.map(|loss| {
+            format!("The session's journal has lost saved work. {loss} A backup may have the rest.")
+        }));
+        if opened.state.open.turn {
+            opened
+                .repairs
+                .push("The session's last turn was interrupted, and has been closed.".into());
+        }
+        opened.end_seed()?;
+        Ok(opened)
+    }
+}
+
+impl Opened {
+    /// Closes what was left open, and marks the end of the history that was loaded.
+    pub(crate) fn end_seed(&mut self) -> Result<(), JournalError> {
+        let Self { journal, state, .. } = self;
+        let mut drafts = closing_entries(state, TurnEndReason::Interrupted);
+        if !drafts.is_empty() || !state.is_at_seed_end {
+            drafts.push(Event::EndSeed(EndSeed {}).into());
+        }
+        for draft in drafts {
+            let entry = Entry::new(draft, state.summary.next_seq, state.summary.last_time);
+            journal.append(&entry)?;
+            state.apply(&entry).map_err(JournalError::Inadmissible)?;
+        }
+        Ok(())
+    }
+}
+
+fn replay(reader: Reader, state: &mut State) -> Result<u64, JournalError> {
+    reader.lines(|line| Entry::decode(line, |entry| state.apply(&entry)))
+}

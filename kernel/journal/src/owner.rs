@@ -1,0 +1,49 @@
+//! A session's one writer. The lock decides; the file only says who holds it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clat_storage::{FolderLock, private};
+use serde::{Deserialize, Serialize};
+
+use crate::{JournalError, Place};
+
+pub(crate) const FILE: &str = "clat-owner.json";
+/// A process that was just killed takes a moment to let go.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+pub(crate) struct Ownership {
+    file: PathBuf,
+    _lock: FolderLock,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Owner {
+    frontend: String,
+    pid: u32,
+}
+
+impl Ownership {
+    pub(crate) fn take(place: &Place, frontend: &str) -> Result<Self, JournalError> {
+        let file = place.folder.join(FILE);
+        let Some(lock) = FolderLock::take(&place.folder, PATIENCE)? else {
+            let bytes = private::read(&file, 4096).ok().flatten().unwrap_or_default();
+            let holder = match serde_json::from_slice(&bytes) {
+                Ok(Owner { frontend, pid }) => format!("another process ({frontend}, pid {pid})"),
+                Err(_) => "another process".into(),
+            };
+            return Err(JournalError::InUse { id: place.id.clone(), holder });
+        };
+        let owner = Owner { frontend: frontend.into(), pid: std::process::id() };
+        // A full disk is for the journal to report.
+        let _ = private::replace_derived(&file, &serde_json::to_vec(&owner).unwrap_or_default());
+        Ok(Self { file, _lock: lock })
+    }
+}
+
+impl Drop for Ownership {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.file);
+    }
+}

@@ -1,0 +1,57 @@
+//! The part of a session's state that stays small however long the session grows.
+
+use clat_protocol::{Mode, Usage, one_line};
+use serde::{Deserialize, Serialize};
+
+use crate::message::Source;
+use crate::{Entry, Event, Position};
+
+const MAX_TITLE_CHARS: usize = 200;
+const MAX_PREVIEW_CHARS: usize = 80;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub next_seq: u64,
+    pub last_time: u64,
+    /// The latest turn, and its latest step.
+    pub position: Position,
+    pub mode: Option<Mode>,
+    pub title: Option<String>,
+    pub first_prompt: Option<String>,
+    pub messages: u64,
+    pub usage: Usage,
+    pub compactions: u32,
+}
+
+impl Summary {
+    pub fn apply(&mut self, entry: &Entry) -> Result<(), String> {
+        if entry.seq != self.next_seq {
+            return Err(format!("seq {} stands where {} should", entry.seq, self.next_seq));
+        }
+        match &entry.event {
+            Event::TurnStart(start) => self.position = Position { turn: start.turn, step: 0 },
+            Event::StepStart(position) => self.position = *position,
+            Event::UserMessage(message)
+                if message.source == (Source::User {}) && !entry.replaces() =>
+            {
+                self.messages += 1;
+                self.first_prompt
+                    .get_or_insert_with(|| one_line(&message.text(), MAX_PREVIEW_CHARS));
+            }
+            Event::AssistantMessage(reply) => {
+                self.messages += u64::from(reply.message.has_text());
+                self.usage += reply.usage.clone().map(Into::into).unwrap_or_default();
+            }
+            Event::CompactionSummary(compaction) => {
+                self.compactions += 1;
+                self.usage += compaction.usage.clone().map(Into::into).unwrap_or_default();
+            }
+            Event::SandboxMode(change) => self.mode = Some(change.mode),
+            Event::Title(named) => self.title = Some(one_line(&named.title, MAX_TITLE_CHARS)),
+            _ => {}
+        }
+        self.next_seq += 1;
+        self.last_time = entry.time;
+        Ok(())
+    }
+}

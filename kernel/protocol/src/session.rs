@@ -1,0 +1,150 @@
+//! Sessions as people see them: a line in a list, and a transcript in pages.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ApprovalOutcome, ToolCall, ToolResult, Usage};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SessionInfo {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// The name that it was given, or else the start of its first prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    pub created_at_ms: u64,
+    pub last_activity_ms: u64,
+    /// The person's messages, and the model's that have text.
+    pub message_count: u64,
+    pub turns: u32,
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub forked_from: Option<String>,
+    /// The text that a search found, with a little around it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<String>,
+    /// Why it cannot be opened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+impl SessionInfo {
+    /// Enough of the id to name the session by.
+    pub fn short_id(&self) -> &str {
+        self.id.strip_prefix("session-").and_then(|uuid| uuid.get(..8)).unwrap_or(&self.id)
+    }
+
+    /// The time since its last activity, such as "3 h ago".
+    pub fn age(&self, now_ms: u64) -> String {
+        match now_ms.saturating_sub(self.last_activity_ms) / 60_000 {
+            0 => "just now".into(),
+            minutes @ ..60 => format!("{minutes} min ago"),
+            minutes @ ..2880 => format!("{} h ago", minutes / 60),
+            minutes => format!("{} days ago", minutes / 1440),
+        }
+    }
+}
+
+/// Whole turns, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HistoryPage {
+    pub events: Vec<HistoryEntry>,
+    /// Whether there are older ones, which come before the first event's `seq`.
+    pub has_more: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HistoryEntry {
+    pub seq: u64,
+    pub turn: u32,
+    pub time_ms: u64,
+    #[serde(flatten)]
+    pub event: HistoryEvent,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum HistoryEvent {
+    UserMessage {
+        text: String,
+    },
+    AssistantMessage {
+        text: String,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        reasoning: String,
+    },
+    /// A call needed an approval.
+    PermissionChecked {
+        tool: String,
+        reason: String,
+        outcome: ApprovalOutcome,
+    },
+    ToolRequested {
+        call: ToolCall,
+    },
+    ToolFinished {
+        result: ToolResult,
+    },
+    RetryScheduled {
+        retry: u32,
+        message: String,
+    },
+    /// From here on the model has this in place of older messages.
+    Compaction {
+        summary: String,
+    },
+    TurnEnded {
+        outcome: TurnOutcome,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        message: Option<String>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnOutcome {
+    Completed,
+    Cancelled,
+    Failed,
+    /// The process died.
+    Interrupted,
+}
+
+/// One message, for finding one's way in a long session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutlineRow {
+    pub seq: u64,
+    pub turn: u32,
+    pub role: Role,
+    pub preview: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    User,
+    Assistant,
+}
+
+impl HistoryEvent {
+    /// Who said what, if this is a message with text.
+    pub fn message(&self) -> Option<(Role, &str)> {
+        match self {
+            Self::UserMessage { text } => Some((Role::User, text)),
+            Self::AssistantMessage { text, .. } if !text.is_empty() => {
+                Some((Role::Assistant, text))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// One of the user's preferences.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setting {
+    pub name: String,
+    pub value: serde_json::Value,
+    pub description: String,
+}

@@ -1,0 +1,32 @@
+//! A lock between processes. It is on a folder itself, so a dead process leaves none behind.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::{IoContext, StorageError};
+
+pub struct FolderLock(File);
+
+impl FolderLock {
+    /// None if someone else holds it for all of `patience`.
+    pub fn take(path: &Path, patience: Duration) -> Result<Option<Self>, StorageError> {
+        let folder = File::open(path).context("open", path)?;
+        let deadline = Instant::now() + patience;
+        loop {
+            match folder.try_lock() {
+                Ok(()) => return Ok(Some(Self(folder))),
+                Err(TryLockError::Error(error)) => return Err(error).context("lock", path),
+                Err(TryLockError::WouldBlock) if Instant::now() >= deadline => return Ok(None),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
+    }
+}
+
+impl Drop for FolderLock {
+    /// Closing is not enough while a child that was just forked shares the descriptor.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
