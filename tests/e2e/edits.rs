@@ -175,10 +175,10 @@ fn a_new_file_is_written_exactly_with_its_folders() {
         (result.as_str(), scenario.read("a/b/c.txt").as_str()),
         ("Created a/b/c.txt (4 bytes).", "x\r\ny")
     );
-    assert_contains(
-        scenario.call("write_file", json!({ "path": "big", "content": "x".repeat((1 << 20) + 1) })),
-        "at most 1 MiB",
-    );
+    let big = json!({ "path": "big", "content": "x".repeat((1 << 20) + 1) });
+    let clat = scenario.clat(Script::new().calls("write_file", big).done());
+    let clat = clat.args(["exec", "--trust", "--yes", "go"]).env("CLAT_CONTEXT_TOKENS", "1000000");
+    assert_contains(clat.run().exited(0).results().remove(0), "at most 1 MiB");
     assert!(!scenario.has("big"));
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 
 use clat_app::model::{Model, Reply, Request, Sink};
 use clat_app::{Error, RunOptions, SessionChoice, Trust};
-use clat_protocol::{Answer, Failure, Mode, RunEvent};
+use clat_protocol::{Answer, Failure, Mode, ModelInfo, RunEvent};
 use clat_testkit::{Script, Server, Step, assert_contains};
 use futures_util::future::BoxFuture;
 use serde_json::json;
@@ -180,15 +180,12 @@ async fn command_output_stays_in_context_between_the_runs_of_one_process() {
     assert_eq!(clat.server.requests()[2].texts("tool"), ["kept\n[Exit code 0]"]);
 }
 
-struct Buggy;
+#[derive(Default)]
+struct Buggy(ModelInfo);
 
 impl Model for Buggy {
-    fn provider(&self) -> &str {
-        "test"
-    }
-
-    fn name(&self) -> &str {
-        "buggy"
+    fn info(&self) -> &ModelInfo {
+        &self.0
     }
 
     fn stream<'a>(&'a self, _: &'a Request, _: Sink<'a>) -> BoxFuture<'a, Result<Reply, Failure>> {
@@ -199,7 +196,8 @@ impl Model for Buggy {
 #[tokio::test]
 async fn a_panic_still_closes_the_turn_and_ends_the_run_once() {
     let scenario = scenario();
-    let mut clat = scenario.mount_with(Script::new(), |setup| setup.model = Arc::new(Buggy));
+    let mut clat =
+        scenario.mount_with(Script::new(), |setup| setup.model = Arc::new(Buggy::default()));
     for _ in 0..2 {
         clat.start("Go").await;
         assert!(matches!(clat.end().await, RunEvent::RunFailed { .. }));

@@ -3,6 +3,7 @@
 
 mod architecture;
 mod commands;
+mod context;
 mod control_plane;
 mod crashes;
 mod doctor;
@@ -10,11 +11,15 @@ mod edits;
 mod exec;
 mod facade;
 mod history;
+mod images;
 mod isolation;
 mod jobs;
 mod journal;
+mod models;
+mod network;
 mod patches;
 mod permissions;
+mod protocols;
 mod reading;
 mod replay;
 mod retries;
@@ -24,11 +29,13 @@ mod sandbox;
 mod search;
 mod seatbelt;
 mod sessions;
+mod spending;
 mod startup;
 mod stored;
 mod streams;
 mod switching;
 mod terminal;
+mod titles;
 mod tool_calls;
 
 use clat_testkit::Scenario;

@@ -6,7 +6,7 @@ use std::fs;
 use clat_app::{SessionChoice, Trust};
 use clat_journal::event::{self, Chunk, TurnEndReason};
 use clat_journal::message::{Message, Source};
-use clat_journal::{Draft, Entry, Event, Opened, Position, Sessions, closing_entries};
+use clat_journal::{Compaction, Draft, Entry, Event, Opened, Position, Sessions, closing_entries};
 use clat_protocol::{ApprovalOutcome, AssistantMessage, Item, Mode, ToolCall};
 use clat_storage::StorageRoot;
 use clat_testkit::{Scenario, Script, Server, Step};
@@ -114,6 +114,22 @@ fn write(opened: &mut Opened, rng: &mut Rng, turns: u32, mut committed: impl FnM
         for draft in closing_entries(&opened.state, TurnEndReason::Interrupted) {
             add(opened, draft);
         }
+        if rng.u8(..3) == 0 {
+            let route = event::Route { provider: "provider".into(), model: "model".into() };
+            let usage =
+                clat_protocol::Usage { cost_micro_usd: Some(rng.u64(..99)), ..Default::default() };
+            add(
+                opened,
+                Event::Sampled(event::Sampled {
+                    package: "package".into(),
+                    route: route.clone(),
+                    usage,
+                }),
+            );
+            let replaced = opened.state.surface.iter().map(|node| node.seq).collect();
+            let compaction = Compaction { replaced, tokens: 1, summary: text(rng), route };
+            compaction.entries(&opened.state).into_iter().for_each(|draft| add(opened, draft));
+        }
         opened.journal.commit().unwrap();
         committed(opened);
     }
@@ -187,7 +203,7 @@ fn a_journal_cut_at_any_byte_recovers_to_a_valid_prefix() {
                 "{case}"
             );
             let unanswered =
-                recovered.state.conversation().iter().fold(0, |open, item| match &**item {
+                recovered.state.surface.iter().fold(0, |open, node| match &*node.item {
                     Item::Assistant(reply) => open + reply.calls.len(),
                     Item::ToolResult { .. } => open - 1,
                     Item::User { .. } => open,

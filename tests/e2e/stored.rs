@@ -34,7 +34,15 @@ fn write_root(scenario: &Scenario) {
         .calls("list_files", json!({}))
         .runs("echo $((6 * 7))000")
         .says("好, it printed.");
-    exec(scenario, script, &["--trust", "--yes", "--mode", "read-only", "Run it"]);
+    let add = ["model", "add", "deepseek", "--reasoning", "max", "--key"];
+    scenario.clat(Script::new()).args(add).run_with_input("not-a-real-key").succeeded();
+    scenario.write("a.png", crate::images::png(0));
+    let image = scenario.path("a.png");
+    exec(
+        scenario,
+        script,
+        &["--trust", "--yes", "--mode", "read-only", "-i", image.to_str().unwrap(), "Run it"],
+    );
     exec(scenario, Script::new(), &["--continue", "--command", "/rename Stored"]);
     let list = scenario.command(&["session", "list", "--all", "--json"]).json();
     scenario.command(&["session", "fork", list[0]["id"].as_str().unwrap()]).succeeded();
@@ -46,13 +54,15 @@ fn assert_opens_whole(root: &Path) {
     scenario.sh(&format!("cp -R '{}' ../storage", root.display()));
     assert_contains(scenario.command(&["config", "list"]).stdout, "keep_command_output = true");
     assert_contains(scenario.command(&["rules", "list"]).stdout, "make check");
+    let profile = scenario.command(&["model", "list", "--json"]).json()[0].take();
+    assert_eq!([&profile["reasoning"], &profile["key"]], ["max", "saved"]);
     let list = scenario.command(&["session", "list", "--all", "--json"]).json();
     assert_eq!(list.as_array().unwrap().len(), 2);
     for session in list.as_array().unwrap() {
         assert_eq!((&session["title"], &session["turns"]), (&json!("Stored"), &json!(1)));
         let id = session["id"].as_str().unwrap();
         let next = exec(&scenario, Script::new().done(), &["--quiet", "--session", id, "Go on"]);
-        assert_eq!(next.stderr, "");
+        assert_eq!((&*next.stderr, next.last_request().images().len()), ("", 1));
         assert_contains(&next.results()[1], "42000");
         assert_eq!(next.last_request().texts("assistant"), ["好, it printed."]);
     }

@@ -122,6 +122,7 @@ fn sessions_that_dsh_recorded_open_and_continue() {
 
         let outcome = go_on(&scenario, project, id).succeeded();
         assert_eq!(outcome.requests[0].texts("assistant").pop(), last["text"].as_str(), "{id}");
+        assert_eq!(outcome.requests[0].images().len(), usize::from(id == "odd id/é"));
     }
     go_on(&scenario, RECORDED_PROJECT, "3e504814").succeeded();
     assert_dsh_accepts(&scenario);

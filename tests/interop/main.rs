@@ -2,6 +2,8 @@
 //! python3 with pytest and uv, curl, and access to the package registries.
 
 mod dsh;
+mod llama;
+mod sdks;
 mod sqlite;
 mod toolchains;
 

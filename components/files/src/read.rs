@@ -8,6 +8,11 @@ const MAX_LINE_BYTES: usize = 2000;
 /// A larger file is read in pieces of this size, and only as far as needed.
 const CHUNK_BYTES: u32 = 1 << 20;
 const MARK: &[u8] = "\u{feff}".as_bytes();
+const SIGNATURES: [(&[u8], &str); 3] = [
+    (b"\x89PNG", "a PNG image"),
+    (b"\xff\xd8\xff", "a JPEG image"),
+    (b"\x7fELF", "a program or shared library"),
+];
 
 /// Read a text file. Each line is shown as `NUMBER|text`.
 #[tool(effect = Read)]
@@ -39,6 +44,9 @@ pub(crate) fn read_file(
     } else {
         (files::read_range(&path, 0, CHUNK_BYTES)?, None)
     };
+    if let Some((_, kind)) = SIGNATURES.iter().find(|(start, _)| chunk.starts_with(start)) {
+        return Ok(Reply::text(format!("{path} is a binary file of {} bytes: {kind}.", info.size)));
+    }
     if chunk.iter().take(8192).any(|&byte| byte == 0) {
         return Ok(Reply::text(format!(
             "{path} is a binary file of {} bytes, or text that is not UTF-8.",

@@ -15,8 +15,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
-    let (root, route) = (crate::storage_root()?, crate::route(None));
-    let diagnosis = clat_app::diagnose(Path::new("."), &root, route, clat_bundle::packages());
+    let root = crate::storage_root()?;
+    let diagnosis = clat_app::diagnose(Path::new("."), &root, clat_bundle::packages());
     let checks = crate::block_on(async { Ok(diagnosis.await) })?;
 
     let mut text = String::new();

@@ -1,19 +1,22 @@
 //! The flags of `clat exec`, and its wiring.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-
-use clat_app::{Bootstrap, Project, SessionChoice, Setup, Trust};
+use clat_app::model::ModelBook;
+use clat_app::{Bootstrap, ImageSource, Project, SessionChoice, Setup, Trust};
 use clat_exec::{Exit, InputError, Options};
-use clat_protocol::Mode;
+use clat_protocol::{Mode, Profile, Prompt, Reasoning};
 
 const AFTER_HELP: &str = "\
-The model is an OpenAI-compatible server:
-  CLAT_BASE_URL  Its address, with /v1 if it has one
-  CLAT_MODEL     The model's id
-  CLAT_API_KEY   Its key, if it wants one
+The model is the active profile of `clat model`, unless these name a server:
+  CLAT_BASE_URL        Its address, with /v1 if it has one
+  CLAT_MODEL           The model's id
+  CLAT_API_KEY         Its key, if it wants one
+  CLAT_PROTOCOL        chat (the default), responses or messages
+  CLAT_CONTEXT_TOKENS  The model's window
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 130 cancelled.";
 
@@ -29,7 +32,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Run a slash command, such as "/rename Parser bug", in place of a prompt
-    #[arg(long, value_name = "LINE", conflicts_with_all = ["prompt", "json", "stdin"])]
+    #[arg(long, value_name = "LINE", conflicts_with_all = ["prompt", "json", "stdin", "images"])]
     command: Option<String>,
     /// Trust this project, now and from now on
     #[arg(long)]
@@ -40,8 +43,14 @@ pub(crate) struct Arguments {
     /// What may happen without asking [default: only reading]
     #[arg(long, value_parser = modes())]
     mode: Option<Mode>,
-    /// Use this model in place of CLAT_MODEL
-    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    /// Attach a PNG, JPEG, GIF or WebP image; may be given up to eight times
+    #[arg(long = "image", short, value_name = "FILE")]
+    images: Vec<PathBuf>,
+    /// How hard the model thinks: low, medium, high or max
+    #[arg(long, value_name = "LEVEL")]
+    reasoning: Option<Reasoning>,
+    /// Use this profile, or this model id on the usual server
+    #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     model: Option<String>,
     /// Work in this folder
     #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
@@ -63,8 +72,10 @@ fn modes() -> impl TypedValueParser<Value = Mode> {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
     if let Some(line) = &arguments.command {
-        let project = mount(arguments)?;
-        return crate::block_on(async { Ok(clat_exec::run_command(&project, line).await) });
+        let (project, interrupt) = (mount(arguments)?, crate::signals::interrupt()?);
+        return crate::block_on(async {
+            Ok(clat_exec::run_command(&project, line, interrupt).await)
+        });
     }
     let prompt = match clat_exec::read_prompt(arguments.prompt.as_deref(), arguments.stdin) {
         Ok(prompt) => prompt,
@@ -74,12 +85,30 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
     let project = mount(arguments)?;
     let &Arguments { json, quiet, yes, mode, .. } = arguments;
     let options = Options { json, quiet, yes, mode };
-    let interrupt = crate::signals::interrupt()?;
-    crate::block_on(async { Ok(clat_exec::run(&project, &prompt, options, interrupt).await) })
+    crate::block_on(async {
+        let prompt = match stage(&project, &arguments.images).await {
+            Ok(drafts) => Prompt { text: prompt, drafts },
+            Err(error) => return Ok(Exit::Usage(error.to_string())),
+        };
+        Ok(clat_exec::run(&project, prompt, options, crate::signals::interrupt()?).await)
+    })
+}
+
+async fn stage(project: &Project, images: &[PathBuf]) -> Result<Vec<String>, clat_app::Error> {
+    project.check_image_count(images.len())?;
+    let mut drafts = Vec::new();
+    for path in images {
+        drafts.push(project.stage_image(ImageSource::File(path.clone())).await?.id);
+    }
+    Ok(drafts)
 }
 
 fn mount(arguments: &Arguments) -> Result<Project> {
-    let route = crate::route(arguments.model.as_deref())?;
+    let book = ModelBook::open(&crate::storage_root()?)?;
+    let changes = Profile { reasoning: arguments.reasoning, ..Profile::default() };
+    let route = book
+        .route(arguments.model.as_deref(), changes)
+        .inspect_err(|_| clat_exec::warn(book.take_notices()))?;
     let bootstrap = Bootstrap::open(&arguments.directory, &crate::storage_root()?)?;
     if !bootstrap.is_trusted() && !arguments.trust {
         clat_exec::warn(bootstrap.take_notices());
@@ -90,7 +119,7 @@ fn mount(arguments: &Arguments) -> Result<Project> {
         None if arguments.continue_latest => SessionChoice::Latest,
         None => SessionChoice::New,
     };
-    let setup = Setup::new(clat_bundle::packages(), route.into_model());
+    let setup = Setup::new(clat_bundle::packages(), Arc::new(route));
     match bootstrap.mount(trust, Setup { frontend: "clat exec".into(), ..setup }, session) {
         Err(error @ clat_app::Error::Untrusted(_)) => {
             bail!("{error}. If you trust its contents, pass --trust once, and CLAT remembers")

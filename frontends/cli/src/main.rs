@@ -5,6 +5,7 @@ mod config;
 mod demo;
 mod doctor;
 mod exec;
+mod model;
 mod rules;
 mod session;
 mod signals;
@@ -14,7 +15,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use clat_app::model::{Route, RouteError};
 use clat_exec::Exit;
 
 /// A local-first coding agent.
@@ -31,6 +31,9 @@ enum Command {
     Exec(exec::Arguments),
     /// Watch a scripted model fix a failing test, offline
     Demo,
+    /// Add, list, use, test or remove model profiles
+    #[command(subcommand)]
+    Model(Box<model::Command>),
     /// List, search, show, export, fork or delete sessions
     Session(session::Arguments),
     /// List or change settings
@@ -47,6 +50,7 @@ fn main() -> ExitCode {
     let (exit, json) = match Cli::parse().command {
         Command::Exec(arguments) => (exec::run(&arguments), arguments.json),
         Command::Demo => (demo::run(), false),
+        Command::Model(command) => (model::run(*command), false),
         Command::Session(arguments) => (session::run(&arguments), false),
         Command::Config(command) => (config::run(&command), false),
         Command::Rules(command) => (rules::run(&command), false),
@@ -61,14 +65,6 @@ fn storage_root() -> anyhow::Result<PathBuf> {
         None => (std::env::home_dir().map(|home| home.join(".clat")))
             .ok_or_else(|| anyhow::anyhow!("there is no home folder; set CLAT_HOME")),
     }
-}
-
-/// The route in the environment, with `model` in place of its own.
-fn route(model: Option<&str>) -> Result<Route, RouteError> {
-    Route::from_variables(|name| {
-        let flag = model.filter(|_| name == "CLAT_MODEL").map(Into::into);
-        flag.or_else(|| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
-    })
 }
 
 /// Unlike `print!`, it does not let a file's text command the terminal.

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 
-use clat_protocol::{Decision, RunEvent, StreamEvent, ToolCall, ToolResult, View, printable};
+use clat_protocol::{
+    ContentBlock, Decision, RunEvent, StreamEvent, ToolCall, ToolResult, View, grouped, printable,
+};
 
 const MAX_HEADLINE_CHARS: usize = 100;
 const MAX_DIFF_LINES: usize = 24;
@@ -48,7 +50,22 @@ impl Activity {
 
     pub(crate) fn show(&mut self, event: &RunEvent) {
         match event {
-            RunEvent::RunStarted { session_id, .. } => self.session_id.clone_from(session_id),
+            RunEvent::RunStarted { session_id, content_blocks, .. } => {
+                self.session_id.clone_from(session_id);
+                for image in content_blocks.iter().filter_map(ContentBlock::image) {
+                    styled(Style::Dim, &format!("Attached {image}"));
+                }
+            }
+            RunEvent::ContextPruned { results } => {
+                styled(Style::Dim, &format!("Old results shortened to make room: {results}"));
+            }
+            RunEvent::CompactionStarted { tokens } => {
+                styled(Style::Bold, &format!("● Compacting about {} tokens", grouped(*tokens)));
+            }
+            RunEvent::CompactionFinished { tokens_after, .. } => {
+                styled(Style::Dim, &format!("  └ {} tokens now", grouped(*tokens_after)));
+            }
+            RunEvent::CompactionFailed { message } => styled(Style::Red, &format!("  └ {message}")),
             RunEvent::ModelStream {
                 event: StreamEvent::RetryScheduled { retry, max_retries, delay_ms, failure },
                 ..
@@ -72,14 +89,13 @@ impl Activity {
             }
             RunEvent::ToolOutput { text, .. } => self.show_live(text),
             RunEvent::ToolFinished { result } => self.finish(result),
-            RunEvent::RunCompleted { usage, .. } | RunEvent::RunCancelled { usage, .. } => {
-                let tokens = match (usage.input_tokens, usage.output_tokens) {
-                    (0, 0) => String::new(),
-                    (input, output) => format!(" · {input} tokens in, {output} out"),
-                };
+            RunEvent::RunCompleted { usage, .. }
+            | RunEvent::RunCancelled { usage, .. }
+            | RunEvent::RunFailed { usage, .. } => {
+                let tokens =
+                    if usage.total() == 0 { String::new() } else { format!(" · {usage}") };
                 styled(Style::Dim, &format!("{}{tokens}", self.session_id));
             }
-            RunEvent::RunFailed { .. } => styled(Style::Dim, &self.session_id),
             _ => {}
         }
     }

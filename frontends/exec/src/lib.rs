@@ -12,7 +12,7 @@ mod output;
 use std::io::{self, IsTerminal};
 
 use clat_app::{Project, RunOptions};
-use clat_protocol::{Mode, RunOutcome, printable};
+use clat_protocol::{Mode, Prompt, RunOutcome, printable};
 
 use self::approval::Questions;
 pub use self::input::{InputError, read_prompt};
@@ -53,7 +53,7 @@ impl Exit {
 /// number, when the user wants to stop.
 pub async fn run(
     project: &Project,
-    prompt: &str,
+    prompt: Prompt,
     options: Options,
     interrupt: impl Future<Output = u8>,
 ) -> Exit {
@@ -61,9 +61,16 @@ pub async fn run(
 }
 
 /// Runs a slash command and closes the project.
-pub async fn run_command(project: &Project, line: &str) -> Exit {
+pub async fn run_command(
+    project: &Project,
+    line: &str,
+    interrupt: impl Future<Output = u8>,
+) -> Exit {
     let id = project.session_id();
-    let outcome = project.run_command(line).await;
+    let outcome = tokio::select! {
+        outcome = project.run_command(line) => outcome,
+        signal = interrupt => return close(project, Exit::Interrupted(signal)).await,
+    };
     let session = project.session_info();
     let exit = match outcome {
         Ok(_) if session.turns == 0 && (session.title.is_some() || session.id != id) => Exit::Usage(
@@ -94,7 +101,7 @@ async fn close(project: &Project, exit: Exit) -> Exit {
 
 async fn follow(
     project: &Project,
-    prompt: &str,
+    prompt: Prompt,
     options: Options,
     interrupt: impl Future<Output = u8>,
 ) -> Exit {
@@ -105,6 +112,7 @@ async fn follow(
         attended: io::stdin().is_terminal() && io::stderr().is_terminal(),
         assume_yes: options.yes,
         use_mode: options.mode.is_some(),
+        stays_open: false,
     };
     if let Err(error) = project.start_run(prompt, run_options).await {
         return Exit::Failure(error.to_string());

@@ -8,11 +8,11 @@ use std::time::Duration;
 use clat_host::{Host, Limits, Package};
 use clat_journal::Sessions;
 use clat_permission::{Fence, Secrets};
-
-use clat_provider::{KEY_VARIABLES, Model};
+use clat_provider::Model;
 use clat_storage::{StorageRoot, private};
 
 use crate::kernel::Kernel;
+use crate::models::ModelBook;
 use crate::project::KERNEL_COMMANDS;
 use crate::{Error, Project, SessionChoice, instructions};
 
@@ -88,17 +88,16 @@ impl Bootstrap {
         }
         let host = host(setup.packages, setup.limits)?;
         let kernel = Kernel {
-            tools: host.tools().iter().map(|tool| tool.spec.clone()).collect(),
             host,
             fence: Arc::new(self.fence(setup.home.as_deref())?),
             processes: clat_process::Settings {
                 project: self.project.clone().into(),
                 home: setup.home,
                 caches: self.root.sandbox_caches(),
-                scrubbed: KEY_VARIABLES.iter().map(ToString::to_string).collect(),
+                scrubbed: Arc::new(ModelBook(self.root.clone()).key_variables()?.into()),
                 idle_limit: setup.job_idle_limit,
             },
-            model: setup.model,
+            drafts: Default::default(),
             instructions: instructions::base(&self.project).into(),
             frontend: setup.frontend,
             subscribers: Arc::default(),
@@ -117,7 +116,7 @@ impl Bootstrap {
         if session != SessionChoice::New {
             root.select(project, Some(&opened.journal.header().id))?;
         }
-        Project::new(kernel, opened)
+        Project::new(kernel, opened, setup.model)
     }
 
     pub(crate) fn fence(&self, home: Option<&Path>) -> Result<Fence, Error> {

@@ -4,18 +4,14 @@ use std::path::Path;
 
 use clat_host::{Limits, Package};
 use clat_process::Probe;
-use clat_protocol::{Check, Health, Tier};
-use clat_provider::{Route, RouteError};
+use clat_protocol::{Check, Health, Profile, Tier};
 use clat_storage::{Credentials, Settings};
 
+use crate::models::ModelBook;
 use crate::{Bootstrap, Error, bootstrap, rules};
 
-pub async fn diagnose(
-    project: &Path,
-    storage_root: &Path,
-    route: Result<Route, RouteError>,
-    packages: Vec<Package>,
-) -> Vec<Check> {
+pub async fn diagnose(project: &Path, storage_root: &Path, packages: Vec<Package>) -> Vec<Check> {
+    let route = ModelBook::open(storage_root).and_then(|book| book.route(None, Profile::default()));
     let probe = tokio::task::spawn_blocking(Probe::run).await;
     vec![
         probe.map_or_else(|error| check("sandbox", Err(error)), sandbox),
@@ -38,7 +34,9 @@ fn sandbox(Probe { tier, problems, remedy }: Probe) -> Check {
             "commands write only to the project and have no network, but secret files and \
              protected paths inside the project are not guarded"
         }
-        _ => "commands write only to the project, have no network and cannot read secret files",
+        _ => {
+            "commands write only to the project, have no network and cannot read its secret files or yours"
+        }
     };
     let lines = [format!("{tier}: {meaning}")]
         .into_iter()

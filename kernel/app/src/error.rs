@@ -14,7 +14,7 @@ pub enum Error {
     SecretList { path: PathBuf, problem: String },
     #[error("this project has no session to continue; start one first")]
     NoSession,
-    #[error("a run is in progress; steer it, cancel it or wait for it to end")]
+    #[error("a run or a compaction is in progress; steer it, cancel it or wait for it to end")]
     Busy,
     #[error("no run is in progress; send this as a new prompt")]
     Idle,
@@ -28,6 +28,32 @@ pub enum Error {
         "the setting {name} cannot have that value ({problem}); see `clat config list`, or unset it"
     )]
     Setting { name: String, problem: String },
+    #[error(
+        "no model is configured. Add a hosted or a local one:\n\n  \
+         clat model add anthropic    # or openai, ollama…; see `clat model presets`\n\n\
+         Or point this process at an OpenAI-compatible server:\n\n  \
+         export CLAT_BASE_URL=http://127.0.0.1:8080/v1\n  \
+         export CLAT_MODEL=<model id>\n  \
+         export CLAT_API_KEY=<key>    # if the server wants one\n\n\
+         Or run `clat demo`, which needs no model."
+    )]
+    NoModel,
+    #[error("CLAT_MODEL is not set; set it to the id of a model at CLAT_BASE_URL, or pass --model")]
+    NoModelVariable,
+    #[error("no model profile is active; pick one of {known} with `clat model use`")]
+    NoActiveProfile { known: String },
+    #[error("there is no model profile {name:?}; the profiles are {known}")]
+    UnknownProfile { name: String, known: String },
+    #[error("the model profile {name:?} is not usable: {problem}")]
+    Profile { name: String, problem: String },
+    #[error(
+        "the model profile {name} has no key; set {variable}, or save one with `clat model set {name} --key`"
+    )]
+    NoKey { name: String, variable: String },
+    #[error("{0}")]
+    Images(String),
+    #[error("cancelled")]
+    Cancelled,
     #[error("that question is no longer waiting for an answer")]
     NotPending,
     #[error("no standing rule can answer that question; allow it once, or deny it")]
@@ -40,6 +66,12 @@ pub enum Error {
     Closed,
     #[error("the session could not be saved: {0}")]
     NotSaved(String),
+    #[error(transparent)]
+    Route(#[from] clat_provider::RouteError),
+    #[error(transparent)]
+    Model(#[from] clat_protocol::Failure),
+    #[error(transparent)]
+    Image(#[from] clat_storage::ImageError),
     #[error(transparent)]
     Storage(#[from] clat_storage::StorageError),
     #[error(transparent)]

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use clat_host::Host;
 use clat_journal::Sessions;
 use clat_permission::Fence;
-use clat_protocol::ToolSpec;
-use clat_provider::Model;
 use clat_storage::StorageRoot;
 
 use crate::Error;
+use crate::drafts::Drafts;
 use crate::subscribers::Subscribers;
 
 pub(crate) struct Kernel {
@@ -17,11 +16,10 @@ pub(crate) struct Kernel {
     pub(crate) frontend: String,
     pub(crate) root: StorageRoot,
     pub(crate) host: Host,
-    pub(crate) tools: Arc<[ToolSpec]>,
     pub(crate) fence: Arc<Fence>,
     /// Each session gets a process service of its own from these.
     pub(crate) processes: clat_process::Settings,
-    pub(crate) model: Arc<dyn Model>,
+    pub(crate) drafts: Drafts,
     pub(crate) instructions: Arc<str>,
     pub(crate) sessions: Sessions,
     pub(crate) subscribers: Arc<Subscribers>,

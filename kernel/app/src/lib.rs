@@ -12,21 +12,26 @@
 mod approvals;
 mod archive;
 mod bootstrap;
+mod context;
 mod doctor;
+mod drafts;
 mod error;
 mod instructions;
 mod kernel;
+mod models;
 mod preferences;
 mod project;
 mod recorder;
 mod rules;
 mod run;
+mod session;
 mod subscribers;
 
 pub use archive::{Archive, Scope};
 pub use bootstrap::{Bootstrap, Setup, Trust};
 pub use clat_journal::Fork;
 pub use doctor::diagnose;
+pub use drafts::ImageSource;
 pub use error::Error;
 pub use preferences::PreferenceBook;
 pub use project::{Project, SessionChoice};
@@ -34,7 +39,12 @@ pub use rules::RuleBook;
 pub use run::RunOptions;
 pub use subscribers::Events;
 
-/// The port that a model is reached through, and the route from `CLAT_*`.
+/// The port that a model is reached through, and the user's profiles.
 pub mod model {
-    pub use clat_provider::{Model, Reply, Request, Route, RouteError, Sink};
+    pub use clat_provider::{
+        Key, Model, Reply, Request, Route, RouteError, Sink, Source, catalogue, complete, origin,
+        presets,
+    };
+
+    pub use crate::models::{ModelBook, Trial, probe_vision, try_model};
 }

@@ -71,6 +71,12 @@ impl Record {
         self.events.push(event);
         self
     }
+
+    pub(crate) fn then(mut self, later: Self) -> Self {
+        self.entries.extend(later.entries);
+        self.events.extend(later.events);
+        self
+    }
 }
 
 impl Recorder {
@@ -101,9 +107,19 @@ impl Recorder {
         self.record(Record::default().event(event));
     }
 
+    pub(crate) fn notify(&self, message: impl Into<String>) {
+        self.announce(RunEvent::Notice { message: message.into() });
+    }
+
     /// Records without waiting for the disk.
     pub(crate) fn record(&self, record: Record) {
-        self.enqueue(&mut self.state(), record, None);
+        self.record_from(|_| record);
+    }
+
+    pub(crate) fn record_from(&self, make: impl FnOnce(&State) -> Record) {
+        let mut state = self.state();
+        let record = make(&state);
+        self.enqueue(&mut state, record, None);
     }
 
     /// Returns once the record and everything before it is on the disk.

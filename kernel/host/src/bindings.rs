@@ -5,7 +5,7 @@
 wasmtime::component::bindgen!({ path: "../../wit", world: "imports" });
 
 pub(crate) use self::clat::plugin::types::{Error, Reply};
-pub(crate) use self::clat::plugin::{files, process, scan, state};
+pub(crate) use self::clat::plugin::{files, images, model, process, scan, session, state};
 
 pub(crate) mod describe {
     wasmtime::component::bindgen!({
@@ -27,6 +27,22 @@ pub(crate) mod commands {
     wasmtime::component::bindgen!({
         path: "../../wit",
         world: "commands-export",
+        with: { "clat:plugin/types": super::clat::plugin::types },
+    });
+}
+
+pub(crate) mod compaction {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "compaction-export",
+        with: { "clat:plugin/types": super::clat::plugin::types },
+    });
+}
+
+pub(crate) mod hooks {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "hooks-export",
         with: { "clat:plugin/types": super::clat::plugin::types },
     });
 }

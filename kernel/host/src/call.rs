@@ -1,25 +1,24 @@
-//! One call into a component: a tool across its two instances, or a slash command.
+//! One call into a component: a tool across its two instances, or any other export.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clat_permission::{Change, Fence, Grant, Intent, Policy};
-use clat_process::ProcessScope;
-use clat_protocol::{Effect, View};
-use futures_util::future::BoxFuture;
+use clat_permission::{Change, Grant, Intent};
+use clat_protocol::{Effect, Image, View};
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 use wasmtime::component::Instance;
 use wasmtime::{Store, Trap, UpdateDeadline};
 
 use crate::bindings::commands::CommandsExport;
+use crate::bindings::compaction::CompactionExport;
+use crate::bindings::hooks::HooksExport;
 use crate::bindings::tools::ToolsExport;
 use crate::bindings::{self, Error};
 use crate::host::Component;
 use crate::imports::{Imports, Phase};
 use crate::limits::Stop;
-use crate::{SlashCommand, Tool};
+use crate::{Compactor, Hook, Services, SlashCommand, Tool};
 
 /// How often a running guest is interrupted to look at its clock.
 const TICK: Duration = Duration::from_millis(20);
@@ -36,42 +35,17 @@ pub struct Call {
     ledger: Ledger,
 }
 
-/// What the run lends to a call.
-#[derive(Clone)]
-pub struct Services {
-    pub fence: Arc<Fence>,
-    pub processes: Arc<ProcessScope>,
-    pub caller: Arc<dyn Caller>,
-    pub cancel: CancellationToken,
-}
-
-pub trait Caller: Send + Sync {
-    /// Puts intents through the policy, and a person if need be. An error is a
-    /// message for the model.
-    fn authorize<'a>(&'a self, intents: &'a [Intent]) -> BoxFuture<'a, Result<(), String>>;
-
-    /// A value that the component set earlier in the session.
-    fn value(&self, component: &str, key: &str) -> Option<String>;
-
-    /// Identifies the model's latest reply.
-    fn reply_id(&self) -> u64;
-
-    /// The policy that a command is confined by.
-    fn policy(&self) -> Policy;
-
-    /// Passes on what a running command has just printed.
-    fn show_output(&self, text: String);
-}
-
 /// What the host saw a call ask for and do, whatever the guest reports.
 #[derive(Default)]
 pub struct Ledger {
     pub committed: Vec<Change>,
     pub values: BTreeMap<String, String>,
+    pub images: Vec<Image>,
     pub read_a_secret: bool,
     /// It waited on a job from an earlier call, which still runs.
     pub polled: bool,
     pub(crate) started_a_job: bool,
+    pub(crate) samples: usize,
     pub(crate) proposed: Vec<Intent>,
     pub(crate) grant: Grant,
 }
@@ -116,6 +90,32 @@ impl Call {
                 .call_run(store, name, &arguments)
         })
         .await
+    }
+
+    /// Returns how many messages are replaced, and by what.
+    pub async fn compact(
+        compactor: &Compactor,
+        job: &Value,
+        services: Services,
+    ) -> Result<(usize, String), CallError> {
+        let mut call = Self::of(&compactor.0, "", Effect::Read, job.to_string(), services);
+        let summary = call.enter(Phase::Aside, |store, instance, _, job| {
+            CompactionExport::new(&mut *store, instance)?
+                .clat_plugin_compaction()
+                .call_compact(store, &job)
+        });
+        summary.await.map(|summary| (summary.replaces as usize, summary.text))
+    }
+
+    pub async fn hook(hook: &Hook, event: &Value, services: Services) -> Result<(), CallError> {
+        let mut call =
+            Self::of(&hook.component, &hook.name, Effect::Read, event.to_string(), services);
+        let returned = call.enter(Phase::Aside, |store, instance, name, event| {
+            HooksExport::new(&mut *store, instance)?
+                .clat_plugin_hooks()
+                .call_on(store, name, &event)
+        });
+        returned.await.map(drop)
     }
 
     /// What the call wants to do. A tool that only reads needs no instance for this.
@@ -172,8 +172,10 @@ impl Call {
         let ledger = std::mem::take(&mut self.ledger);
         let imports = Imports::new(&self.component, self.ceiling, phase, &self.services, ledger);
         let (name, arguments) = (self.name.clone(), self.arguments.clone());
-        let instance =
-            tokio::task::spawn_blocking(move || instantiate(imports, &name, arguments, export));
+        let (done, instance) = tokio::sync::oneshot::channel();
+        tokio::task::spawn_blocking(move || {
+            instantiate(imports, &name, arguments, export, |outcome| drop(done.send(outcome)));
+        });
         let ticks = async {
             loop {
                 tokio::time::sleep(TICK).await;
@@ -185,7 +187,7 @@ impl Call {
             tokio::time::sleep(ABANDON_AFTER).await;
         };
         let (outcome, ledger) = tokio::select! {
-            joined = instance => joined.map_err(|panic| stopped(&self.component, &panic.to_string()))?,
+            joined = instance => joined.map_err(|_| stopped(&self.component, "the host panicked"))?,
             () = abandoned => return Err(Error::from(Stop::Cancelled).into()),
             never = ticks => never,
         };
@@ -197,17 +199,19 @@ impl Call {
 type Export<T> =
     fn(&mut Store<Imports>, &Instance, &str, String) -> wasmtime::Result<Result<T, Error>>;
 
+/// Calls `done` before it frees the instance, which nobody has to wait for.
 fn instantiate<T>(
     imports: Imports,
     name: &str,
     arguments: String,
     export: Export<T>,
-) -> (Result<T, CallError>, Ledger) {
+    done: impl FnOnce((Result<T, CallError>, Ledger)),
+) {
     let component = Arc::clone(&imports.component);
     let stopped = |reason: &str| stopped(&component, reason);
     let linked = match component.linked() {
         Ok(linked) => linked,
-        Err(problem) => return (Err(stopped(problem)), imports.ledger),
+        Err(problem) => return done((Err(stopped(problem)), imports.ledger)),
     };
     let mut store = Store::new(&component.engine, imports);
     store.limiter(|imports| &mut imports.memory);
@@ -221,8 +225,8 @@ fn instantiate<T>(
         export(&mut store, &instance, name, arguments)
     });
 
-    let Imports { violation, ledger, .. } = store.into_data();
-    let outcome = match (violation, outcome) {
+    let Imports { violation, ledger, .. } = store.data_mut();
+    let outcome = match (violation.take(), outcome) {
         // The guest may have swallowed the refusal and claimed success.
         (Some(violation), _) => Err(stopped(&violation)),
         (None, Ok(returned)) => returned.map_err(CallError::from),
@@ -233,7 +237,7 @@ fn instantiate<T>(
             _ => stopped(&trap.root_cause().to_string()),
         }),
     };
-    (outcome, ledger)
+    done((outcome, std::mem::take(ledger)));
 }
 
 fn stopped(component: &Component, reason: &str) -> CallError {

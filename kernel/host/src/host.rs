@@ -11,10 +11,13 @@ use wasmtime::component::InstancePre;
 use crate::imports::{self, Imports};
 use crate::{Limits, Manifest, Package, Precompiled, engine};
 
+#[derive(Default)]
 pub struct Host {
     components: Vec<Arc<Component>>,
     tools: Vec<Tool>,
     commands: Vec<SlashCommand>,
+    hooks: Vec<Hook>,
+    compactor: Option<Compactor>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +37,7 @@ pub struct Tool {
     pub spec: ToolSpec,
     /// The strongest effect that the host lets it have.
     pub effect: Effect,
+    pub needs_vision: bool,
     journal_limits: BTreeMap<String, usize>,
     pub(crate) component: Arc<Component>,
 }
@@ -42,6 +46,13 @@ pub struct SlashCommand {
     pub spec: CommandSpec,
     pub(crate) component: Arc<Component>,
 }
+
+pub struct Hook {
+    pub(crate) name: String,
+    pub(crate) component: Arc<Component>,
+}
+
+pub struct Compactor(pub(crate) Arc<Component>);
 
 pub(crate) struct Component {
     pub(crate) manifest: Manifest,
@@ -60,7 +71,7 @@ impl Host {
     ) -> Result<Self, HostError> {
         let engine = Engine::new(&engine::config())
             .map_err(|error| HostError::Engine(format!("{error:#}")))?;
-        let mut host = Self { components: Vec::new(), tools: Vec::new(), commands: Vec::new() };
+        let mut host = Self::default();
         let reserved = |name| (format!("the command /{name}"), "CLAT itself".to_owned());
         let mut owners: BTreeMap<_, _> = kernel_commands.map(reserved).collect();
         for Package { manifest, description, code } in packages {
@@ -70,7 +81,9 @@ impl Host {
             let tools = description.tools.iter().map(|tool| format!("the tool {}", tool.spec.name));
             let commands =
                 description.commands.iter().map(|command| format!("the command /{}", command.name));
-            for what in tools.chain(commands) {
+            for what in
+                tools.chain(commands).chain(description.compaction.then(|| "compaction".into()))
+            {
                 if let Some(first) = owners.insert(what.clone(), manifest.id.clone()) {
                     return Err(HostError::Duplicate { what, first, second: manifest.id });
                 }
@@ -81,11 +94,17 @@ impl Host {
             host.tools.extend(description.tools.into_iter().map(|tool| Tool {
                 spec: tool.spec,
                 effect: tool.effect,
+                needs_vision: tool.needs_vision,
                 journal_limits: tool.journal_limits,
                 component: Arc::clone(&component),
             }));
             let command = |spec| SlashCommand { spec, component: Arc::clone(&component) };
             host.commands.extend(description.commands.into_iter().map(command));
+            let hook = |name| Hook { name, component: Arc::clone(&component) };
+            host.hooks.extend(description.hooks.into_iter().map(hook));
+            if description.compaction {
+                host.compactor = Some(Compactor(Arc::clone(&component)));
+            }
             host.components.push(component);
         }
         Ok(host)
@@ -104,6 +123,15 @@ impl Host {
 
     pub fn commands(&self) -> &[SlashCommand] {
         &self.commands
+    }
+
+    /// In the order of their packages.
+    pub fn hooks(&self, name: &str) -> impl Iterator<Item = &Hook> {
+        self.hooks.iter().filter(move |hook| hook.name == name)
+    }
+
+    pub fn compactor(&self) -> Option<&Compactor> {
+        self.compactor.as_ref()
     }
 
     pub fn tools(&self) -> &[Tool] {

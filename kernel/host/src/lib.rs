@@ -11,9 +11,11 @@ mod host;
 mod imports;
 mod limits;
 mod package;
+mod ports;
 
-pub use call::{Call, CallError, Caller, Ledger, Reply, Services};
+pub use call::{Call, CallError, Ledger, Reply};
 pub use engine::{Precompiled, describe, engine_fingerprint, precompile};
-pub use host::{Host, HostError, SlashCommand, Tool};
+pub use host::{Compactor, Hook, Host, HostError, SlashCommand, Tool};
 pub use limits::Limits;
 pub use package::{Capability, Manifest, Package};
+pub use ports::{Caller, Sample, Sampled, Services, Session};

@@ -34,6 +34,9 @@ pub enum Capability {
     Scan,
     Process,
     State,
+    Model,
+    Session,
+    Images,
 }
 
 /// What the component's `describe` export returned.
@@ -43,6 +46,10 @@ pub(crate) struct Description {
     pub(crate) tools: Vec<ToolDescription>,
     #[serde(default)]
     pub(crate) commands: Vec<CommandSpec>,
+    #[serde(default)]
+    pub(crate) hooks: Vec<String>,
+    #[serde(default)]
+    pub(crate) compaction: bool,
 }
 
 #[derive(Clone, Deserialize)]
@@ -50,6 +57,8 @@ pub(crate) struct ToolDescription {
     #[serde(flatten)]
     pub(crate) spec: ToolSpec,
     pub(crate) effect: Effect,
+    #[serde(default)]
+    pub(crate) needs_vision: bool,
     #[serde(default)]
     pub(crate) journal_limits: BTreeMap<String, usize>,
 }

@@ -65,5 +65,9 @@ fn interrupted(at: Position, call_id: &str, call_seq: Option<u64>, own_seq: u64)
         error: Some(event::ToolError { name: name.into(), code: code.into() }),
         meta: serde_json::Value::Null,
     };
-    Draft { event: Event::ToolResult(result), cites: call_seq.into_iter().collect() }
+    Draft {
+        event: Event::ToolResult(result),
+        cites: call_seq.into_iter().collect(),
+        replaces: None,
+    }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::event::{AssistantChunk, Chunk, RETIRED_TYPES};
+use crate::event::{AssistantChunk, Chunk, RETIRED_TYPES, SeqRange};
 use crate::message::{Block, Role, Source};
 use crate::{Event, Position};
 
@@ -34,11 +34,13 @@ pub struct Draft {
     pub event: Event,
     /// The earlier entries that this one follows from.
     pub cites: Vec<u64>,
+    /// The messages whose place it takes in the model's context.
+    pub replaces: Option<SeqRange>,
 }
 
 impl From<Event> for Draft {
     fn from(event: Event) -> Self {
-        Self { event, cites: Vec::new() }
+        Self { event, cites: Vec::new(), replaces: None }
     }
 }
 
@@ -64,8 +66,13 @@ impl Event {
 
 impl Entry {
     pub fn new(draft: Draft, seq: u64, time: u64) -> Self {
-        let surface_op = draft.event.is_message().then_some(SurfaceOp::Append);
-        let ignorable = matches!(draft.event, Event::Rule(_));
+        let surface_op = match draft.replaces {
+            Some(SeqRange { start, end }) => {
+                Some(SurfaceOp::Replace { op: "replace".into(), start, end })
+            }
+            None => draft.event.is_message().then_some(SurfaceOp::Append),
+        };
+        let ignorable = matches!(draft.event, Event::Rule(_) | Event::Sampled(_));
         Self {
             event: draft.event,
             seq,

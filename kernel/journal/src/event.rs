@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::Position;
 use crate::message::{Block, Message};
+pub use crate::usage::Usage;
 
 macro_rules! catalogue {
     ($($tag:literal => $variant:ident($data:ty),)*) => {
@@ -55,6 +56,7 @@ catalogue! {
     "compaction/summary" => CompactionSummary(CompactionSummary),
     "compaction/end" => CompactionEnd(CompactionBound),
     "clat/rule" => Rule(RuleChange),
+    "clat/usage" => Sampled(Sampled),
 }
 
 /// Types that once changed a session's meaning, so that skipping them would misread it.
@@ -164,6 +166,15 @@ pub struct Route {
     pub model: String,
 }
 
+/// A request that a component made, which has no message to carry its usage.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sampled {
+    pub package: String,
+    #[serde(flatten)]
+    pub route: Route,
+    pub usage: clat_protocol::Usage,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum HeaderReason {
@@ -199,40 +210,6 @@ pub struct AssistantMessage {
     pub usage: Option<Usage>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Usage {
-    /// Without the cached tokens.
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cache_read_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasoning_tokens: Option<u64>,
-}
-
-impl From<clat_protocol::Usage> for Usage {
-    fn from(usage: clat_protocol::Usage) -> Self {
-        Self {
-            input_tokens: usage.input_tokens.saturating_sub(usage.cached_input_tokens.unwrap_or(0)),
-            output_tokens: usage.output_tokens,
-            cache_read_tokens: usage.cached_input_tokens,
-            reasoning_tokens: usage.reasoning_tokens,
-        }
-    }
-}
-
-impl From<Usage> for clat_protocol::Usage {
-    fn from(usage: Usage) -> Self {
-        Self {
-            input_tokens: usage.input_tokens.saturating_add(usage.cache_read_tokens.unwrap_or(0)),
-            output_tokens: usage.output_tokens,
-            cached_input_tokens: usage.cache_read_tokens,
-            reasoning_tokens: usage.reasoning_tokens,
-        }
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -77,6 +77,7 @@ impl Place {
         };
         let mut journal = Journal::create(self.beside(&header), header, frontend)?;
         lines.iter().try_for_each(|line| journal.append_line(line))?;
+        journal.attachments().copy_from(&self.attachments(), state.images.values())?;
         let mut child = Opened { journal, state, repairs: Vec::new() };
         child.end_seed()?;
         child.journal.commit().map_err(|failed| failed.into_cause())?;

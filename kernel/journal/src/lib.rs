@@ -6,6 +6,7 @@
 
 mod checkpoint;
 mod closure;
+mod compaction;
 mod entry;
 mod error;
 pub mod event;
@@ -23,9 +24,11 @@ mod sessions;
 mod state;
 mod summary;
 mod transcript;
+mod usage;
 mod writer;
 
 pub use closure::closing_entries;
+pub use compaction::Compaction;
 pub use entry::{Draft, Entry};
 pub use error::JournalError;
 pub use event::Event;
@@ -33,7 +36,7 @@ pub use fork::Fork;
 pub use header::SessionHeader;
 pub use open::Opened;
 pub use sessions::{Place, Sessions};
-pub use state::{Position, State};
+pub use state::{Author, Node, Position, State};
 pub use summary::Summary;
 pub use transcript::Transcript;
 pub use writer::{CommitError, Journal};

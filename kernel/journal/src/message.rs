@@ -1,7 +1,9 @@
 //! DSH's messages, and what they are to a model.
 
+use std::collections::BTreeSet;
+
 pub use clat_protocol::Role;
-use clat_protocol::{AssistantMessage, Item, ToolCall};
+use clat_protocol::{AssistantMessage, Image, Item, Replay, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -37,8 +39,57 @@ pub enum Block {
         is_error: bool,
     },
     Image {
-        attachment: Value,
+        attachment: Attachment,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attachment {
+    attachment_id: String,
+    media_type: String,
+    width: u32,
+    height: u32,
+    bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+}
+
+/// What requests have shown of a model, up to a reply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Findings {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measure: Option<Measure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<StatedWindow>,
+    /// The ids of images that it goes without.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lost_images: BTreeSet<String>,
+}
+
+/// A request's tokens by the estimator alone, and by the server.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measure {
+    pub estimated: u64,
+    pub reported: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StatedWindow {
+    pub tokens: u64,
+    /// What the route said at the time. The statement lapses when that changes.
+    pub configured: Option<u64>,
+}
+
+/// What CLAT keeps about a reply, under `clat` in its `replayState`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReplyMeta {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+    #[serde(flatten)]
+    pub findings: Findings,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_micro_usd: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,10 +99,14 @@ pub enum Source {
     User {},
     Plugin {
         plugin: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        compaction_id: Option<String>,
     },
     Model {
         provider: String,
         model: String,
+        #[serde(default, skip_serializing_if = "Value::is_null")]
+        replay_state: Value,
     },
     Tool {
         call_id: String,
@@ -62,8 +117,13 @@ pub enum Source {
 
 impl Message {
     pub fn user(text: &str, source: Source) -> Self {
-        let content = vec![Block::Text { text: text.into() }];
+        let content = Vec::from_iter((!text.is_empty()).then(|| Block::Text { text: text.into() }));
         Self { id: new_id(), role: Role::User, content, source }
+    }
+
+    /// The kernel's own words to the model.
+    pub fn notice(text: &str) -> Self {
+        Self::user(text, Source::Plugin { plugin: "clat".into(), compaction_id: None })
     }
 
     pub fn assistant(reply: &AssistantMessage, provider: &str, model: &str) -> Self {
@@ -79,8 +139,35 @@ impl Message {
             id: new_id(),
             role: Role::Assistant,
             content: reasoning.into_iter().chain(text).chain(calls).collect(),
-            source: Source::Model { provider: provider.into(), model: model.into() },
+            source: Source::Model {
+                provider: provider.into(),
+                model: model.into(),
+                replay_state: Value::Null,
+            },
         }
+    }
+
+    pub fn with_meta(mut self, meta: &ReplyMeta) -> Self {
+        if let Source::Model { replay_state, .. } = &mut self.source {
+            *replay_state = serde_json::json!({ "clat": meta });
+        }
+        self
+    }
+
+    pub fn with_images(mut self, images: &[Image]) -> Self {
+        let content = match &mut self.content[..] {
+            [Block::ToolResult { content, .. }] => content,
+            _ => &mut self.content,
+        };
+        content.extend(images.iter().cloned().map(|image| {
+            let Image {
+                attachment_id, media_type, width, height, bytes, display_name: name, ..
+            } = image;
+            Block::Image {
+                attachment: Attachment { attachment_id, media_type, width, height, bytes, name },
+            }
+        }));
+        self
     }
 
     pub fn tool_result(call_id: &str, text: &str, is_error: bool) -> Self {
@@ -95,6 +182,18 @@ impl Message {
 
     pub(crate) fn text(&self) -> String {
         text_of(&self.content)
+    }
+
+    pub(crate) fn images(&self) -> Vec<Image> {
+        images_of(&self.content)
+    }
+
+    /// CLAT's part of `replayState`, or null.
+    pub(crate) fn meta(&self) -> &Value {
+        match &self.source {
+            Source::Model { replay_state, .. } => &replay_state["clat"],
+            _ => &Value::Null,
+        }
     }
 
     pub(crate) fn has_text(&self) -> bool {
@@ -113,9 +212,14 @@ impl Message {
         match (self.role, &self.content[..]) {
             (Role::User, [Block::ToolResult { tool_call_id, content, is_error }]) => {
                 let call_id = tool_call_id.clone();
-                Item::ToolResult { call_id, text: text_of(content), is_error: *is_error }
+                Item::ToolResult {
+                    call_id,
+                    text: text_of(content),
+                    images: images_of(content),
+                    is_error: *is_error,
+                }
             }
-            (Role::User, blocks) => Item::User { text: text_of(blocks) },
+            (Role::User, blocks) => Item::User { text: text_of(blocks), images: images_of(blocks) },
             (Role::Assistant, blocks) => {
                 let calls = blocks.iter().filter_map(|block| match block {
                     Block::ToolCall { id, name, arguments } => Some(call_of(id, name, arguments)),
@@ -125,6 +229,7 @@ impl Message {
                     text: self.text(),
                     reasoning: self.reasoning(),
                     calls: calls.collect(),
+                    replay: Replay::deserialize(&self.meta()["replay"]).ok(),
                 })
             }
         }
@@ -134,10 +239,29 @@ impl Message {
 pub(crate) fn text_of(blocks: &[Block]) -> String {
     let texts = blocks.iter().filter_map(|block| match block {
         Block::Text { text } => Some(text.as_str()),
-        Block::Image { .. } => Some("[An image that cannot be shown]"),
         _ => None,
     });
     texts.collect::<Vec<_>>().join("\n")
+}
+
+fn images_of(blocks: &[Block]) -> Vec<Image> {
+    let image = |block: &Block| {
+        let Block::Image { attachment } = block else { return None };
+        let Attachment { attachment_id, media_type, width, height, bytes, name: display_name } =
+            attachment.clone();
+        let (original_width, original_height) = (None, None);
+        Some(Image {
+            attachment_id,
+            media_type,
+            width,
+            height,
+            bytes,
+            display_name,
+            original_width,
+            original_height,
+        })
+    };
+    blocks.iter().filter_map(image).collect()
 }
 
 pub(crate) fn call_of(id: &str, name: &str, arguments: &str) -> ToolCall {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 
-use clat_storage::{IoContext, StorageRoot, private};
+use clat_storage::{Attachments, IoContext, StorageRoot, private};
 
 use crate::frame::Encoding;
 use crate::owner::Ownership;
@@ -128,6 +128,12 @@ impl Place {
             deleted(&place.id);
         }
         Ok(())
+    }
+
+    pub(crate) fn attachments(&self) -> Attachments {
+        // The folder is ROOT/sessions/PROJECT/ID.
+        let root = self.folder.ancestors().nth(3).unwrap_or(&self.folder);
+        Attachments::new(root, self.folder.strip_prefix(root).unwrap_or(&self.folder))
     }
 
     pub(crate) fn journal(&self) -> PathBuf {

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use clat_protocol::Item;
+use clat_protocol::{Image, Item};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::entry::SurfaceOp;
-use crate::event::{ApprovalAsked, Chunk, Header};
-use crate::message::{Block, Message, Source};
+use crate::event::{ApprovalAsked, Chunk, Header, Route, TitleSource};
+use crate::message::{Block, Findings, Message, Source};
 use crate::{Entry, Event, Summary, Transcript};
 
 /// A turn is one prompt and all that follows from it. A step is one model
@@ -28,13 +28,33 @@ pub struct State {
     pub last_reply: u64,
 
     pub header: Option<Header>,
-    /// The model's context, each message after the seq of its entry.
-    surface: Vec<(u64, Arc<Item>)>,
+    /// The model's context.
+    pub surface: Vec<Node>,
+    /// Every image that the session has had, by id.
+    pub images: BTreeMap<String, Image>,
+    /// As of the latest whole reply, with the model that gave it.
+    pub findings: Option<(Route, Findings)>,
+    pub is_named_by_user: bool,
     /// By component, then by key.
     values: HashMap<String, BTreeMap<String, String>>,
     pub(crate) open: Open,
     /// Nothing has happened since the session was last opened.
     pub(crate) is_at_seed_end: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub seq: u64,
+    pub author: Author,
+    pub item: Arc<Item>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Author {
+    Person,
+    /// It stands for older messages.
+    Compaction,
+    Other,
 }
 
 /// What has begun and not ended.
@@ -57,10 +77,6 @@ pub(crate) struct OpenCall {
 }
 
 impl State {
-    pub fn conversation(&self) -> Vec<Arc<Item>> {
-        self.surface.iter().map(|(_, item)| Arc::clone(item)).collect()
-    }
-
     pub fn value(&self, component: &str, key: &str) -> Option<&str> {
         Some(self.values.get(component)?.get(key)?)
     }
@@ -81,6 +97,7 @@ impl State {
             Event::StepEnd(_) => self.open = Open { turn: self.open.turn, ..Open::default() },
             Event::UserMessage(message) => self.add_message(entry, message)?,
             Event::RequestHeader(request) => self.header = Some(request.header.clone()),
+            Event::Title(title) => self.is_named_by_user = title.source == TitleSource::User,
             Event::AssistantChunk(chunk) => {
                 if let Chunk::TextDelta { text, .. } = &chunk.chunk {
                     self.open.text.push_str(text);
@@ -90,6 +107,14 @@ impl State {
             Event::AssistantMessage(reply) => {
                 self.add_message(entry, &reply.message)?;
                 self.last_reply = entry.seq;
+                if let Source::Model { provider, model, .. } = &reply.message.source
+                    && let Ok(findings) = Findings::deserialize(reply.message.meta())
+                {
+                    self.findings = Some((
+                        Route { provider: provider.clone(), model: model.clone() },
+                        findings,
+                    ));
+                }
                 self.open.text.clear();
                 for block in &reply.message.content {
                     if let Block::ToolCall { id, name, .. } = block {
@@ -124,12 +149,20 @@ impl State {
     }
 
     fn add_message(&mut self, entry: &Entry, message: &Message) -> Result<(), String> {
-        let node = (entry.seq, Arc::new(message.to_item()));
+        let author = match message.source {
+            Source::Plugin { .. } if entry.replaces() => Author::Compaction,
+            Source::User {} => Author::Person,
+            _ => Author::Other,
+        };
+        let node = Node { seq: entry.seq, author, item: Arc::new(message.to_item()) };
+        self.images.extend(
+            node.item.images().iter().map(|image| (image.attachment_id.clone(), image.clone())),
+        );
         let Some(SurfaceOp::Replace { start, end, .. }) = entry.surface_op else {
             self.surface.push(node);
             return Ok(());
         };
-        let place = |seq| self.surface.iter().position(|(held, _)| *held == seq);
+        let place = |seq| self.surface.iter().position(|held| held.seq == seq);
         let (first, last) = (place(start).zip(place(end)))
             .filter(|(first, last)| first <= last)
             .ok_or_else(|| format!("it replaces seqs {start} to {end}, which are not in use"))?;

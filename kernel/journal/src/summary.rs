@@ -35,17 +35,24 @@ impl Summary {
                 if message.source == (Source::User {}) && !entry.replaces() =>
             {
                 self.messages += 1;
-                self.first_prompt
-                    .get_or_insert_with(|| one_line(&message.text(), MAX_PREVIEW_CHARS));
+                self.first_prompt.get_or_insert_with(|| {
+                    match (message.text(), message.images().first()) {
+                        (text, Some(image)) if text.is_empty() => image.name().into(),
+                        (text, _) => one_line(&text, MAX_PREVIEW_CHARS),
+                    }
+                });
             }
             Event::AssistantMessage(reply) => {
                 self.messages += u64::from(reply.message.has_text());
-                self.usage += reply.usage.clone().map(Into::into).unwrap_or_default();
+                let cost_micro_usd = reply.message.meta()["cost_micro_usd"].as_u64();
+                self.usage +=
+                    Usage { cost_micro_usd, ..reply.usage.map(Into::into).unwrap_or_default() };
             }
             Event::CompactionSummary(compaction) => {
                 self.compactions += 1;
-                self.usage += compaction.usage.clone().map(Into::into).unwrap_or_default();
+                self.usage += compaction.usage.map(Into::into).unwrap_or_default();
             }
+            Event::Sampled(sampled) => self.usage += sampled.usage,
             Event::SandboxMode(change) => self.mode = Some(change.mode),
             Event::Title(named) => self.title = Some(one_line(&named.title, MAX_TITLE_CHARS)),
             _ => {}

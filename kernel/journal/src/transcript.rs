@@ -1,7 +1,8 @@
 //! The whole history as people see it. Compaction takes nothing out of it.
 
 use clat_protocol::{
-    HistoryEntry, HistoryEvent, HistoryPage, Item, OutlineRow, ToolResult, TurnOutcome, one_line,
+    ContentBlock, HistoryEntry, HistoryEvent, HistoryPage, Item, OutlineRow, ToolResult,
+    TurnOutcome, one_line,
 };
 use serde::Deserialize;
 
@@ -62,7 +63,11 @@ impl Transcript {
 fn shown(event: &Event, open: &Open) -> Option<HistoryEvent> {
     Some(match event {
         Event::UserMessage(message) if message.source == (Source::User {}) => {
-            HistoryEvent::UserMessage { text: message.text() }
+            let text = message.text();
+            HistoryEvent::UserMessage {
+                content_blocks: ContentBlock::list(&text, &message.images()),
+                text,
+            }
         }
         Event::AssistantMessage(reply) => {
             let (text, reasoning) = (reply.message.text(), reply.message.reasoning());
@@ -108,7 +113,7 @@ fn shown(event: &Event, open: &Open) -> Option<HistoryEvent> {
 }
 
 fn finished(result: &event::ToolResult, open: &Open) -> Option<ToolResult> {
-    let Item::ToolResult { call_id, text, is_error } = result.message.to_item() else {
+    let Item::ToolResult { call_id, text, images, is_error } = result.message.to_item() else {
         return None;
     };
     let meta = &result.meta["clat"];
@@ -120,6 +125,7 @@ fn finished(result: &event::ToolResult, open: &Open) -> Option<ToolResult> {
             Some(summary) => summary.into(),
             None => one_line(&text, MAX_PREVIEW_CHARS),
         },
+        content_blocks: ContentBlock::list(&text, &images),
         output: text,
         views: Deserialize::deserialize(&meta["views"]).unwrap_or_default(),
         facts: meta["facts"].clone(),

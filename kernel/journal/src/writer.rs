@@ -5,7 +5,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use clat_storage::{IoContext, StorageError, private};
+use clat_storage::{Attachments, IoContext, StorageError, private};
 use rustix::fs::OFlags;
 use zstd::bulk::Compressor;
 
@@ -98,6 +98,10 @@ impl Journal {
 
     pub fn header(&self) -> &SessionHeader {
         &self.header
+    }
+
+    pub fn attachments(&self) -> Attachments {
+        self.place.attachments()
     }
 
     /// Whether a journal that is already on disk has something to commit.

@@ -116,9 +116,31 @@ pub(crate) fn expand_home(given: &str, home: Option<&Path>) -> PathBuf {
 /// Like `canonicalize`, but the path need not exist, and a dangling link leads
 /// to where a write through it would land. None for a loop of links.
 pub(crate) fn real_path(absolute: &Path) -> Option<PathBuf> {
+    if has_no_link(absolute) && !absolute.components().any(|part| part == Component::ParentDir) {
+        return Some(absolute.components().collect());
+    }
     let mut real = PathBuf::new();
     follow(&mut real, absolute, &mut 0)?;
     Some(real)
+}
+
+/// One system call in place of one for each folder, as dozens of paths are checked for a command.
+#[cfg(target_os = "linux")]
+fn has_no_link(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let opened = openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    );
+    matches!(opened, Ok(_) | Err(rustix::io::Errno::NOENT))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_no_link(_: &Path) -> bool {
+    false
 }
 
 fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) -> Option<()> {

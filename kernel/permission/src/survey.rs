@@ -13,7 +13,9 @@ use crate::{Secrets, protected};
 /// Nearer folders come first.
 const MAX_FOLDERS: usize = 20_000;
 /// A change within one tick of the file system's clock does not show in the time.
-const CLOCK_TICK: Duration = Duration::from_secs(2);
+const COARSE_TICK: Duration = Duration::from_secs(2);
+/// That of one which keeps fractions of a second.
+const FINE_TICK: Duration = Duration::from_millis(50);
 /// Large, and never the user's own files.
 const GENERATED: [&str; 5] =
     ["node_modules", "site-packages", "__pycache__", ".fingerprint", "incremental"];
@@ -73,7 +75,10 @@ impl Survey {
 }
 
 fn list(folder: &Path, modified: SystemTime, secrets: &Secrets) -> Listing {
-    let is_settled = modified.elapsed().is_ok_and(|age| age > CLOCK_TICK);
+    let is_fine =
+        modified.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() > 0);
+    let is_settled =
+        modified.elapsed().is_ok_and(|age| age > if is_fine { FINE_TICK } else { COARSE_TICK });
     let mut listing = Listing { modified: is_settled.then_some(modified), ..Listing::default() };
 
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

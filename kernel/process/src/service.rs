@@ -26,8 +26,8 @@ pub struct Settings {
     pub home: Option<PathBuf>,
     /// Where commands keep what they add to toolchain caches.
     pub caches: PathBuf,
-    /// The variables that hold CLAT's keys.
-    pub scrubbed: Vec<String>,
+    /// The variables that hold CLAT's keys. More join when the model changes.
+    pub scrubbed: Arc<Mutex<Vec<String>>>,
     /// A run's job is ended once nobody has waited on it for this long.
     pub idle_limit: Duration,
 }
@@ -151,7 +151,7 @@ impl ProcessScope {
             &command.script,
             &command.folder.path,
             command.stdio,
-            &service.settings.scrubbed,
+            &service.settings.scrubbed.lock().unwrap_or_else(PoisonError::into_inner).clone(),
         )?;
         let (tree, enforced) = match confinement {
             Some(confinement) => service

@@ -17,3 +17,9 @@ pub struct CommandOutcome {
     pub text: String,
     pub views: Vec<View>,
 }
+
+impl From<String> for CommandOutcome {
+    fn from(text: String) -> Self {
+        Self { text, views: Vec::new() }
+    }
+}

@@ -1,14 +1,16 @@
 //! The conversation as a model sees it, in no provider's dialect.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+use crate::Image;
 
 /// One entry of the model's context.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Item {
-    User { text: String },
+    User { text: String, images: Vec<Image> },
     Assistant(AssistantMessage),
-    ToolResult { call_id: String, text: String, is_error: bool },
+    ToolResult { call_id: String, text: String, images: Vec<Image>, is_error: bool },
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +18,37 @@ pub struct AssistantMessage {
     pub text: String,
     pub reasoning: String,
     pub calls: Vec<ToolCall>,
+    pub replay: Option<Replay>,
+}
+
+/// What it takes to give a reply back to its server as it came. It repeats neither
+/// the text nor the arguments, of which the journal may keep only a part.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    /// The protocol, server and model that made it. No other gets it.
+    pub origin: String,
+    pub parts: Vec<ReplayPart>,
+}
+
+/// `extra` is the server's own fields on that part.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum ReplayPart {
+    /// Signed or encrypted reasoning.
+    Opaque { block: Value },
+    /// The message's reasoning, which came under this name.
+    Reasoning { field: String },
+    /// The next bytes of the message's text.
+    Text {
+        bytes: usize,
+        #[serde(default, skip_serializing_if = "Map::is_empty")]
+        extra: Map<String, Value>,
+    },
+    /// The message's next call.
+    Call {
+        #[serde(default, skip_serializing_if = "Map::is_empty")]
+        extra: Map<String, Value>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,5 +75,25 @@ impl ToolCall {
         values
             .find_map(|value| value.as_str().filter(|text| !text.contains('\n')))
             .unwrap_or_default()
+    }
+}
+
+impl Item {
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), images: Vec::new() }
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::User { text, .. } | Self::ToolResult { text, .. } => text,
+            Self::Assistant(message) => &message.text,
+        }
+    }
+
+    pub fn images(&self) -> &[Image] {
+        match self {
+            Self::User { images, .. } | Self::ToolResult { images, .. } => images,
+            Self::Assistant(_) => &[],
+        }
     }
 }

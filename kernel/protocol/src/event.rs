@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ApprovalOutcome, ApprovalRequest, Decision, FinishReason, ReplyOutcome, StreamEvent, ToolCall,
-    Usage, View,
+    ApprovalOutcome, ApprovalRequest, ContentBlock, ContextUsage, Decision, FinishReason,
+    ModelInfo, ReplyOutcome, StreamEvent, ToolCall, Usage, View,
 };
 
 /// In each variant, `turn` counts the run's model requests from 1.
@@ -20,12 +20,15 @@ pub enum RunEvent {
     RunStarted {
         project: String,
         prompt: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        content_blocks: Vec<ContentBlock>,
         session_id: String,
     },
     ModelRequested {
         turn: u32,
         provider: String,
         model: String,
+        context: ContextUsage,
     },
     ModelStream {
         turn: u32,
@@ -71,6 +74,24 @@ pub enum RunEvent {
     },
     SteeringApplied {
         text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        content_blocks: Vec<ContentBlock>,
+    },
+    /// Old tool results were shortened for the model. The transcript keeps them whole.
+    ContextPruned {
+        results: usize,
+    },
+    /// This and its end may also come between runs.
+    CompactionStarted {
+        tokens: u64,
+    },
+    CompactionFinished {
+        tokens_before: u64,
+        tokens_after: u64,
+    },
+    /// It failed or was cancelled, and the history is as it was.
+    CompactionFailed {
+        message: String,
     },
     /// Something that the user should know, such as a repaired journal.
     Notice {
@@ -82,6 +103,10 @@ pub enum RunEvent {
     },
     SessionRenamed {
         title: String,
+    },
+    /// The next run uses another model.
+    ModelChanged {
+        model: ModelInfo,
     },
     RunCompleted {
         output: String,
@@ -97,6 +122,7 @@ pub enum RunEvent {
     },
     RunFailed {
         message: String,
+        usage: Usage,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         unsent: Vec<String>,
     },
@@ -135,6 +161,8 @@ pub struct ToolResult {
     /// The tool's own data about the result, for programs.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub facts: Value,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub content_blocks: Vec<ContentBlock>,
 }
 
 /// An event as it crosses a process boundary.

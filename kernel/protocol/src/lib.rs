@@ -8,24 +8,30 @@ mod check;
 mod command;
 mod conversation;
 mod event;
+mod image;
+mod model;
 mod permission;
 mod rule;
 mod sandbox;
 mod session;
 mod stream;
 mod terminal;
+mod usage;
 mod view;
 
 pub use check::{Check, Health};
 pub use command::{CommandOutcome, CommandSpec};
-pub use conversation::{AssistantMessage, Item, ToolCall, ToolSpec};
+pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolCall, ToolSpec};
 pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
+pub use image::{ContentBlock, Image, ImageDraft, Prompt};
+pub use model::{ModelInfo, ModelOffer, PresetInfo, Profile, ProfileInfo, Protocol, Reasoning};
 pub use permission::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Effect, Mode};
 pub use rule::Rule;
 pub use sandbox::Tier;
 pub use session::{
     HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role, SessionInfo, Setting, TurnOutcome,
 };
-pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent, Usage};
+pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent};
 pub use terminal::{harmless_json, one_line, printable};
+pub use usage::{ContextUsage, Price, Usage, grouped};
 pub use view::{Action, Row, View};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ApprovalOutcome, ToolCall, ToolResult, Usage};
+use crate::{ApprovalOutcome, ContentBlock, ToolCall, ToolResult, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {
@@ -68,6 +68,8 @@ pub struct HistoryEntry {
 pub enum HistoryEvent {
     UserMessage {
         text: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        content_blocks: Vec<ContentBlock>,
     },
     AssistantMessage {
         text: String,
@@ -132,7 +134,7 @@ impl HistoryEvent {
     /// Who said what, if this is a message with text.
     pub fn message(&self) -> Option<(Role, &str)> {
         match self {
-            Self::UserMessage { text } => Some((Role::User, text)),
+            Self::UserMessage { text, .. } => Some((Role::User, text)),
             Self::AssistantMessage { text, .. } if !text.is_empty() => {
                 Some((Role::Assistant, text))
             }

@@ -1,10 +1,8 @@
 //! What happens while a model replies.
 
-use std::ops::AddAssign;
-
 use serde::{Deserialize, Serialize};
 
-use crate::ToolCall;
+use crate::{ToolCall, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -69,27 +67,6 @@ pub struct ReplyOutcome {
     pub tool_calls: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Includes the cached tokens.
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cached_input_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasoning_tokens: Option<u64>,
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        let sum = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cached_input_tokens = sum(self.cached_input_tokens, other.cached_input_tokens);
-        self.reasoning_tokens = sum(self.reasoning_tokens, other.reasoning_tokens);
-    }
-}
-
 /// Why a model request gave no reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -100,11 +77,20 @@ pub struct Failure {
     pub status: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub provider_retry_after_ms: Option<u64>,
+    /// The window that the server named as it refused a request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context_tokens: Option<u64>,
 }
 
 impl Failure {
     pub fn new(code: FailureCode, message: impl Into<String>) -> Self {
-        Self { message: message.into(), code, status: None, provider_retry_after_ms: None }
+        Self {
+            message: message.into(),
+            code,
+            status: None,
+            provider_retry_after_ms: None,
+            context_tokens: None,
+        }
     }
 }
 
@@ -120,6 +106,13 @@ pub enum FailureCode {
     Quota,
     InvalidRequest,
     Decode,
+    Certificate,
+    /// The request does not fit the model's window.
+    Overflow,
+    ImageRefused,
+    /// The server no longer takes reasoning that it once signed.
+    ReplayRefused,
+    SpendLimit,
 }
 
 impl FailureCode {

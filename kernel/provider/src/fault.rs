@@ -1,5 +1,5 @@
-//! Reads the many shapes in which servers report an error, and tells the
-//! passing ones from the lasting.
+//! Reads the many shapes in which servers report an error, and tells which would
+//! pass by themselves, which a different request would mend, and which last.
 
 use clat_protocol::{Failure, FailureCode};
 use serde_json::Value;
@@ -23,6 +23,46 @@ const KINDS: &[(&str, FailureCode)] = &[
     ("content_", FailureCode::InvalidRequest),
     ("not_found", FailureCode::InvalidRequest),
 ];
+
+/// Few servers have a code for a request that is too long, and some call it a server error.
+const OVERFLOW_WORDS: &[&str] = &[
+    "context length",
+    "context size",
+    "context window",
+    "context limit",
+    "contextwindow",
+    "input is too long",
+    "input length",
+    "input token count",
+    "max seq len",
+    "maximum model length",
+    "model token limit",
+    "prompt exceeds",
+    "prompt is too long",
+    "prompt length",
+    "prompt too long",
+    "reduce the length",
+    "request too large",
+    "too many tokens",
+];
+/// The window's size is the first number soon after one of these.
+const BEFORE_LIMIT: &[&str] = &[
+    "n ctx",
+    "context length is",
+    "context length of",
+    "context length (",
+    "context size (",
+    "context size is",
+    "context window of",
+    "model length of",
+    "prompt length is",
+    "tokens allowed",
+    "token limit:",
+    "should be [1,",
+    "> ",
+];
+const IMAGE_WORDS: &[&str] = &["image", " vision", "multimodal", "multi modal", "must be a string"];
+const REPLAY_WORDS: &[&str] = &["signature", "encrypted content", "redacted thinking"];
 
 /// An HTTP error status with its body.
 pub(crate) fn from_response(status: u16, body: &str) -> Failure {
@@ -55,21 +95,66 @@ fn failure(http_status: Option<u16>, body: &Value) -> Failure {
         (None, Some(kind)) => kind,
     };
 
+    // Gateways nest the first server's error, so all of the text counts.
+    let text = error.to_string().to_lowercase().replace(['_', '-'], " ");
+    // A gateway's own page, or its word that it is unavailable, says nothing of the request.
+    let is_page = error.as_str().is_some_and(|text| text.trim_start().starts_with('<'));
+    let has = |words: &[&str]| {
+        !is_page && status <= Some(500) && words.iter().any(|word| text.contains(word))
+    };
+    let code = match code {
+        FailureCode::InvalidRequest | FailureCode::Server if has(&["rate limit", "per min"]) => {
+            FailureCode::RateLimit
+        }
+        FailureCode::InvalidRequest | FailureCode::Server if has(OVERFLOW_WORDS) => {
+            FailureCode::Overflow
+        }
+        FailureCode::InvalidRequest | FailureCode::Server if has(IMAGE_WORDS) => {
+            FailureCode::ImageRefused
+        }
+        FailureCode::InvalidRequest if status == Some(413) => FailureCode::Overflow,
+        FailureCode::InvalidRequest if has(REPLAY_WORDS) => FailureCode::ReplayRefused,
+        code => code,
+    };
+    let context_tokens = stated_limit(&text).filter(|_| code == FailureCode::Overflow);
+
     let said = [&error["message"], &error["msg"], &error["detail"], error]
         .into_iter()
         .find_map(Value::as_str);
     let said = said.map_or_else(|| error.to_string(), Into::into);
+    let said = if is_page { page_title(&said) } else { &said };
     let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
     let said = said[..said.floor_char_boundary(MAX_MESSAGE_BYTES)].trim_end_matches('.');
     let what = match http_status {
         Some(status) => format!("The model server answered HTTP {status}"),
         None => "The model server reported an error".into(),
     };
-    let remedy = match (code, http_status) {
-        (FailureCode::Auth, _) => " Check CLAT_API_KEY.",
-        (_, Some(300..400 | 404 | 405)) => " Check CLAT_BASE_URL and CLAT_MODEL.",
-        _ => "",
-    };
     let separator = if said.is_empty() { "" } else { ": " };
-    Failure { status, ..Failure::new(code, format!("{what}{separator}{said}.{remedy}")) }
+    Failure { status, context_tokens, ..Failure::new(code, format!("{what}{separator}{said}.")) }
+}
+
+fn page_title(html: &str) -> &str {
+    let title = html.split_once("<title>").and_then(|(_, rest)| rest.split('<').next());
+    title.unwrap_or("a web page")
+}
+
+/// A request with no image cannot have had one refused.
+pub(crate) fn without_images(failure: Failure) -> Failure {
+    match (failure.code, failure.status) {
+        (FailureCode::ImageRefused, None | Some(500..)) => {
+            Failure { code: FailureCode::Server, ..failure }
+        }
+        (FailureCode::ImageRefused, _) => Failure { code: FailureCode::InvalidRequest, ..failure },
+        _ => failure,
+    }
+}
+
+fn stated_limit(text: &str) -> Option<u64> {
+    BEFORE_LIMIT.iter().find_map(|words| {
+        let rest = text.split_once(words)?.1;
+        let start = rest.find(|first: char| first.is_ascii_digit()).filter(|&start| start < 8)?;
+        let number = rest[start..].chars().take_while(|each| each.is_ascii_digit() || *each == ',');
+        let digits: String = number.filter(char::is_ascii_digit).collect();
+        digits.parse().ok().filter(|tokens| (256..100_000_000).contains(tokens))
+    })
 }

@@ -1,84 +1,221 @@
-//! Which model to use, and where it is.
+//! A profile, checked and made ready to use.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::fmt;
 
+use clat_protocol::{Failure, ModelInfo, Profile, Protocol, Reasoning};
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use reqwest::Url;
-use reqwest::header::HeaderValue;
 
-use crate::Model;
-use crate::chat::Chat;
+use crate::http::{Http, is_credential};
+use crate::presets::{Efforts, Preset};
+use crate::{Model, Reply, Request, Sink, body, complete, exchange, fault, messages};
 
-/// The variables that may hold a key. No child process gets them.
-pub const KEY_VARIABLES: &[&str] = &["CLAT_API_KEY"];
-/// A local model can be silent for minutes before its first token.
-const DEFAULT_IDLE: Duration = Duration::from_secs(300);
+const DEFAULT_MAX_IMAGES: usize = 8;
+const MIN_CONTEXT_TOKENS: u64 = 256;
+const MAX_TOKENS: u64 = 100_000_000;
+const MASK: &str = "[hidden]";
 
 pub struct Route {
-    pub(crate) base_url: Url,
-    pub(crate) model: String,
-    pub(crate) key: Option<String>,
-    /// How long the server may stay silent. There is no limit on a reply's length.
-    pub(crate) idle: Duration,
+    pub(crate) http: Http,
+    /// Complete.
+    pub(crate) profile: Profile,
+    pub(crate) preset: &'static Preset,
+    pub(crate) protocol: Protocol,
+    info: ModelInfo,
+}
+
+/// Where a route was set, which is where its faults are mended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    Variables,
+    Profile(String),
+}
+
+pub struct Key {
+    pub secret: String,
+    /// None if it was saved.
+    pub variable: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum RouteError {
-    #[error(
-        "no model is configured: {0} is not set. Point CLAT at an OpenAI-compatible server:\n\n  \
-         export CLAT_BASE_URL=http://127.0.0.1:8080/v1\n  \
-         export CLAT_MODEL=<model id>\n  \
-         export CLAT_API_KEY=<key>    # if the server wants one\n\n\
-         Or run `clat demo`, which needs no model."
-    )]
-    Missing(&'static str),
-    #[error("{name} is not usable: {remedy}")]
-    Invalid { name: &'static str, remedy: &'static str },
+    #[error("there is no preset {id:?}; the presets are {known}")]
+    UnknownPreset { id: String, known: String },
+    #[error("{setting} is not usable: {remedy}")]
+    Invalid { setting: String, remedy: String },
 }
 
 impl Route {
-    /// Reads the `CLAT_*` variables through `variable`.
-    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self, RouteError> {
-        let get = |name| variable(name).map(|v| v.trim().to_owned()).filter(|v| !v.is_empty());
-        let require = |name| get(name).ok_or(RouteError::Missing(name));
-        let invalid = |name, remedy| RouteError::Invalid { name, remedy };
-
-        let base_url = (Url::parse(&require("CLAT_BASE_URL")?).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or(invalid(
-                "CLAT_BASE_URL",
-                "give a whole URL, such as http://127.0.0.1:8080/v1",
-            ))?;
-        let model = require("CLAT_MODEL")?;
-        if get("CLAT_PROTOCOL").is_some_and(|protocol| protocol != "chat") {
-            return Err(invalid("CLAT_PROTOCOL", "this version speaks only `chat`"));
-        }
-        let key = get("CLAT_API_KEY");
-        if key.as_ref().is_some_and(|key| !key.is_ascii() || HeaderValue::from_str(key).is_err()) {
-            return Err(invalid(
-                "CLAT_API_KEY",
-                "it has characters that no key has; copy it again",
-            ));
-        }
-        let idle = get("CLAT_IDLE_SECONDS").map_or(Ok(DEFAULT_IDLE), |seconds| {
-            (seconds.parse::<u32>().ok().filter(|&seconds| seconds > 0))
-                .map(|seconds| Duration::from_secs(seconds.into()))
-                .ok_or(invalid("CLAT_IDLE_SECONDS", "give a whole number of seconds, from 1"))
-        })?;
-        Ok(Self { base_url, model, key, idle })
+    /// Opens no connection yet. With no model in the profile it can only list models.
+    pub fn new(profile: Profile, key: Option<Key>, source: Source) -> Result<Self, RouteError> {
+        let mut profile = complete(profile)?;
+        check(&profile, &source)?;
+        let (preset, protocol) = (Preset::of(&profile)?, profile.protocol.unwrap_or_default());
+        let model = profile.model.clone().unwrap_or_default();
+        let efforts = preset.entry(&model).map_or(&preset.efforts, |entry| &entry.efforts);
+        profile.reasoning = profile.reasoning.or(efforts.as_ref().map(|_| Reasoning::High));
+        let dialect = if protocol == Protocol::Messages {
+            "anthropic-compatible"
+        } else {
+            "openai-compatible"
+        };
+        let info = ModelInfo {
+            provider: profile.preset.clone().unwrap_or(dialect.into()),
+            profile: if let Source::Profile(name) = &source { Some(name.clone()) } else { None },
+            context_tokens: profile.context_tokens,
+            max_output_tokens: (profile.max_output_tokens)
+                .or((protocol == Protocol::Messages).then_some(messages::DEFAULT_MAX_TOKENS)),
+            images: profile.images,
+            max_images: preset.max_images.unwrap_or(DEFAULT_MAX_IMAGES),
+            // A model that is listed with no levels would refuse one.
+            reasoning: profile
+                .reasoning
+                .filter(|_| efforts.is_some() || preset.entry(&model).is_none()),
+            price: profile.price.clone(),
+            spend_limit: profile.spend_limit,
+            model,
+        };
+        Ok(Self { http: Http::new(&profile, key, source)?, profile, preset, protocol, info })
     }
 
-    /// Opens no connection yet.
-    pub fn into_model(self) -> Arc<dyn Model> {
-        Arc::new(Chat::new(self))
+    /// For a route that differs from the saved profile that it came from.
+    pub fn altered(mut self) -> Self {
+        self.info.profile = None;
+        self
+    }
+
+    pub fn lacks_key(&self) -> bool {
+        self.preset.needs_key && self.http.key.is_none()
+    }
+
+    /// Tells this model's replays from any other's.
+    pub(crate) fn replay_origin(&self) -> String {
+        let host = self.http.base_url.host_str().unwrap_or_default();
+        format!("{} {host} {}", self.protocol, self.info.model)
+    }
+
+    /// The level for a request, with the vendor's word for it.
+    pub(crate) fn effort(&self, request: &Request) -> Option<(Reasoning, String)> {
+        let level = self.info.reasoning?;
+        let level = if request.session.is_some() { level } else { Reasoning::Low };
+        let entry = self.preset.entry(&self.info.model);
+        let words: Option<&Efforts> =
+            entry.map_or(&self.preset.efforts, |entry| &entry.efforts).as_ref();
+        Some((level, words.map_or(level.to_string(), |words| words[level as usize].clone())))
+    }
+}
+
+impl Model for Route {
+    fn info(&self) -> &ModelInfo {
+        &self.info
+    }
+
+    fn stream<'a>(
+        &'a self,
+        request: &'a Request,
+        sink: Sink<'a>,
+    ) -> BoxFuture<'a, Result<Reply, Failure>> {
+        let settled = |failure| {
+            if request.images.is_empty() { fault::without_images(failure) } else { failure }
+        };
+        exchange::attempt(self, request, sink)
+            .map_err(move |failure| self.http.explain(settled(failure)))
+            .boxed()
+    }
+
+    fn quota(&self) -> BoxFuture<'_, Result<Vec<String>, Failure>> {
+        let asked = async {
+            match &self.preset.quota {
+                Some(quota) => quota.ask(&self.http).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        asked.boxed()
     }
 }
 
 /// Shows no key, and no part of the URL that could hold one.
-impl std::fmt::Display for Route {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (origin, path) = (self.base_url.origin().ascii_serialization(), self.base_url.path());
-        let key = if self.key.is_some() { "with a key" } else { "with no key" };
-        write!(formatter, "{} at {origin}{path}, {key}", self.model)
+impl fmt::Display for Route {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = match &self.http.key {
+            Some(Key { variable: Some(variable), .. }) => format!("with the key in {variable}"),
+            Some(_) => "with a saved key".into(),
+            None => "with no key".into(),
+        };
+        let (model, url) = (&self.info.model, shown(&self.http.base_url));
+        write!(formatter, "{model} at {url} ({}), {key}", self.protocol)
     }
+}
+
+impl Source {
+    /// What the user calls a field of the profile.
+    pub(crate) fn setting(&self, field: &str) -> String {
+        match self {
+            Self::Variables => format!("CLAT_{}", field.to_uppercase()),
+            Self::Profile(name) => format!("--{} of the profile {name}", field.replace('_', "-")),
+        }
+    }
+
+    pub(crate) fn invalid(&self, field: &str, remedy: impl Into<String>) -> RouteError {
+        RouteError::Invalid { setting: self.setting(field), remedy: remedy.into() }
+    }
+}
+
+fn check(profile: &Profile, source: &Source) -> Result<(), RouteError> {
+    let require = |holds: bool, field, remedy: &str| {
+        if holds { Ok(()) } else { Err(source.invalid(field, remedy)) }
+    };
+    let is_count =
+        |tokens: Option<u64>, min| tokens.is_none_or(|n| (min..=MAX_TOKENS).contains(&n));
+    let window = "give a number of tokens from 256 to 100000000";
+    require(is_count(profile.context_tokens, MIN_CONTEXT_TOKENS), "context_tokens", window)?;
+    let output = "give a number of tokens from 16 to 100000000";
+    require(is_count(profile.max_output_tokens, 16), "max_output_tokens", output)?;
+    require(
+        profile.idle_seconds != Some(0),
+        "idle_seconds",
+        "give a whole number of seconds, from 1",
+    )?;
+    let is_mild = profile.temperature.is_none_or(|value| (0.0..=2.0).contains(&value));
+    require(is_mild, "temperature", "give a number from 0 to 2")?;
+    let is_name = |name: &String| {
+        name.starts_with(|first: char| !first.is_ascii_digit())
+            && name.chars().all(|each| each.is_ascii_alphanumeric() || each == '_')
+    };
+    require(
+        profile.key_env.iter().all(is_name),
+        "key_env",
+        "give a variable's name, not its value",
+    )?;
+    match profile.body.iter().flatten().find(|(field, _)| body::MANAGED.contains(&field.as_str())) {
+        Some((field, _)) => {
+            Err(source.invalid("body", format!("CLAT sets {field:?} itself; leave it out")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The scheme, host and port of a profile's own base URL.
+pub fn origin(profile: &Profile) -> Option<String> {
+    Some(Url::parse(profile.base_url.as_ref()?).ok()?.origin().ascii_serialization())
+}
+
+/// A profile without whatever could be a key.
+pub fn masked(mut profile: Profile) -> Profile {
+    profile.base_url =
+        profile.base_url.map(|url| Url::parse(&url).map_or(MASK.into(), |url| shown(&url)));
+    profile.headers.iter_mut().flatten().for_each(|(_, value)| *value = MASK.into());
+    let in_body = profile
+        .body
+        .iter_mut()
+        .flatten()
+        .filter(|(name, value)| is_credential(name) && value.is_string());
+    in_body.for_each(|(_, value)| *value = MASK.into());
+    profile
+}
+
+fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'))
 }

@@ -131,9 +131,7 @@ impl Payloads {
 
 pub(crate) fn undecodable(text: &str) -> Failure {
     let start = text.trim()[..text.trim().floor_char_boundary(200)].replace('\n', " ");
-    let message = format!(
-        "The model server sent something that is not a reply: {start:?}. Check CLAT_BASE_URL."
-    );
+    let message = format!("The model server sent something that is not a reply: {start:?}.");
     Failure::new(FailureCode::Decode, message)
 }
 

@@ -8,7 +8,8 @@ use crate::Unit;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Credentials {
-    /// By vendor.
+    /// By a profile's name and its server, as `work https://example.com`. So a profile
+    /// that is pointed elsewhere does not take its key along.
     pub keys: BTreeMap<String, String>,
 }
 

@@ -1,13 +1,15 @@
-//! The storage root: private files, locks and the control plane.
+//! The storage root: private files, locks, the control plane and attachments.
 //!
 //! Start at [`StorageRoot::inspect`], which writes nothing. Several processes
 //! may share one root, so none keeps a copy of a file: a change locks the root,
 //! rereads the file and replaces it in one step.
 
+mod attachments;
 mod credentials;
 mod error;
 mod legacy;
 mod lock;
+mod picture;
 pub mod private;
 mod root;
 mod rules;
@@ -17,9 +19,11 @@ mod trust;
 mod unit;
 mod workspaces;
 
+pub use attachments::Attachments;
 pub use credentials::Credentials;
 pub use error::{IoContext, StorageError};
 pub use lock::FolderLock;
+pub use picture::{ImageError, Picture};
 pub use root::StorageRoot;
 pub use settings::{Preferences, Settings};
 pub use unit::Unit;

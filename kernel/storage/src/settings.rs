@@ -10,6 +10,9 @@ use crate::Unit;
 pub struct Settings {
     /// Only those that were set, so that the others follow their defaults.
     pub preferences: Map<String, Value>,
+    /// By name. Each is parsed when it is used, so that one bad profile costs only itself.
+    pub profiles: Map<String, Value>,
+    pub active_profile: Option<String>,
 }
 
 impl Unit for Settings {
@@ -23,10 +26,13 @@ impl Unit for Settings {
 #[serde(default)]
 pub struct Preferences {
     pub keep_command_output: bool,
+    pub spend_limit: u64,
 }
 
 impl Preferences {
     /// Each one's name and meaning.
-    pub const ALL: &[(&str, &str)] =
-        &[("keep_command_output", "Save what commands print, so the model has it after a resume")];
+    pub const ALL: &[(&str, &str)] = &[
+        ("keep_command_output", "Save what commands print, so the model has it after a resume"),
+        ("spend_limit", "The most tokens, in and out, that one run may use; 0 for no limit"),
+    ];
 }

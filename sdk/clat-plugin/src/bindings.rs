@@ -39,3 +39,23 @@ pub mod commands_export {
         with: { "clat:plugin/types@1.0.0": crate::bindings::clat::plugin::types },
     });
 }
+
+pub mod compaction_export {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "compaction-export",
+        pub_export_macro: true,
+        export_macro_name: "export_compaction",
+        with: { "clat:plugin/types@1.0.0": crate::bindings::clat::plugin::types },
+    });
+}
+
+pub mod hooks_export {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "hooks-export",
+        pub_export_macro: true,
+        export_macro_name: "export_hooks",
+        with: { "clat:plugin/types@1.0.0": crate::bindings::clat::plugin::types },
+    });
+}

@@ -30,11 +30,14 @@ mod error;
 mod reply;
 mod tool;
 
+pub mod compaction;
 pub mod files;
+pub mod hooks;
+pub mod model;
 pub mod process;
 
 pub use approval::{Approved, Intent, approve};
-pub use bindings::clat::plugin::{scan, state};
+pub use bindings::clat::plugin::{images, scan, session, state};
 pub use clat_plugin_macros::{command, tool};
 pub use error::{Error, Result};
 pub use reply::{Action, Reply, Row, View};
@@ -45,36 +48,57 @@ pub use tool::Effect;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::arguments::{Arguments, Parameter};
-    pub use crate::bindings::{commands_export, describe_export, tools_export};
+    pub use crate::bindings::{
+        commands_export, compaction_export, describe_export, hooks_export, tools_export,
+    };
     pub use crate::command::Command;
-    pub use crate::tool::{Plugin, Tool};
+    pub use crate::tool::{AfterTurn, Compact, Plugin, Tool};
 }
 
-/// Exports the listed [`tool`]s, and [`command`]s if there are any. Use it once in a crate.
+/// Exports what a crate offers. Use it once, with any of these in this order:
+/// `tools: […]`, `commands: […]`, `compaction: function`, `after_turn: function`.
 #[macro_export]
 macro_rules! export {
     (
-        tools: [$($($tool:ident)::+),* $(,)?]
-        $(, commands: [$($($command:ident)::+),* $(,)?])? $(,)?
+        $(tools: [$($($tool:ident)::+),* $(,)?] $(,)?)?
+        $(commands: [$($($command:ident)::+),* $(,)?] $(,)?)?
+        $(compaction: $compaction:ident $(,)?)?
+        $(after_turn: $after_turn:ident $(,)?)?
     ) => {
         /// This crate as a CLAT component.
         pub struct Component;
 
         impl $crate::__private::Plugin for Component {
-            const TOOLS: &[$crate::__private::Tool] = &[$($($tool)::+::TOOL),*];
-            const COMMANDS: &[$crate::__private::Command] = &[$($($($command)::+::COMMAND),*)?];
+            $(const TOOLS: &[$crate::__private::Tool] = &[$($($tool)::+::TOOL),*];)?
+            $(const COMMANDS: &[$crate::__private::Command] = &[$($($command)::+::COMMAND),*];)?
+            $(const COMPACTION: Option<$crate::__private::Compact> = Some($compaction);)?
+            $(const AFTER_TURN: Option<$crate::__private::AfterTurn> = Some($after_turn);)?
         }
 
         // WIT's export names are not valid symbols for a native linker.
         #[cfg(target_arch = "wasm32")]
         #[allow(unsafe_code, unused_imports)]
         const _: () = {
-            use $crate::__private::{commands_export, describe_export, tools_export};
+            use $crate::__private::{
+                commands_export, compaction_export, describe_export, hooks_export, tools_export,
+            };
             describe_export::export_describe!(Component with_types_in describe_export);
-            tools_export::export_tools!(Component with_types_in tools_export);
+            // Each `stringify!` only ties its export to the key that calls for it.
             $(
-                const _: &[&str] = &[$(stringify!($($command)::+)),*];
+                const _: &str = stringify!($($($tool)+)*);
+                tools_export::export_tools!(Component with_types_in tools_export);
+            )?
+            $(
+                const _: &str = stringify!($($($command)+)*);
                 commands_export::export_commands!(Component with_types_in commands_export);
+            )?
+            $(
+                const _: &str = stringify!($compaction);
+                compaction_export::export_compaction!(Component with_types_in compaction_export);
+            )?
+            $(
+                const _: &str = stringify!($after_turn);
+                hooks_export::export_hooks!(Component with_types_in hooks_export);
             )?
         };
     };

@@ -8,7 +8,7 @@ use crate::bindings::clat::plugin::types;
 use crate::bindings::describe_export::exports::clat::plugin::describe;
 use crate::bindings::tools_export::exports::clat::plugin::tools;
 use crate::command::Command;
-use crate::{Error, Reply, Result, approval};
+use crate::{Error, Reply, Result, approval, compaction, hooks};
 
 /// The most that a tool can do. The kernel refuses anything stronger.
 #[derive(Clone, Copy, Serialize)]
@@ -22,14 +22,20 @@ pub enum Effect {
 }
 
 pub trait Plugin {
-    const TOOLS: &[Tool];
-    const COMMANDS: &[Command];
+    const TOOLS: &[Tool] = &[];
+    const COMMANDS: &[Command] = &[];
+    const COMPACTION: Option<Compact> = None;
+    const AFTER_TURN: Option<AfterTurn> = None;
 }
+
+pub type Compact = fn(compaction::Job) -> Result<compaction::Summary>;
+pub type AfterTurn = fn(hooks::Turn) -> Result<()>;
 
 pub struct Tool {
     pub name: &'static str,
     pub description: &'static str,
     pub effect: Effect,
+    pub needs_vision: bool,
     pub parameters: &'static [Parameter],
     pub run: fn(Arguments) -> Result<Reply>,
 }
@@ -45,6 +51,7 @@ impl Tool {
             "name": self.name,
             "description": self.description,
             "effect": self.effect,
+            "needs_vision": self.needs_vision,
             "parameters": arguments::schema(self.parameters),
             "journal_limits": journal_limits,
         })
@@ -65,7 +72,10 @@ impl<P: Plugin> describe::Guest for P {
         let command =
             |each: &Command| json!({ "name": each.name, "description": each.description });
         let commands: Vec<_> = P::COMMANDS.iter().map(command).collect();
-        json!({ "tools": tools, "commands": commands }).to_string()
+        let (hooks, compacts) =
+            (Vec::from_iter(P::AFTER_TURN.map(|_| hooks::AFTER_TURN)), P::COMPACTION.is_some());
+        json!({ "tools": tools, "commands": commands, "hooks": hooks, "compaction": compacts })
+            .to_string()
     }
 }
 

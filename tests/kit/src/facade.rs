@@ -1,9 +1,11 @@
 //! A scenario's project mounted in this process, as a frontend would have it.
 
-use clat_app::model::Route;
+use std::sync::Arc;
+
+use clat_app::model::{Route, Source};
 use clat_app::{Bootstrap, Events, Project, RunOptions, SessionChoice, Setup, Trust};
 use clat_host::Package;
-use clat_protocol::{ApprovalRequest, RunEvent, ToolResult};
+use clat_protocol::{ApprovalRequest, Profile, RunEvent, ToolResult};
 
 use crate::{PATIENCE, Scenario, Script, Server};
 
@@ -39,19 +41,30 @@ impl Scenario {
     }
 
     pub fn setup(&self, server: &Server) -> Setup {
-        let route = Route::from_variables(|name| match name {
-            "CLAT_BASE_URL" => Some(server.url()),
-            "CLAT_MODEL" => Some("scripted".into()),
-            _ => None,
-        });
-        let setup = Setup::new(clat_bundle::packages(), route.unwrap().into_model());
+        let setup = Setup::new(clat_bundle::packages(), server.model(Profile::default()));
         Setup { home: Some(self.path("../home")), ..setup }
     }
 }
 
+impl Server {
+    /// This server as a model, with what `profile` says of it.
+    pub fn model(&self, profile: Profile) -> Arc<Route> {
+        let here = Profile {
+            base_url: Some(self.url()),
+            model: Some("scripted".into()),
+            ..Profile::default()
+        };
+        Arc::new(Route::new(profile.or(here), None, Source::Variables).unwrap())
+    }
+}
+
 impl Mounted {
-    pub async fn start(&self, prompt: &str) {
-        self.project.start_run(prompt, RunOptions::default()).await.unwrap();
+    /// Nothing follows the run in the background, so the script is the run's alone.
+    pub async fn start(&self, prompt: impl Into<clat_protocol::Prompt>) {
+        self.project
+            .start_run(prompt, RunOptions { stays_open: false, ..RunOptions::default() })
+            .await
+            .unwrap();
     }
 
     /// Reads events until `pick` takes one.

@@ -5,10 +5,13 @@ mod facade;
 mod machine;
 mod outcome;
 mod process;
+mod protocols;
+mod request;
 mod scenario;
 mod script;
 mod server;
 mod terminal;
+mod tls;
 
 use std::time::{Duration, Instant};
 
@@ -16,10 +19,13 @@ pub use facade::{Mounted, test_packages};
 pub use machine::Machine;
 pub use outcome::Outcome;
 pub use process::{Exec, Running};
+pub use protocols::{PROTOCOLS, Said};
+pub use request::Request;
 pub use scenario::Scenario;
 pub use script::{Script, Step, call_delta, chunk, finish};
-pub use server::{Request, Server};
+pub use server::Server;
 pub use terminal::Terminal;
+pub use tls::{REMOTE_HOST, authority_pem};
 
 /// Only a test that is broken waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -54,6 +54,11 @@ impl Exec {
         self
     }
 
+    /// Leaves the model to the profiles.
+    pub fn with_no_route(self) -> Self {
+        self.with(|command| command.env_remove("CLAT_BASE_URL").env_remove("CLAT_MODEL"))
+    }
+
     /// For whatever else a test needs of the command.
     pub fn with(mut self, change: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         change(&mut self.command);
@@ -84,6 +89,7 @@ impl Exec {
 
     pub fn spawn(mut self) -> Running {
         self.user.map(|user| self.command.uid(user).gid(user));
+        heed_hangups(&mut self.command);
         let mut child = self.machine.run(|| self.command.spawn()).unwrap();
         let (stdout, stderr) =
             (Collector::of(child.stdout.take()), Collector::of(child.stderr.take()));
@@ -123,6 +129,16 @@ impl Running {
         self.wait()
     }
 
+    /// For work that takes longer than any other test's.
+    pub fn wait_for(mut self, seconds: u32) -> Outcome {
+        for _ in 0..seconds {
+            if self.child.try_wait().unwrap().is_none() {
+                thread::sleep(std::time::Duration::from_secs(1));
+            }
+        }
+        self.wait()
+    }
+
     pub fn wait(mut self) -> Outcome {
         eventually("clat exits", || self.child.try_wait().unwrap().is_some());
         Outcome {
@@ -138,6 +154,19 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
+}
+
+/// Under `nohup`, the suite would hand down an ignored SIGHUP.
+// Only the child itself can change that, between fork and exec.
+#[allow(unsafe_code)]
+fn heed_hangups(command: &mut Command) {
+    // SAFETY: `signal` is async-signal-safe, and nothing is allocated.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGHUP, libc::SIG_DFL);
+            Ok(())
+        })
+    };
 }
 
 /// Gathers what a stream gives, in the background.

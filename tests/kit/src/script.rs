@@ -1,16 +1,23 @@
 //! What the scripted model does, request by request.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::Request;
+use crate::{Request, Said};
 
 pub(crate) type Responder = Box<dyn FnOnce(&Request) -> Step + Send>;
 
 #[derive(Default)]
-pub struct Script(pub(crate) Vec<Responder>);
+pub struct Script {
+    steps: VecDeque<Responder>,
+    afterwards: Option<Rule>,
+}
+
+type Rule = Arc<dyn Fn(&Request) -> Step + Send + Sync>;
 
 /// One HTTP response, down to its bytes and their timing.
 #[derive(Clone)]
@@ -36,11 +43,21 @@ impl Script {
     }
 
     pub fn says(self, text: &str) -> Self {
-        self.then(Step::text(text))
+        self.replies(Said::text(text))
     }
 
     pub fn calls(self, tool: &str, arguments: Value) -> Self {
-        self.then(Step::calls(&[(tool, arguments)]))
+        self.replies(Said::default().call(tool, arguments))
+    }
+
+    /// In whichever protocol the request comes.
+    pub fn replies(self, said: Said) -> Self {
+        self.responds(move |request| said.to(request))
+    }
+
+    /// For every request past the steps.
+    pub fn always(self, rule: impl Fn(&Request) -> Step + Send + Sync + 'static) -> Self {
+        Self { afterwards: Some(Arc::new(rule)), ..self }
     }
 
     pub fn runs(self, command: &str) -> Self {
@@ -57,8 +74,16 @@ impl Script {
 
     /// A step that is made when its request comes, and may act meanwhile.
     pub fn responds(mut self, responder: impl FnOnce(&Request) -> Step + Send + 'static) -> Self {
-        self.0.push(Box::new(responder));
+        self.steps.push_back(Box::new(responder));
         self
+    }
+
+    pub(crate) fn next(&mut self) -> Option<Responder> {
+        let rule = self
+            .afterwards
+            .clone()
+            .map(|rule| Box::new(move |request: &Request| rule(request)) as Responder);
+        self.steps.pop_front().or(rule)
     }
 }
 
@@ -101,6 +126,15 @@ impl Step {
 
     pub fn event(self, data: Value) -> Self {
         self.bytes(format!("data: {data}\n\n"))
+    }
+
+    /// Each is named by its type, if it has one.
+    pub fn events(events: impl IntoIterator<Item = Value>) -> Self {
+        events.into_iter().fold(Self::stream(), |step, event| {
+            let name =
+                event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+            step.bytes(format!("{name}data: {event}\n\n"))
+        })
     }
 
     /// A finish reason, then the end marker.

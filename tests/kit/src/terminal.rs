@@ -34,6 +34,13 @@ impl Terminal {
         (&self.keyboard).write_all(keys.as_bytes()).unwrap();
     }
 
+    pub fn echoes(&self) -> bool {
+        rustix::termios::tcgetattr(&self.end)
+            .unwrap()
+            .local_modes
+            .contains(rustix::termios::LocalModes::ECHO)
+    }
+
     /// Every byte that has been written to it.
     pub fn output(&self) -> String {
         self.screen.text()

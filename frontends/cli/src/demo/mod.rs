@@ -29,10 +29,10 @@ pub(crate) fn run() -> Result<Exit> {
          sandbox, the permission checks and the journal are real, in a throwaway project.\n\n> {PROMPT}\n"
     );
 
-    let setup = Setup::new(clat_bundle::packages(), Arc::new(model::Scripted));
+    let setup = Setup::new(clat_bundle::packages(), Arc::new(model::Scripted::new()));
     let bootstrap = Bootstrap::open(&folder, &scratch.path().join("storage"))?;
     let project = bootstrap.mount(Trust::Granted, setup, SessionChoice::New)?;
     let options = Options { yes: true, ..Options::default() };
     let interrupt = crate::signals::interrupt()?;
-    crate::block_on(async { Ok(clat_exec::run(&project, PROMPT, options, interrupt).await) })
+    crate::block_on(async { Ok(clat_exec::run(&project, PROMPT.into(), options, interrupt).await) })
 }

@@ -5,13 +5,23 @@ use std::collections::HashMap;
 
 use clat_app::model::{Model, Reply, Request, Sink};
 use clat_protocol::{
-    AssistantMessage, Failure, FailureCode, FinishReason, Item, StreamEvent, ToolCall,
+    AssistantMessage, Failure, FailureCode, FinishReason, Item, ModelInfo, StreamEvent, ToolCall,
 };
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, ready};
 use serde_json::{Value, json};
 
-pub(super) struct Scripted;
+pub(super) struct Scripted(ModelInfo);
+
+impl Scripted {
+    pub(super) fn new() -> Self {
+        Self(ModelInfo {
+            provider: "demo".into(),
+            model: "scripted".into(),
+            ..ModelInfo::default()
+        })
+    }
+}
 
 struct Step {
     /// Text that the previous result must hold.
@@ -55,12 +65,8 @@ fn script() -> [Step; 6] {
 }
 
 impl Model for Scripted {
-    fn provider(&self) -> &str {
-        "demo"
-    }
-
-    fn name(&self) -> &str {
-        "scripted"
+    fn info(&self) -> &ModelInfo {
+        &self.0
     }
 
     fn stream<'a>(
@@ -99,8 +105,8 @@ fn reply(request: &Request, sink: Sink<'_>) -> Result<Reply, Failure> {
         },
         message: AssistantMessage {
             text: step.says.into(),
-            reasoning: "".into(),
             calls: Vec::from_iter(call),
+            ..AssistantMessage::default()
         },
         broken_calls: HashMap::new(),
         usage: None,

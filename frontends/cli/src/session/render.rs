@@ -1,8 +1,8 @@
 //! Sessions as text.
 
 use clat_protocol::{
-    ApprovalOutcome, HistoryEntry, HistoryEvent, SessionInfo, ToolResult, TurnOutcome, View,
-    one_line,
+    ApprovalOutcome, ContentBlock, HistoryEntry, HistoryEvent, SessionInfo, ToolResult,
+    TurnOutcome, View, one_line,
 };
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -45,7 +45,8 @@ pub(super) fn brief(info: &SessionInfo, entries: &[HistoryEntry]) -> String {
             lines.push(format!("\n── Turn {turn} · {}", local_time(entry.time_ms)));
         }
         match &entry.event {
-            HistoryEvent::UserMessage { text } => {
+            HistoryEvent::UserMessage { text, content_blocks } => {
+                let text = with_images(text, content_blocks);
                 lines.push(text.lines().map(|line| format!("> {line}\n")).collect());
             }
             HistoryEvent::AssistantMessage { text, .. } if !text.is_empty() => {
@@ -72,7 +73,9 @@ pub(super) fn markdown(info: &SessionInfo, entries: &[HistoryEntry]) -> String {
             blocks.push(format!("## {speaker}"));
         }
         match &entry.event {
-            HistoryEvent::UserMessage { text } => blocks.push(with_fences_closed(text)),
+            HistoryEvent::UserMessage { text, content_blocks } => {
+                blocks.push(with_images(&with_fences_closed(text), content_blocks))
+            }
             HistoryEvent::AssistantMessage { text, reasoning } => {
                 blocks.push(reasoning.lines().map(|line| format!("> {line}\n")).collect());
                 blocks.push(with_fences_closed(text));
@@ -90,6 +93,11 @@ pub(super) fn markdown(info: &SessionInfo, entries: &[HistoryEntry]) -> String {
     }
     let blocks = blocks.iter().map(|block| block.trim_end()).filter(|block| !block.is_empty());
     blocks.collect::<Vec<_>>().join("\n\n") + "\n"
+}
+
+fn with_images(text: &str, blocks: &[ContentBlock]) -> String {
+    let images = blocks.iter().filter_map(ContentBlock::image);
+    images.fold(text.into(), |text, image| format!("{text}\n[Image: {image}]"))
 }
 
 fn result_blocks(result: &ToolResult) -> Vec<String> {
@@ -144,6 +152,7 @@ fn facts(info: &SessionInfo) -> Vec<String> {
     let mut facts = vec![info.id.clone()];
     facts.extend(info.project.clone());
     facts.push(format!("started {}", local_time(info.created_at_ms)));
+    facts.extend((info.usage.total() > 0).then(|| info.usage.to_string()));
     facts.extend(info.forked_from.as_ref().map(|parent| format!("forked from {parent}")));
     facts
 }

@@ -1,17 +1,11 @@
 //! Slash commands, which run outside any turn: the kernel's own, and the components'.
 
-use std::sync::Arc;
+use clat_host::Call;
+use clat_protocol::{Action, CommandOutcome, CommandSpec, Row, SessionInfo, View, grouped};
+use clat_storage::Preferences;
 
-use clat_host::{Call, Caller, Services};
-use clat_permission::{Intent, Policy};
-use clat_protocol::{Action, CommandOutcome, CommandSpec, Row, SessionInfo, View};
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, ready};
-use tokio_util::sync::CancellationToken;
-
-use super::{Project, Session, SessionChoice};
+use super::{Project, SessionChoice};
 use crate::Error;
-use crate::recorder::Recorder;
 
 /// No component may take these names.
 pub(crate) const KERNEL_COMMANDS: &[(&str, &str)] = &[
@@ -19,11 +13,17 @@ pub(crate) const KERNEL_COMMANDS: &[(&str, &str)] = &[
     ("clear", "The same as /new"),
     ("resume", "List this project's sessions, or go on with one: /resume ID"),
     ("rename", "Name this session: /rename TITLE"),
+    ("model", "List the model profiles, or use one: /model NAME"),
+    ("usage", "Show this session's tokens and cost, and the vendor's quota"),
+    ("compact", "Summarise older messages to make room: /compact [what to keep]"),
+    ("vision-probe", "Find out whether the model can see images, and turn them on if so"),
 ];
 
 impl Project {
     pub fn commands(&self) -> Vec<CommandSpec> {
-        let own = KERNEL_COMMANDS.iter().map(|&(name, description)| CommandSpec {
+        let is_on =
+            |(name, _): &&(&str, _)| *name != "compact" || self.kernel.host.compactor().is_some();
+        let own = KERNEL_COMMANDS.iter().filter(is_on).map(|&(name, description)| CommandSpec {
             name: name.into(),
             description: description.into(),
         });
@@ -56,9 +56,16 @@ impl Project {
                     self.session_info().title.unwrap_or_default()
                 )
             }
+            ("model", name) => return self.model_command(name).await,
+            ("usage", _) => return self.usage_command().await,
+            ("vision-probe", _) => return self.vision_command().await,
+            ("compact", focus) if self.kernel.host.compactor().is_some() => {
+                let (before, after) = self.compact(focus).await?;
+                format!("Compacted from about {} tokens to {}.", grouped(before), grouped(after))
+            }
             (name, arguments) => return self.run_component_command(name, arguments).await,
         };
-        Ok(CommandOutcome { text, views: Vec::new() })
+        Ok(text.into())
     }
 
     async fn run_component_command(
@@ -72,13 +79,7 @@ impl Project {
                 self.commands().iter().map(|command| format!("/{}", command.name)).collect();
             Error::UnknownCommand { name: name.into(), known: known.join(", ") }
         })?;
-        let Session { recorder, processes } = self.current().session.clone();
-        let services = Services {
-            fence: Arc::clone(&self.kernel.fence),
-            processes: Arc::new(processes.scope()),
-            caller: Arc::new(OutsideTurn(recorder)),
-            cancel: CancellationToken::new(),
-        };
+        let services = self.context(&Preferences::default()).services_outside_calls();
         let reply = Call::command(command, arguments, services).await;
         let reply = reply.map_err(|error| Error::Command(error.message))?;
         Ok(CommandOutcome { text: reply.text, views: reply.views })
@@ -107,27 +108,4 @@ fn session_picker(sessions: &[SessionInfo]) -> CommandOutcome {
     let text = rows.iter().map(|row| row.cells.join("  ")).collect::<Vec<_>>().join("\n");
     let columns = ["Session", "Used", "Turns", "Title"].map(Into::into).into();
     CommandOutcome { text, views: vec![View::Table { columns, rows }] }
-}
-
-/// Grants nothing that would need an approval.
-struct OutsideTurn(Arc<Recorder>);
-
-impl Caller for OutsideTurn {
-    fn authorize<'a>(&'a self, _: &'a [Intent]) -> BoxFuture<'a, Result<(), String>> {
-        ready(Err("A slash command cannot ask for an approval.".into())).boxed()
-    }
-
-    fn policy(&self) -> Policy {
-        Policy::AlwaysAsk
-    }
-
-    fn value(&self, component: &str, key: &str) -> Option<String> {
-        self.0.state().value(component, key).map(Into::into)
-    }
-
-    fn reply_id(&self) -> u64 {
-        self.0.state().last_reply
-    }
-
-    fn show_output(&self, _: String) {}
 }

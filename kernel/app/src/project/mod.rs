@@ -1,30 +1,36 @@
 //! A trusted project: one open session, and at most one run in it.
 
 mod commands;
+mod model;
 mod sessions;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use clat_host::Call;
 use clat_journal::Event;
 use clat_journal::event::SandboxMode;
-use clat_protocol::{Answer, ApprovalRequest, Mode};
+use clat_protocol::{Answer, ApprovalRequest, ImageDraft, Mode, Prompt};
+use clat_provider::Model;
+use clat_storage::Preferences;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::commands::KERNEL_COMMANDS;
-use self::sessions::Session;
 pub use self::sessions::SessionChoice;
 use crate::approvals::Answered;
+use crate::context::Context;
 use crate::kernel::Kernel;
 use crate::recorder::{Record, Recorder};
 use crate::run::Run;
-use crate::{Error, Events, RunOptions};
+use crate::session::Session;
+use crate::{Error, Events, ImageSource, RunOptions, drafts, preferences};
 
 pub struct Project {
     kernel: Arc<Kernel>,
     current: Mutex<Current>,
     /// Held across whatever replaces the session or the run. False once closed.
     is_open: tokio::sync::Mutex<bool>,
-    /// Writes that no run waits for.
+    /// Work that no run waits for.
     background: TaskTracker,
 }
 
@@ -32,11 +38,28 @@ struct Current {
     session: Session,
     /// The latest run, which may have ended.
     run: Option<Arc<Run>>,
+    model: Arc<dyn Model>,
+    /// Ends the hooks that follow the latest run.
+    afterwards: CancellationToken,
+    /// Ends a command that is waiting for the model. Cancelled while there is none.
+    command: CancellationToken,
 }
 
 impl Project {
-    pub(crate) fn new(kernel: Kernel, opened: clat_journal::Opened) -> Result<Self, Error> {
-        let current = Mutex::new(Current { session: Session::start(&kernel, opened)?, run: None });
+    pub(crate) fn new(
+        kernel: Kernel,
+        opened: clat_journal::Opened,
+        model: Arc<dyn Model>,
+    ) -> Result<Self, Error> {
+        let (session, over) = (Session::start(&kernel, opened)?, CancellationToken::new());
+        over.cancel();
+        let current = Mutex::new(Current {
+            session,
+            run: None,
+            model,
+            afterwards: over.clone(),
+            command: over,
+        });
         Ok(Self {
             kernel: Arc::new(kernel),
             current,
@@ -65,34 +88,53 @@ impl Project {
         self.recorder().record(Record::default().entry(Event::SandboxMode(SandboxMode { mode })));
     }
 
+    /// Checks and normalises an image, for a [`Prompt`] to name.
+    pub async fn stage_image(&self, source: ImageSource) -> Result<ImageDraft, Error> {
+        self.check_image_count(1)?;
+        self.kernel.blocking(move |kernel| kernel.drafts.stage(&source)).await
+    }
+
+    pub fn discard_image(&self, draft_id: &str) {
+        self.kernel.drafts.discard(draft_id);
+    }
+
+    /// Whether one message to the present model can have so many.
+    pub fn check_image_count(&self, count: usize) -> Result<(), Error> {
+        drafts::check_count(count, &self.model())
+    }
+
     /// Returns once the prompt is on the disk. From then on the run is followed
     /// through its events, and it ends with exactly one terminal event.
-    pub async fn start_run(&self, prompt: &str, options: RunOptions) -> Result<(), Error> {
-        if prompt.trim().is_empty() {
-            return Err(Error::EmptyMessage);
-        }
+    pub async fn start_run(
+        &self,
+        prompt: impl Into<Prompt>,
+        options: RunOptions,
+    ) -> Result<(), Error> {
+        let submission = self.kernel.drafts.submit(prompt.into(), &self.model())?;
         let _transition = self.idle().await?;
         self.catch_up().await?;
-        let Session { recorder, processes } = self.current().session.clone();
-        let run = Run::new(Arc::clone(&self.kernel), recorder, &processes, options)?;
+        let preferences = preferences::load(&self.kernel.root)?;
+        let run = Run::new(self.context(&preferences), preferences, options);
         self.current().run = Some(Arc::clone(&run));
-        run.start(prompt.into()).await?;
+        Arc::clone(&run).start(submission).await?;
         self.select_in_background();
+        if options.stays_open {
+            self.follow_up(run);
+        }
         Ok(())
     }
 
     /// Queues a message for the run's next model request. [`Error::Idle`] means
     /// that it came too late, and should start a run of its own.
-    pub fn steer(&self, text: &str) -> Result<(), Error> {
-        if text.trim().is_empty() {
-            return Err(Error::EmptyMessage);
-        }
-        self.run().ok_or(Error::Idle)?.steering.push(text)
+    pub fn steer(&self, message: impl Into<Prompt>) -> Result<(), Error> {
+        let submission = self.kernel.drafts.submit(message.into(), &self.model())?;
+        self.run().ok_or(Error::Idle)?.steering.push(submission)
     }
 
-    /// Does nothing if no run is in progress.
+    /// Stops the run or the compaction, if one is in progress.
     pub fn cancel(&self) {
         self.run().inspect(|run| run.cancel.cancel());
+        self.current().command.cancel();
     }
 
     /// The questions that a frontend which has just joined should show.
@@ -109,8 +151,10 @@ impl Project {
     /// Ends the run with its processes, then the other jobs, the session and the
     /// event streams. Closing twice is harmless.
     pub async fn close(&self) -> Result<(), Error> {
+        self.cancel();
         let mut is_open = self.is_open.lock().await;
         *is_open = false;
+        self.current().afterwards.cancel();
         if let Some(run) = self.run() {
             run.cancel.cancel();
             run.ended().await;
@@ -125,6 +169,9 @@ impl Project {
     /// Excludes other transitions. A run that is already winding down is waited
     /// for, so that steering which came too late can always become a prompt.
     async fn idle(&self) -> Result<tokio::sync::MutexGuard<'_, bool>, Error> {
+        if !self.current().command.is_cancelled() {
+            return Err(Error::Busy);
+        }
         let is_open = self.is_open.lock().await;
         match self.run() {
             _ if !*is_open => return Err(Error::Closed),
@@ -132,7 +179,43 @@ impl Project {
             Some(_) => return Err(Error::Busy),
             None => {}
         }
+        // A local server answers one request at a time, so even a title would hold up what comes next.
+        self.current().afterwards.cancel();
         Ok(is_open)
+    }
+
+    /// Runs the hooks that follow a completed turn.
+    fn follow_up(&self, run: Arc<Run>) {
+        let context = run.context.sequel(CancellationToken::new());
+        self.current().afterwards = context.cancel.clone();
+        self.background.spawn(async move {
+            run.ended().await;
+            let Some(event) = run.completion.get() else { return };
+            for hook in context
+                .kernel
+                .host
+                .hooks("after_turn")
+                .take_while(|_| !context.cancel.is_cancelled())
+            {
+                // Nobody is waiting for it, so only a fault in the component is news.
+                match Call::hook(hook, event, context.services_outside_calls()).await {
+                    Err(error) if error.code == "STOPPED" => {
+                        context.session.recorder.notify(error.message)
+                    }
+                    _ => {}
+                }
+            }
+        });
+    }
+
+    fn context(&self, preferences: &Preferences) -> Arc<Context> {
+        let Current { session, model, .. } = &*self.current();
+        Context::new(
+            Arc::clone(&self.kernel),
+            session.clone(),
+            Arc::clone(model),
+            preferences.spend_limit,
+        )
     }
 
     async fn settle(&self) {
@@ -158,5 +241,6 @@ impl Drop for Project {
     /// A run must not go on acting for a project that nobody holds.
     fn drop(&mut self) {
         self.cancel();
+        self.current().afterwards.cancel();
     }
 }

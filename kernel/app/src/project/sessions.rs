@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use clat_journal::event::{Title, TitleSource};
-use clat_journal::{Event, JournalError, Opened};
-use clat_process::ProcessService;
-use clat_protocol::{HistoryPage, OutlineRow, RunEvent, SessionInfo, one_line};
+use clat_journal::event::TitleSource;
+use clat_journal::{JournalError, Opened};
+use clat_protocol::{HistoryPage, OutlineRow, RunEvent, SessionInfo};
 
-use super::{Current, Project};
+use super::Project;
 use crate::Error;
 use crate::kernel::Kernel;
-use crate::recorder::{Record, Recorder};
+use crate::recorder::Recorder;
+use crate::session::{Session, titled};
 
-const MAX_TITLE_CHARS: usize = 200;
 const MAX_PAGE_MESSAGES: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,24 +22,6 @@ pub enum SessionChoice {
     Latest,
     /// An id, or the start of one.
     Id(String),
-}
-
-#[derive(Clone)]
-pub(super) struct Session {
-    pub(super) recorder: Arc<Recorder>,
-    pub(super) processes: Arc<ProcessService>,
-}
-
-impl Session {
-    pub(super) fn start(kernel: &Kernel, opened: Opened) -> Result<Self, Error> {
-        let recorder = Recorder::start(opened, Arc::clone(&kernel.subscribers))?;
-        Ok(Self { recorder, processes: ProcessService::new(kernel.processes.clone()) })
-    }
-
-    pub(super) async fn close(&self) -> Result<(), Error> {
-        self.processes.close().await;
-        self.recorder.close().await
-    }
 }
 
 impl Project {
@@ -68,14 +49,10 @@ impl Project {
     }
 
     pub async fn rename_session(&self, title: &str) -> Result<(), Error> {
-        let title = one_line(title, MAX_TITLE_CHARS);
-        if title.is_empty() {
+        if title.trim().is_empty() {
             return Err(Error::EmptyTitle);
         }
-        let entry =
-            Title { title: title.clone(), message_seqs: Vec::new(), source: TitleSource::User };
-        let record =
-            Record::default().entry(Event::Title(entry)).event(RunEvent::SessionRenamed { title });
+        let record = titled(title, TitleSource::User, Vec::new());
         let recorder = self.recorder();
         if recorder.has_turns() {
             return recorder.commit(record).await;
@@ -114,7 +91,8 @@ impl Project {
                 message: format!("As the last session closed, {error}."),
             });
         }
-        *self.current() = Current { session: new.clone(), run: None };
+        self.current().run = None;
+        self.current().session = new.clone();
         new.recorder
             .announce(RunEvent::SessionChanged { session_id: new.recorder.header.id.clone() });
         Ok(())
@@ -136,6 +114,7 @@ impl Project {
             reopened => reopened,
         };
         let opened = self.kernel.blocking(reopen).await?;
+        self.current().session.attachments = Arc::new(opened.journal.attachments());
         self.current().session.recorder =
             Recorder::start(opened, Arc::clone(&self.kernel.subscribers))?;
         let mode = failed.state().summary.mode;

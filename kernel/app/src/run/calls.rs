@@ -7,8 +7,11 @@ use clat_journal::event::{self, ResultMeta, ToolError};
 use clat_journal::message::Message;
 use clat_journal::{Draft, Event, Position};
 use clat_permission::Change;
-use clat_protocol::{Effect, FinishReason, RunEvent, ToolCall, ToolResult, View};
-use futures_util::future::join_all;
+use clat_protocol::{
+    ContentBlock, Effect, FinishReason, Image, RunEvent, ToolCall, ToolResult, View,
+};
+use futures_util::FutureExt;
+use futures_util::future::{join, join_all};
 use serde_json::Value;
 
 use super::gate::Gate;
@@ -92,6 +95,7 @@ async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&
         fence: Arc::clone(&run.kernel.fence),
         processes: Arc::clone(&run.processes),
         caller: gate.clone(),
+        session: run.context.clone(),
         cancel: run.cancel.clone(),
     };
     let mut instance = Call::new(tool, &call.arguments, services);
@@ -113,11 +117,16 @@ async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&
             run.session.record(record.event(started));
             instance.run(intents).await
         }
-        // No side effect happens before its call is on the disk.
-        Ok(intents) => match run.session.commit(record.event(started)).await {
-            Ok(()) => instance.run(intents).await,
-            Err(error) => Err(CallError { code: "FAILED", message: error.to_string() }),
-        },
+        // The instance starts during the sync, and its side effects wait for the gate's word.
+        Ok(intents) => {
+            let commit = run.session.commit(record.event(started)).map(|committed| {
+                let committed = committed.map_err(|error| error.to_string());
+                let _ = gate.recorded.set(committed.clone());
+                committed.map_err(|message| CallError { code: "FAILED", message })
+            });
+            let (committed, outcome) = join(commit, instance.run(intents)).await;
+            committed.and(outcome)
+        }
     };
     let keeps_output = run.preferences.keep_command_output && tool.effect == Effect::Execute;
     let outcome = outcome
@@ -136,17 +145,23 @@ fn find_tool<'a>(
     if let Some(problem) = broken {
         return Err(CallError { code: "INVALID", message: problem.into() });
     }
-    run.kernel.host.tool(&call.name).ok_or_else(|| {
-        let names: Vec<_> = run.kernel.tools.iter().map(|tool| tool.name.as_str()).collect();
-        let message =
-            format!("There is no tool named {:?}. The tools are: {}.", call.name, names.join(", "));
-        CallError { code: "NOT_FOUND", message }
-    })
+    let names: Vec<_> = run.context.tools.iter().map(|tool| tool.name.as_str()).collect();
+    run.kernel.host.tool(&call.name).filter(|_| names.contains(&call.name.as_str())).ok_or_else(
+        || {
+            let message = format!(
+                "There is no tool named {:?}. The tools are: {}.",
+                call.name,
+                names.join(", ")
+            );
+            CallError { code: "NOT_FOUND", message }
+        },
+    )
 }
 
 /// A call's result in its three forms: for the model, for people, for the journal.
 struct Finished {
     result: ToolResult,
+    images: Vec<Image>,
     error: Option<ToolError>,
     /// What the journal keeps in place of the output.
     saved_text: Option<String>,
@@ -172,7 +187,9 @@ impl Finished {
         });
         let summary =
             reply.summary.as_ref().unwrap_or(&reply.text).lines().next().unwrap_or_default();
+        let images = if error.is_none() { ledger.images } else { Vec::new() };
         let result = ToolResult {
+            content_blocks: ContentBlock::list(&reply.text, &images),
             call_id: call.id.clone(),
             tool_name: call.name.clone(),
             is_error: error.is_some(),
@@ -191,20 +208,22 @@ impl Finished {
         if saved_text.is_none() && size(&result.views) <= MAX_SAVED_VIEW_BYTES {
             meta.views = result.views.clone();
         }
-        Self { result, error, saved_text, meta, polled: ledger.polled }
+        Self { result, images, error, saved_text, meta, polled: ledger.polled }
     }
 
     fn add_to(self, record: Record, run: &Run, at: Position) -> Record {
-        let Self { result, error, saved_text, meta, .. } = self;
+        let Self { result, images, error, saved_text, meta, .. } = self;
         let call_seq = run.session.state().call_seq(&result.call_id);
         let draft = |text: &str| Draft {
             event: Event::ToolResult(event::ToolResult {
                 at,
-                message: Message::tool_result(&result.call_id, text, result.is_error),
+                message: Message::tool_result(&result.call_id, text, result.is_error)
+                    .with_images(&images),
                 error: error.clone(),
                 meta: (&meta).into(),
             }),
             cites: call_seq.into_iter().collect(),
+            replaces: None,
         };
         let record = match &saved_text {
             Some(saved) => record.private_entry(draft(saved), draft(&result.output)),

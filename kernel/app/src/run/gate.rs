@@ -9,6 +9,7 @@ use clat_permission::{Intent, Policy, Question, Rules, Verdict, judge, strongest
 use clat_protocol::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Rule, RunEvent, ToolCall};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use tokio::sync::SetOnce;
 
 use super::Run;
 use crate::approvals::Answered;
@@ -24,11 +25,13 @@ pub(super) struct Gate {
     call: ToolCall,
     /// The subjects that were granted, and who approved them.
     granted: Mutex<(Vec<String>, Option<String>)>,
+    /// How the commit of the call went.
+    pub(super) recorded: SetOnce<Result<(), String>>,
 }
 
 impl Gate {
     pub(super) fn new(run: Arc<Run>, call: ToolCall) -> Self {
-        Self { run, call, granted: Mutex::default() }
+        Self { run, call, granted: Mutex::default(), recorded: SetOnce::new() }
     }
 
     pub(super) fn granted(&self) -> (Vec<String>, Option<String>) {
@@ -86,9 +89,7 @@ impl Gate {
             Ok(rules) if rules.is_empty() => verdict,
             Ok(rules) => with(rules),
             Err(error) => {
-                session.announce(RunEvent::Notice {
-                    message: format!("No standing rule applies: {error}."),
-                });
+                session.notify(format!("No standing rule applies: {error}."));
                 verdict
             }
         }
@@ -202,17 +203,13 @@ impl Caller for Gate {
         self.decide(intents).boxed()
     }
 
+    fn recorded(&self) -> BoxFuture<'_, Result<(), String>> {
+        self.recorded.wait().map(Clone::clone).boxed()
+    }
+
     fn policy(&self) -> Policy {
         let mode = self.run.session.state().summary.mode.unwrap_or_default();
         if self.run.options.use_mode { Policy::Mode(mode) } else { Policy::AlwaysAsk }
-    }
-
-    fn value(&self, component: &str, key: &str) -> Option<String> {
-        self.run.session.state().value(component, key).map(Into::into)
-    }
-
-    fn reply_id(&self) -> u64 {
-        self.run.session.state().last_reply
     }
 
     fn show_output(&self, text: String) {

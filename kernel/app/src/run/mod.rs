@@ -12,14 +12,15 @@ mod steering;
 mod turn;
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clat_journal::closing_entries;
 use clat_journal::event::{AbortReason, Failure, TurnEndReason};
-use clat_process::{ProcessScope, ProcessService};
+use clat_process::ProcessScope;
 use clat_protocol::RunEvent;
 use clat_storage::Preferences;
 use futures_util::FutureExt;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +28,8 @@ use self::steering::Steering;
 use self::turn::Turn;
 use crate::Error;
 use crate::approvals::Approvals;
+use crate::context::Context;
+use crate::drafts::Submission;
 use crate::kernel::Kernel;
 use crate::recorder::{Record, Recorder};
 
@@ -39,17 +42,20 @@ pub struct RunOptions {
     pub assume_yes: bool,
     /// Follow the session's mode. Otherwise every side effect asks.
     pub use_mode: bool,
+    /// The project stays open afterwards, so there is time for work in the background.
+    pub stays_open: bool,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { attended: true, assume_yes: false, use_mode: true }
+        Self { attended: true, assume_yes: false, use_mode: true, stays_open: true }
     }
 }
 
 pub(crate) struct Run {
     kernel: Arc<Kernel>,
     session: Arc<Recorder>,
+    pub(crate) context: Arc<Context>,
     options: RunOptions,
     preferences: Preferences,
     processes: Arc<ProcessScope>,
@@ -57,6 +63,8 @@ pub(crate) struct Run {
     pub(crate) steering: Steering,
     pub(crate) approvals: Approvals,
     ended: CancellationToken,
+    /// What hooks are told of the turn, once it has completed.
+    pub(crate) completion: OnceLock<Value>,
 }
 
 /// Why a turn stopped short of an answer.
@@ -72,6 +80,12 @@ impl Halt {
     }
 }
 
+impl From<clat_protocol::Failure> for Halt {
+    fn from(failure: clat_protocol::Failure) -> Self {
+        Self::Failed((&failure).into())
+    }
+}
+
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::failed("STORAGE", error.to_string())
@@ -80,33 +94,32 @@ impl From<Error> for Halt {
 
 impl Run {
     pub(crate) fn new(
-        kernel: Arc<Kernel>,
-        session: Arc<Recorder>,
-        processes: &Arc<ProcessService>,
+        context: Arc<Context>,
+        preferences: Preferences,
         options: RunOptions,
-    ) -> Result<Arc<Self>, Error> {
-        Ok(Arc::new(Self {
-            preferences: crate::preferences::load(&kernel.root)?,
-            processes: Arc::new(processes.scope()),
-            kernel,
-            session,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            kernel: Arc::clone(&context.kernel),
+            session: Arc::clone(&context.session.recorder),
+            processes: Arc::new(context.session.processes.scope()),
+            cancel: context.cancel.clone(),
+            context,
             options,
-            cancel: CancellationToken::new(),
+            preferences,
             steering: Steering::default(),
             approvals: Approvals::default(),
             ended: CancellationToken::new(),
-        }))
+            completion: OnceLock::new(),
+        })
     }
 
     /// Returns once the prompt is durable. If it cannot be, there is no run and no event.
-    pub(crate) async fn start(self: Arc<Self>, prompt: String) -> Result<(), Error> {
+    pub(crate) async fn start(self: Arc<Self>, submission: Submission) -> Result<(), Error> {
         let (admitted, admission) = oneshot::channel();
         tokio::spawn(async move {
             let _ended = self.ended.clone().drop_guard();
             let mut turn = Turn::new(&self);
-            if let Err(error) = turn.admit(&prompt).await {
-                // The user is told that the prompt was not taken, so it must not be saved later.
-                self.session.poison(error.cause_of_not_saving());
+            if let Err(error) = turn.admit(&submission).await {
                 self.steering.seal();
                 let _ = admitted.send(Err(error));
                 return;
@@ -119,6 +132,10 @@ impl Run {
                         "CLAT hit a bug of its own. The session is intact.",
                     ))
                 });
+            if let Ok(answer) = &outcome {
+                let event = json!({ "turn": turn.number(), "prompt": submission.prompt.text, "answer": answer });
+                self.completion.get_or_init(|| event);
+            }
             self.finish(&turn, outcome).await;
         });
         admission.await.unwrap_or(Err(Error::Closed))
@@ -133,8 +150,8 @@ impl Run {
         self.cancel.cancel();
         self.processes.close().await;
 
-        let (turns, usage) = (turn.requests, turn.usage);
-        let failed = |message| RunEvent::RunFailed { message, unsent: unsent.clone() };
+        let (turns, usage) = (turn.requests, self.context.spending.usage());
+        let failed = |message| RunEvent::RunFailed { message, usage, unsent: unsent.clone() };
         let (reason, terminal) = match outcome {
             Ok(output) => {
                 (TurnEndReason::Completed, RunEvent::RunCompleted { output, turns, usage })

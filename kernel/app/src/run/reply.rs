@@ -1,76 +1,115 @@
 //! One model request: streamed to the frontends, and recorded.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use clat_journal::event::{self, AssistantChunk, Chunk};
-use clat_journal::message::Message;
+use clat_journal::message::{Message, ReplyMeta};
 use clat_journal::{Event, Position, new_id};
-use clat_protocol::{ReplyOutcome, RunEvent, StreamEvent};
-use clat_provider::{Reply, Request};
+use clat_protocol::{Failure, ReplyOutcome, RunEvent, StreamEvent};
+use clat_provider::Reply;
 
 use super::{Halt, Run};
+use crate::context::Prepared;
 use crate::recorder::Record;
 
 /// Text that has been shown survives a crash after this long.
 const SAVE_TEXT_EVERY: Duration = Duration::from_millis(200);
+/// Each is a different request from the one before.
+const MAX_RECOVERIES: u32 = 6;
 
-pub(super) async fn request(run: &Run, at: Position) -> Result<Reply, Halt> {
-    let Run { kernel, session, .. } = run;
-    let (provider, model) = (kernel.model.provider().into(), kernel.model.name().into());
-    session.announce(RunEvent::ModelRequested { turn: at.step, provider, model });
-    let request = Request {
-        instructions: Arc::clone(&kernel.instructions),
-        tools: Arc::clone(&kernel.tools),
-        conversation: session.state().conversation(),
+/// Returns the reply, and whether it was cut because it filled the window.
+pub(super) async fn request(run: &Run, at: Position) -> Result<(Reply, bool), Halt> {
+    let stream = Stream {
+        run,
+        at,
+        retry_id: new_id(),
+        retries: AtomicU32::new(0),
+        unsaved: Mutex::default(),
+        has_spoken: false.into(),
     };
-
-    let stream = Stream { run, at, retry_id: new_id(), unsaved: Mutex::default() };
-    let sink = |event| stream.relay(event);
-    let reply = tokio::select! {
-        biased;
-        () = run.cancel.cancelled() => {
-            session.record(stream.take_unsaved().unwrap_or_default());
+    let mut recoveries = 0..MAX_RECOVERIES;
+    loop {
+        let prepared = run.context.prepare().await;
+        if run.cancel.is_cancelled() {
             return Err(Halt::Cancelled);
         }
-        reply = clat_provider::ask(&*kernel.model, &request, &sink) => reply,
-        halt = stream.keep_saving() => return Err(halt),
-    };
-    let reply = reply.map_err(|failure| Halt::Failed((&failure).into()))?;
-    session.record(stream.record_of(&reply));
-    Ok(reply)
+        let mut prepared = prepared?;
+        match stream.attempt(&mut prepared).await? {
+            Ok(reply) => {
+                let filled_window = run.context.learn_from_reply(&reply, &prepared);
+                run.session.record(stream.record_of(&reply));
+                return Ok((reply, filled_window));
+            }
+            // A refusal comes before any text, so there is nothing for a frontend to take back.
+            Err(failure)
+                if !stream.has_spoken.load(Ordering::Relaxed)
+                    && recoveries.next().is_some()
+                    && run.context.learn(&failure, &prepared) => {}
+            Err(failure) => return Err(failure.into()),
+        }
+    }
 }
 
 struct Stream<'a> {
     run: &'a Run,
     at: Position,
     retry_id: String,
+    /// Of the whole step, which is how DSH numbers them.
+    retries: AtomicU32,
     unsaved: Mutex<String>,
+    has_spoken: AtomicBool,
 }
 
 impl Stream<'_> {
+    async fn attempt(&self, prepared: &mut Prepared) -> Result<Result<Reply, Failure>, Halt> {
+        let Run { session, context, cancel, .. } = self.run;
+        let event::Route { provider, model } = context.route();
+        session.announce(RunEvent::ModelRequested {
+            turn: self.at.step,
+            provider,
+            model,
+            context: prepared.usage,
+        });
+        let sink = |event| self.relay(event);
+        tokio::select! {
+            biased;
+            () = cancel.cancelled() => {
+                session.record(self.take_unsaved().unwrap_or_default());
+                Err(Halt::Cancelled)
+            }
+            reply = context.ask(&mut prepared.request, prepared.usage, true, &sink) => Ok(reply),
+            halt = self.keep_saving() => Err(halt),
+        }
+    }
+
     fn relay(&self, event: StreamEvent) {
         let (at, retry_id) = (self.at, || self.retry_id.clone());
         let mut record = Record::default();
         match &event {
             StreamEvent::TextDelta { delta } | StreamEvent::RefusalDelta { delta } => {
                 self.unsaved().push_str(delta);
+                self.has_spoken.fetch_or(!delta.is_empty(), Ordering::Relaxed);
             }
             StreamEvent::RetryScheduled { retry, max_retries, delay_ms, failure } => {
                 self.unsaved().clear();
+                self.has_spoken.store(false, Ordering::Relaxed);
+                let number = self.retries.fetch_add(1, Ordering::Relaxed) + 1;
                 record = record.entry(Event::Retry(event::Retry {
                     retry_id: retry_id(),
                     at,
-                    provider: self.run.kernel.model.provider().into(),
+                    provider: self.run.context.route().provider,
                     mode: "normal".into(),
                     policy_key: "clat".into(),
-                    retry: *retry,
-                    max_retries: Some(*max_retries),
+                    retry: number,
+                    max_retries: Some(number - retry + max_retries),
                     delay_ms: (*delay_ms).into(),
                     failure: failure.into(),
                 }));
             }
-            &StreamEvent::RetryStarted { retry } => {
+            StreamEvent::RetryStarted { .. } => {
+                let retry = self.retries.load(Ordering::Relaxed);
                 let started = event::RetryStarted { retry_id: retry_id(), at, retry };
                 record = record.entry(Event::RetryStarted(started));
             }
@@ -100,11 +139,16 @@ impl Stream<'_> {
     }
 
     fn record_of(&self, reply: &Reply) -> Record {
-        let kernel = &self.run.kernel;
+        let event::Route { provider, model } = self.run.context.route();
+        let meta = ReplyMeta {
+            replay: reply.message.replay.clone(),
+            findings: self.run.context.findings(),
+            cost_micro_usd: reply.usage.and_then(|usage| usage.cost_micro_usd),
+        };
         let entry = |message| {
             Event::AssistantMessage(event::AssistantMessage {
                 at: self.at,
-                message: Message::assistant(message, kernel.model.provider(), kernel.model.name()),
+                message: Message::assistant(message, &provider, &model).with_meta(&meta),
                 usage: reply.usage.map(Into::into),
                 interrupted: false,
             })

@@ -4,23 +4,24 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Error;
+use crate::drafts::Submission;
 
 #[derive(Default)]
 pub(crate) struct Steering(Mutex<Queue>);
 
 #[derive(Default)]
 struct Queue {
-    messages: Vec<String>,
+    messages: Vec<Submission>,
     sealed: bool,
 }
 
 impl Steering {
-    pub(crate) fn push(&self, text: &str) -> Result<(), Error> {
+    pub(crate) fn push(&self, message: Submission) -> Result<(), Error> {
         let mut queue = self.queue();
         if queue.sealed {
             return Err(Error::Idle);
         }
-        queue.messages.push(text.into());
+        queue.messages.push(message);
         Ok(())
     }
 
@@ -28,8 +29,12 @@ impl Steering {
         self.queue().sealed
     }
 
-    pub(super) fn take(&self) -> Vec<String> {
+    pub(super) fn take(&self) -> Vec<Submission> {
         std::mem::take(&mut self.queue().messages)
+    }
+
+    pub(super) fn give_back(&self, messages: Vec<Submission>) {
+        self.queue().messages.splice(..0, messages);
     }
 
     pub(super) fn seal_if_empty(&self) -> bool {
@@ -38,11 +43,11 @@ impl Steering {
         queue.sealed
     }
 
-    /// Returns the messages that were never taken.
+    /// Returns the texts that were never taken. Their images are still drafts.
     pub(super) fn seal(&self) -> Vec<String> {
         let mut queue = self.queue();
         queue.sealed = true;
-        std::mem::take(&mut queue.messages)
+        queue.messages.drain(..).map(|message| message.prompt.text).collect()
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {

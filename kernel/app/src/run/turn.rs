@@ -5,94 +5,145 @@ use std::sync::Arc;
 use clat_journal::event::{self, Header, HeaderReason, RequestHeader};
 use clat_journal::message::{Message, Source};
 use clat_journal::{Event, Position};
-use clat_protocol::{FinishReason, RunEvent, Usage};
+use clat_protocol::{ContentBlock, FinishReason, RunEvent};
 
 use super::repetition::{Progress, Repetition};
 use super::{Halt, Run, calls, reply};
 use crate::Error;
+use crate::drafts::Submission;
 use crate::recorder::Record;
+
+const WINDOW_WAS_FULL: &str =
+    "Your reply was cut off because the window was full. Go on from where it stopped.";
+const MAX_CONTINUATIONS: u32 = 3;
 
 pub(super) struct Turn<'a> {
     run: &'a Arc<Run>,
     at: Position,
     repetition: Repetition,
     pub(super) requests: u32,
-    pub(super) usage: Usage,
 }
 
 impl<'a> Turn<'a> {
     pub(super) fn new(run: &'a Arc<Run>) -> Self {
         let at = Position { turn: run.session.state().summary.position.turn + 1, step: 1 };
-        Self { run, at, repetition: Repetition::default(), requests: 0, usage: Usage::default() }
+        Self { run, at, repetition: Repetition::default(), requests: 0 }
+    }
+
+    pub(super) fn number(&self) -> u32 {
+        self.at.turn
     }
 
     /// Makes the prompt durable, before any model hears of it.
-    pub(super) async fn admit(&self, prompt: &str) -> Result<(), Error> {
+    pub(super) async fn admit(&self, submission: &Submission) -> Result<(), Error> {
         let Run { kernel, session, .. } = &**self.run;
+        let (message, content_blocks) = self.publish(submission).await?;
         let mut record = Record::default()
             .entry(Event::TurnStart(event::TurnStart { turn: self.at.turn }))
             .entry(Event::StepStart(self.at))
-            .entry(Event::UserMessage(Message::user(prompt, Source::User {})))
+            .entry(message)
             .event(RunEvent::RunStarted {
                 project: kernel.project.clone(),
-                prompt: prompt.into(),
+                prompt: submission.prompt.text.clone(),
+                content_blocks,
                 session_id: session.header.id.clone(),
             });
         record = self.new_header().into_iter().fold(record, Record::entry);
         for message in [kernel.root.take_notices(), session.take_repairs()].concat() {
             record = record.event(RunEvent::Notice { message });
         }
-        session.commit(record).await
+        // The user is told that the prompt was not taken, so it must not be saved later.
+        session
+            .commit(record)
+            .await
+            .inspect_err(|error| session.poison(error.cause_of_not_saving()))?;
+        submission.prompt.drafts.iter().for_each(|id| kernel.drafts.discard(id));
+        Ok(())
+    }
+
+    /// A message's images are on the disk before the entry that names them.
+    async fn publish(&self, submission: &Submission) -> Result<(Event, Vec<ContentBlock>), Error> {
+        let (text, images) = (&submission.prompt.text, submission.images());
+        images.iter().for_each(|image| self.run.context.welcome(image));
+        if !images.is_empty() {
+            let (attachments, pictures) =
+                (Arc::clone(&self.run.context.session.attachments), submission.pictures.clone());
+            self.run
+                .kernel
+                .blocking(move |_| {
+                    Ok(attachments.publish(pictures.iter().map(|picture| &**picture))?)
+                })
+                .await?;
+        }
+        Ok((
+            Event::UserMessage(Message::user(text, Source::User {}).with_images(&images)),
+            ContentBlock::list(text, &images),
+        ))
     }
 
     /// Returns the answer. The last step and the turn are left for the run to close.
     pub(super) async fn drive(&mut self) -> Result<String, Halt> {
+        let mut continuations = 0;
         loop {
             self.requests += 1;
-            let reply = reply::request(self.run, self.at).await?;
-            self.usage += reply.usage.unwrap_or_default();
+            let (reply, filled_window) = reply::request(self.run, self.at).await?;
 
-            let mut warning = None;
-            if reply.message.calls.is_empty() {
-                if self.run.steering.seal_if_empty() {
-                    return self.conclude(reply);
-                }
-            } else {
+            let mut remarks = Record::default();
+            if !reply.message.calls.is_empty() {
+                continuations = 0;
                 let results = calls::run_all(self.run, self.at, &reply).await?;
                 match self.repetition.observe(&reply.message.calls, &results) {
                     Progress::Fine => {}
-                    Progress::Warn(text) => warning = Some(text),
+                    Progress::Warn(text) => {
+                        remarks = remark(
+                            remarks,
+                            text,
+                            "The model is repeating itself, and has been told so.",
+                        )
+                    }
                     Progress::Stop(message) => return Err(Halt::failed("REPETITION", message)),
                 }
+            } else if filled_window && continuations < MAX_CONTINUATIONS {
+                continuations += 1;
+                remarks = remark(
+                    remarks,
+                    WINDOW_WAS_FULL,
+                    "The reply filled the model's window. Making room for the rest.",
+                );
+            } else if self.run.steering.seal_if_empty() {
+                return self.conclude(reply);
             }
-            self.next_step(warning).await?;
+            if let Some(warning) = self.run.context.spending.warning() {
+                remarks = remark(remarks, &warning, &warning);
+            }
+            self.next_step(remarks).await?;
         }
     }
 
     fn conclude(&self, reply: clat_provider::Reply) -> Result<String, Halt> {
+        self.run
+            .context
+            .spending
+            .warning()
+            .into_iter()
+            .for_each(|warning| self.run.session.notify(warning));
         let notice = match reply.finish_reason {
             FinishReason::MaxTokens => return Err(Halt::OutputLimit),
             FinishReason::Refusal => "The model refused to go on.",
             _ if reply.message.text.trim().is_empty() => "The model ended its turn with no text.",
             _ => return Ok(reply.message.text),
         };
-        self.run.session.announce(RunEvent::Notice { message: notice.into() });
+        self.run.session.notify(notice);
         Ok(reply.message.text)
     }
 
-    async fn next_step(&mut self, warning: Option<&str>) -> Result<(), Halt> {
+    async fn next_step(&mut self, remarks: Record) -> Result<(), Halt> {
         if self.run.cancel.is_cancelled() {
             return Err(Halt::Cancelled);
         }
         let mut record = Record::default().entry(Event::StepEnd(self.at));
         self.at.step += 1;
-        record = record.entry(Event::StepStart(self.at));
-        if let Some(warning) = warning {
-            let source = Source::Plugin { plugin: "clat".into() };
-            let message = "The model is repeating itself, and has been told so.".into();
-            record = (record.entry(Event::UserMessage(Message::user(warning, source))))
-                .event(RunEvent::Notice { message });
-        }
+        record = record.entry(Event::StepStart(self.at)).then(remarks);
 
         let steering = self.run.steering.take();
         if steering.is_empty() {
@@ -100,29 +151,45 @@ impl<'a> Turn<'a> {
             return Ok(());
         }
         self.repetition = Repetition::default();
-        for text in steering {
-            record = (record.entry(Event::UserMessage(Message::user(&text, Source::User {}))))
-                .event(RunEvent::SteeringApplied { text });
+        for submission in &steering {
+            match self.publish(submission).await {
+                Ok((message, content_blocks)) => {
+                    let text = submission.prompt.text.clone();
+                    record = record
+                        .entry(message)
+                        .event(RunEvent::SteeringApplied { text, content_blocks });
+                }
+                Err(error) => {
+                    self.run.steering.give_back(steering);
+                    return Err(error.into());
+                }
+            }
         }
-        Ok(self.run.session.commit(record).await?)
+        self.run.session.commit(record).await?;
+        let drafts = steering.iter().flat_map(|submission| &submission.prompt.drafts);
+        drafts.for_each(|id| self.run.kernel.drafts.discard(id));
+        Ok(())
     }
 
     /// The request's fixed part, unless the journal has it already.
     fn new_header(&self) -> Option<Event> {
-        let kernel = &self.run.kernel;
+        let Run { kernel, context, session, .. } = &**self.run;
         let header = Header {
-            config: event::Route {
-                provider: kernel.model.provider().into(),
-                model: kernel.model.name().into(),
-            },
+            config: context.route(),
             system: kernel.instructions.to_string(),
-            tools: kernel.tools.to_vec(),
+            tools: context.tools.to_vec(),
         };
-        let reason = match &self.run.session.state().header {
+        let reason = match &session.state().header {
             None => HeaderReason::Initial,
             Some(latest) if *latest == header => return None,
             Some(_) => HeaderReason::Change,
         };
         Some(Event::RequestHeader(RequestHeader { header, reason }))
     }
+}
+
+fn remark(record: Record, to_model: &str, to_user: &str) -> Record {
+    record
+        .entry(Event::UserMessage(Message::notice(to_model)))
+        .event(RunEvent::Notice { message: to_user.into() })
 }

@@ -1,13 +1,16 @@
 //! The host's side of the ABI, and the checks that all imports share.
 
 mod files;
+mod images;
+mod model;
 mod process;
 mod scan;
+mod session;
 mod state;
 
 use std::sync::Arc;
 
-use clat_permission::{GrantError, Intent, Place};
+use clat_permission::{Grant, GrantError, Intent, Place};
 use clat_protocol::Effect;
 use tokio::runtime::Handle;
 use wasmtime::component::types::ComponentItem;
@@ -26,6 +29,9 @@ const INTERFACES: &[(&str, Capability, Add)] = &[
     ("clat:plugin/scan", Capability::Scan, bindings::scan::add_to_linker::<_, HasSelf<_>>),
     ("clat:plugin/process", Capability::Process, bindings::process::add_to_linker::<_, HasSelf<_>>),
     ("clat:plugin/state", Capability::State, bindings::state::add_to_linker::<_, HasSelf<_>>),
+    ("clat:plugin/model", Capability::Model, bindings::model::add_to_linker::<_, HasSelf<_>>),
+    ("clat:plugin/session", Capability::Session, bindings::session::add_to_linker::<_, HasSelf<_>>),
+    ("clat:plugin/images", Capability::Images, bindings::images::add_to_linker::<_, HasSelf<_>>),
 ];
 const MAX_PROPOSALS: usize = 16;
 
@@ -57,6 +63,8 @@ pub(crate) fn link(
 pub(crate) enum Phase {
     Prepare,
     Call,
+    /// A compaction or a hook, which the kernel starts and no model does.
+    Aside,
 }
 
 /// The state of one instance.
@@ -152,6 +160,17 @@ impl Imports {
         }
         self.ledger.proposed.push(intent);
         Ok(())
+    }
+
+    /// Every side effect passes here. None happens before its call is on the disk.
+    fn spend(
+        &mut self,
+        use_grant: impl FnOnce(&mut Grant) -> Result<(), GrantError>,
+    ) -> Result<(), Error> {
+        use_grant(&mut self.ledger.grant).map_err(|error| self.refuse(error))?;
+        let recorded = self.services.caller.recorded();
+        self.clock.pause(|| self.runtime.block_on(recorded)).map_err(Error::Failed)?;
+        Ok(self.clock.check()?)
     }
 
     fn refuse(&mut self, error: GrantError) -> Error {

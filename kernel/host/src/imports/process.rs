@@ -22,12 +22,15 @@ impl process::Host for Imports {
 
     fn start(&mut self, command: process::Command) -> Result<u32, Error> {
         let command = self.command(command)?;
-        self.ledger.grant.use_command(&command).map_err(|error| self.refuse(error))?;
+        let (fence, policy) = (self.services.fence.clone(), self.services.caller.policy());
+        // It is worked out while the journal syncs, unless a folder has to be made first.
+        let early = command.paths.is_empty().then(|| fence.confinement(&command, policy));
+        self.spend(|grant| grant.use_command(&command))?;
         for place in command.paths.iter().filter(|place| !place.path.exists()) {
             std::fs::create_dir_all(&place.path)
                 .map_err(|error| super::files::failure("create", place, &error))?;
         }
-        let confinement = self.services.fence.confinement(&command, self.services.caller.policy());
+        let confinement = early.unwrap_or_else(|| fence.confinement(&command, policy));
         let job =
             (self.services.processes.start(&self.component.manifest.id, command, confinement))
                 .map_err(|error| Error::Failed(error.to_string()))?;
@@ -79,7 +82,7 @@ impl process::Host for Imports {
 
     fn write(&mut self, id: u32, text: String) -> Result<(), Error> {
         let (job, input) = self.input(id, text)?;
-        self.ledger.grant.use_input(&input).map_err(|error| self.refuse(error))?;
+        self.spend(|grant| grant.use_input(&input))?;
         let written = self.clock.pause(|| self.runtime.block_on(job.write(input.text.as_bytes())));
         written.map_err(|error| Error::Failed(format!("Cannot type into job {id}: {error}.")))
     }

@@ -8,11 +8,11 @@ const MAX_CALL_BYTES: usize = 1 << 20;
 
 impl state::Host for Imports {
     fn reply_id(&mut self) -> u64 {
-        self.services.caller.reply_id()
+        self.services.session.reply_id()
     }
 
     fn get(&mut self, key: String) -> Option<String> {
-        let earlier = || self.services.caller.value(&self.component.manifest.id, &key);
+        let earlier = || self.services.session.value(&self.component.manifest.id, &key);
         self.ledger.values.get(&key).cloned().or_else(earlier)
     }
 

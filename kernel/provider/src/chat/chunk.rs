@@ -1,7 +1,6 @@
 //! One chunk of a reply. Any field may be absent or null, and the ones whose
 //! type varies between servers are left unparsed.
 
-use clat_protocol::Usage;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -40,6 +39,12 @@ pub(super) struct Delta<'a> {
     pub(super) reasoning_content: Option<&'a RawValue>,
     #[serde(borrow)]
     pub(super) reasoning: Option<&'a RawValue>,
+    /// OpenRouter's signed or encrypted reasoning.
+    #[serde(default)]
+    pub(super) reasoning_details: Value,
+    /// Gemini's thought signature, here or on a call.
+    #[serde(default)]
+    pub(super) extra_content: Value,
     pub(super) refusal: Option<String>,
     #[serde(borrow)]
     pub(super) tool_calls: Option<Vec<CallDelta<'a>>>,
@@ -52,6 +57,7 @@ pub(super) struct Delta<'a> {
 #[serde(default)]
 pub(super) struct CallDelta<'a> {
     pub(super) index: Option<i64>,
+    pub(super) extra_content: Value,
     pub(super) id: Value,
     #[serde(borrow)]
     pub(super) function: Option<FunctionDelta<'a>>,
@@ -62,20 +68,4 @@ pub(super) struct FunctionDelta<'a> {
     pub(super) name: Option<String>,
     #[serde(borrow)]
     pub(super) arguments: Option<&'a RawValue>,
-}
-
-/// None for the zeros that some servers send until the last chunk.
-pub(super) fn usage(json: &Value) -> Option<Usage> {
-    let first = |pointers: &[&str]| pointers.iter().find_map(|path| json.pointer(path)?.as_u64());
-    let usage = Usage {
-        input_tokens: first(&["/prompt_tokens", "/input_tokens"]).unwrap_or(0),
-        output_tokens: first(&["/completion_tokens", "/output_tokens"]).unwrap_or(0),
-        cached_input_tokens: first(&[
-            "/prompt_tokens_details/cached_tokens",
-            "/prompt_cache_hit_tokens",
-            "/cached_tokens",
-        ]),
-        reasoning_tokens: first(&["/completion_tokens_details/reasoning_tokens"]),
-    };
-    (usage.input_tokens > 0 || usage.output_tokens > 0).then_some(usage)
 }

@@ -1,80 +1,139 @@
 //! Streaming chat completions, as OpenAI defined it and others approximate it.
 
-mod assembly;
-mod calls;
 mod chunk;
 mod request;
-mod text;
 
-use std::time::Duration;
+use clat_protocol::{Failure, FinishReason, ReplayPart};
+use serde_json::Value;
 
-use clat_protocol::{Failure, FailureCode};
-use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, TryFutureExt};
-use tokio::time::timeout;
+use self::chunk::{CallDelta, Chunk, Delta};
+pub(crate) use self::request::body;
+use crate::exchange::Decoder;
+use crate::reply::{Assembly, CallPiece, Pieces, check, openai_usage};
+use crate::reply::{Fields, fields};
+use crate::{fault, sse};
 
-use self::assembly::Assembly;
-use crate::http::Http;
-use crate::sse::{Payload, Payloads};
-use crate::{Model, Reply, Request, Route, Sink, fault};
-
-/// How long to wait for usage figures once the reply has finished.
-const AFTERMATH: Duration = Duration::from_secs(10);
-
-pub(crate) struct Chat {
-    http: Http,
+#[derive(Default)]
+pub(crate) struct Chunks {
+    text: Pieces,
+    reasoning: Pieces,
 }
 
-impl Chat {
-    pub(crate) fn new(route: Route) -> Self {
-        Self { http: Http::new(route) }
+impl Decoder for Chunks {
+    fn add(&mut self, json: &str, reply: &mut Assembly<'_>) -> Result<(), Failure> {
+        let chunk: Chunk<'_> = serde_json::from_str(json).map_err(|_| sse::undecodable(json))?;
+        if chunk.choices.is_none() && chunk.message.as_str().is_some_and(|text| !text.is_empty()) {
+            return Err(fault::from_stream(&serde_json::from_str(json).unwrap_or_default()));
+        }
+        check(&chunk.error)?;
+        reply.start(&chunk.id);
+        reply.report_usage(openai_usage(&chunk.usage));
+        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(()) };
+        check(&choice.error)?;
+        reply.report_usage(openai_usage(&choice.usage));
+        let is_whole_reply = choice.delta.is_none() && choice.message.is_some();
+        choice.delta.into_iter().for_each(|delta| self.add_delta(delta, reply));
+        // A whole message repeats the deltas, so only what they did not bring is taken.
+        if let Some(mut whole) = choice.message {
+            if !reply.message.text.is_empty() {
+                (whole.content, whole.refusal) = (None, None);
+            }
+            if !reply.message.reasoning.is_empty() {
+                (whole.reasoning, whole.reasoning_content, whole.reasoning_details) =
+                    Default::default();
+            }
+            if reply.calls.len() > 0 {
+                (whole.tool_calls, whole.function_call) = (None, None);
+            }
+            self.add_delta(whole, reply);
+        }
+        if is_whole_reply {
+            reply.finish_reason = Some(FinishReason::Completed);
+        }
+        reply.report_finish(&choice.finish_reason.unwrap_or_default())
     }
+}
 
-    async fn attempt(&self, request: &Request, sink: Sink<'_>) -> Result<Reply, Failure> {
-        let body = request::body(self.name(), request)?;
-        let mut payloads = Payloads::new(self.http.post("/chat/completions", body).await?);
-        let mut assembly = Assembly::new(&request.tools, sink);
-        loop {
-            let next = payloads.next(&self.http);
-            let payload = if assembly.has_finished() {
-                timeout(AFTERMATH, next).await.ok().and_then(Result::ok).flatten()
-            } else {
-                next.await?
+impl Chunks {
+    fn add_delta(&mut self, delta: Delta<'_>, reply: &mut Assembly<'_>) {
+        let thoughts =
+            [("reasoning_content", delta.reasoning_content), ("reasoning", delta.reasoning)];
+        let mut thoughts = thoughts
+            .into_iter()
+            .filter_map(|(field, piece)| Some((field, self.reasoning.decode(piece?))));
+        if let Some((field, thought)) = thoughts.find(|(_, text)| !text.is_empty()) {
+            if reply.message.reasoning.is_empty() {
+                reply.parts.insert(0, ReplayPart::Reasoning { field: field.into() });
+            }
+            reply.add_reasoning(thought);
+        }
+        if let Value::Array(details) = delta.reasoning_details {
+            details
+                .into_iter()
+                .for_each(|detail| add_detail(message_field(reply, "reasoning_details"), detail));
+        }
+        if delta.extra_content.is_object() {
+            *message_field(reply, "extra_content") = delta.extra_content;
+        }
+        reply.add_text(delta.content.map(|piece| self.text.decode(piece)).unwrap_or_default());
+        reply.add_refusal(delta.refusal.unwrap_or_default());
+
+        let older_form = (delta.function_call)
+            .map(|function| CallDelta { function: Some(function), ..Default::default() });
+        for call in delta.tool_calls.into_iter().flatten().chain(older_form) {
+            let function = call.function.unwrap_or_default();
+            let id = match call.id {
+                Value::String(id) => id,
+                Value::Number(number) => number.to_string(),
+                _ => String::new(),
             };
-            match payload {
-                Some(Payload::Json(json)) => assembly.add(&json)?,
-                Some(Payload::Error(text)) => {
-                    return Err(fault::from_stream(
-                        &serde_json::from_str(&text).unwrap_or(text.into()),
-                    ));
+            reply.add_call(CallPiece {
+                index: call.index,
+                id: &id,
+                name: function.name.as_deref().unwrap_or_default(),
+                arguments: function.arguments,
+                extra: fields! { "extra_content": call.extra_content },
+            });
+        }
+    }
+}
+
+/// One of the fields that go back on the message itself.
+fn message_field<'a>(reply: &'a mut Assembly<'_>, name: &str) -> &'a mut Value {
+    if !reply.parts.iter().any(|part| matches!(part, ReplayPart::Opaque { .. })) {
+        reply.parts.insert(0, ReplayPart::Opaque { block: Fields::new().into() });
+    }
+    let field = reply.parts.iter_mut().find_map(|part| match part {
+        ReplayPart::Opaque { block } => Some(&mut block[name]),
+        _ => None,
+    });
+    field.expect("it was inserted above")
+}
+
+/// A block's text comes in pieces and its signature after them, but it must go back whole.
+fn add_detail(details: &mut Value, detail: Value) {
+    let mut all = if let Value::Array(all) = details.take() { all } else { Vec::new() };
+    let continues = |last: &&mut Value| {
+        let is_signed = last["signature"].as_str().is_some_and(|signature| !signature.is_empty());
+        last["type"] == detail["type"]
+            && last["index"] == detail["index"]
+            && !is_signed
+            && last["data"].is_null()
+    };
+    match (all.last_mut().filter(continues), detail) {
+        (Some(Value::Object(last)), Value::Object(detail)) => {
+            for (name, value) in detail.into_iter().filter(|(_, value)| !value.is_null()) {
+                match (last.get_mut(&name), value) {
+                    (Some(Value::String(text)), Value::String(more))
+                        if name == "text" || name == "summary" =>
+                    {
+                        text.push_str(&more);
+                    }
+                    (_, value) => _ = last.insert(name, value),
                 }
-                None if !assembly.has_finished() => {
-                    let message =
-                        "The model server closed the connection in the middle of a reply.";
-                    return Err(Failure::new(FailureCode::Transport, message));
-                }
-                Some(Payload::Done) | None => break,
             }
         }
-        tokio::spawn(timeout(AFTERMATH, payloads.drain()));
-        Ok(assembly.finish())
+        (_, detail) => all.push(detail),
     }
-}
-
-impl Model for Chat {
-    fn provider(&self) -> &str {
-        "openai-compatible"
-    }
-
-    fn name(&self) -> &str {
-        &self.http.route.model
-    }
-
-    fn stream<'a>(
-        &'a self,
-        request: &'a Request,
-        sink: Sink<'a>,
-    ) -> BoxFuture<'a, Result<Reply, Failure>> {
-        self.attempt(request, sink).map_err(|failure| self.http.without_key(failure)).boxed()
-    }
+    *details = all.into();
 }

@@ -1,94 +1,120 @@
-//! The body of a request. It borrows the conversation, which may be large.
+//! The body of a chat request.
 
 use std::borrow::Cow;
 
-use clat_protocol::{Failure, FailureCode, ToolSpec};
-use serde::Serialize;
+use clat_protocol::{Image, ToolSpec};
+use serde_json::{Value, json};
 
-use crate::Request;
-use crate::history::{Exchange, well_formed};
+use crate::history::{Exchange, Piece, well_formed};
+use crate::json::{Json, Object, object};
+use crate::{Model, Request, Route};
 
-#[derive(Serialize)]
-struct Body<'a> {
-    model: &'a str,
-    stream: bool,
-    stream_options: StreamOptions,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
-    messages: Vec<Message<'a>>,
-}
-
-#[derive(Serialize)]
-struct StreamOptions {
-    include_usage: bool,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
-    function: &'a ToolSpec,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "role", rename_all = "lowercase")]
-enum Message<'a> {
-    /// Only ever the first: chat templates refuse any other.
-    System {
-        content: &'a str,
-    },
-    User {
-        content: &'a str,
-    },
-    Assistant {
-        content: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        reasoning_content: Option<&'a str>,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        tool_calls: Vec<Call<'a>>,
-    },
-    Tool {
-        tool_call_id: Cow<'a, str>,
-        content: &'a str,
-    },
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct Call<'a> {
-    id: Cow<'a, str>,
-    function: Function<'a>,
-}
-
-#[derive(Serialize)]
-struct Function<'a> {
-    name: Cow<'a, str>,
-    arguments: String,
-}
-
-pub(super) fn body(model: &str, request: &Request) -> Result<Vec<u8>, Failure> {
-    let mut messages = vec![Message::System { content: &request.instructions }];
-    for exchange in well_formed(&request.conversation) {
+pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
+    let (model, preset) = (route.info().model.as_str(), route.preset);
+    // The only system message: chat templates refuse a second, and the `developer` role.
+    let mut messages = vec![object! { "role": "system", "content": &*request.instructions }];
+    for exchange in well_formed(&request.conversation, &route.replay_origin()) {
         match exchange {
-            Exchange::User(content) => messages.push(Message::User { content }),
-            Exchange::Assistant { text, reasoning, calls } => {
-                // Thinking models want their reasoning back only beside the calls it led to.
-                let reasoning_content = reasoning.filter(|_| !calls.is_empty());
-                let (tool_calls, results): (_, Vec<_>) = (calls.into_iter())
-                    .map(|call| {
-                        let function =
-                            Function { name: call.name, arguments: call.arguments.to_string() };
-                        let result =
-                            Message::Tool { tool_call_id: call.id.clone(), content: call.result };
-                        (Call { id: call.id, function }, result)
-                    })
-                    .unzip();
-                messages.push(Message::Assistant { content: text, reasoning_content, tool_calls });
-                messages.extend(results);
+            Exchange::User { text, images } => messages.push(user(text, images, request)),
+            Exchange::Assistant { pieces, reasoning } => {
+                messages.extend(assistant(pieces, reasoning, preset.wants_all_reasoning, request));
             }
         }
     }
-    let tools = request.tools.iter().map(|function| Tool { function }).collect();
-    let stream_options = StreamOptions { include_usage: true };
-    serde_json::to_vec(&Body { model, stream: true, stream_options, tools, messages })
-        .map_err(|error| Failure::new(FailureCode::InvalidRequest, error.to_string()))
+    if request.session.is_some()
+        && preset.marks_cache_for.as_ref().is_some_and(|start| model.starts_with(start))
+    {
+        [0, messages.len() - 1].into_iter().for_each(|index| mark(&mut messages[index]));
+    }
+
+    let tool = |tool: &'a ToolSpec| {
+        let function = object! { "name": &*tool.name, "description": &*tool.description, "parameters": &tool.parameters };
+        object! { "type": "function", "function": function }
+    };
+    let tools: Vec<_> = request.tools.iter().map(tool).collect();
+    let has_tools = !tools.is_empty();
+    let output_field = preset.output_field.as_deref().unwrap_or("max_tokens");
+    let mut body = object! {
+        "model": model,
+        "stream": true,
+        "temperature": route.profile.temperature,
+        "stream_options": json!({ "include_usage": true }),
+        output_field: request.max_output_tokens,
+        "parallel_tool_calls": route.profile.parallel_tool_calls.filter(|_| has_tools),
+        "tools": has_tools.then_some(tools),
+        "messages": messages,
+    };
+    if let Some((_, effort)) = route.effort(request) {
+        body.extend(Object::of(Some(&preset.thinking)));
+        body.extend(match preset.nests_effort {
+            true => object! { "reasoning": json!({ "effort": effort }) },
+            false => object! { "reasoning_effort": effort },
+        });
+    }
+    body
+}
+
+fn user<'a>(text: Option<&'a str>, images: &[Image], request: &Request) -> Object<'a> {
+    if images.is_empty() {
+        return object! { "role": "user", "content": text };
+    }
+    let text = text.map(|text| object! { "type": "text", "text": text });
+    let image = |image| object! { "type": "image_url", "image_url": object! { "url": request.data_url(image) } };
+    object! { "role": "user", "content": Vec::from_iter(text.into_iter().chain(images.iter().map(image))) }
+}
+
+/// The message, then the results of its calls.
+fn assistant<'a>(
+    pieces: Vec<Piece<'a>>,
+    reasoning: &'a str,
+    wants_all_reasoning: bool,
+    request: &Request,
+) -> Vec<Object<'a>> {
+    let has_calls = pieces.iter().any(|piece| matches!(piece, Piece::Call(_)));
+    let (mut content, mut message) =
+        (None::<Cow<'a, str>>, object! { "role": "assistant", "content": Value::Null });
+    let (mut calls, mut results, mut images) = (Vec::new(), Vec::new(), Vec::new());
+    for piece in pieces {
+        match piece {
+            Piece::Opaque(block) => message.extend(Object::of(block.as_object())),
+            // Thinking models want their reasoning back beside the calls that it led to.
+            Piece::Reasoning { field } => {
+                message.extend(object! { field: has_calls.then_some(reasoning) })
+            }
+            Piece::Text { text, .. } => *content.get_or_insert_default() += text,
+            Piece::Call(call) => {
+                let function =
+                    object! { "name": call.name, "arguments": call.arguments.to_string() };
+                let mut sent =
+                    object! { "type": "function", "id": call.id.clone(), "function": function };
+                sent.extend(Object::of(call.extra));
+                calls.push(sent);
+                results.push(
+                    object! { "role": "tool", "tool_call_id": call.id, "content": call.result },
+                );
+                images.extend_from_slice(call.images);
+            }
+        }
+    }
+    message.extend(object! {
+        "content": content,
+        "reasoning_content": wants_all_reasoning.then_some(reasoning),
+        "tool_calls": has_calls.then_some(calls),
+    });
+    // A result can hold only text.
+    let shown = (!images.is_empty())
+        .then(|| user(Some("The images of the results above:"), &images, request));
+    [message].into_iter().chain(results).chain(shown).collect()
+}
+
+fn mark(message: &mut Object<'_>) {
+    let Some(content) = message.get_mut("content") else { return };
+    if let Json::Text(text) = content {
+        *content = vec![object! { "type": "text", "text": std::mem::take(text) }].into();
+    }
+    if let Json::List(parts) = content {
+        parts.last_mut().into_iter().for_each(|last| {
+            last.extend(object! { "cache_control": json!({ "type": "ephemeral" }) })
+        });
+    }
 }

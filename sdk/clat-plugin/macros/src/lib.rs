@@ -8,7 +8,8 @@ use syn::{
     PathArguments, Result, Type,
 };
 
-/// Makes a function a tool. `effect` names the strongest `Effect` it can have.
+/// Makes a function a tool. `effect` names the strongest `Effect` it can have. With
+/// `needs_vision`, it is offered only to a model that takes images.
 ///
 /// The doc comments of the function and of its arguments go to the model. An
 /// argument is required unless it is an `Option` or has a default. `#[arg(…)]`
@@ -23,17 +24,18 @@ pub fn tool(
     options: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
-    let mut effect: Option<Ident> = None;
+    let (mut effect, mut needs_vision) = (None::<Ident>, false);
     let parser = syn::meta::parser(|meta| {
-        if !meta.path.is_ident("effect") {
-            return Err(meta.error("expected `effect = …`"));
+        match meta.path.require_ident()?.to_string().as_str() {
+            "effect" => effect = Some(meta.value()?.parse()?),
+            "needs_vision" => needs_vision = true,
+            _ => return Err(meta.error("expected `effect = …` or `needs_vision`")),
         }
-        effect = Some(meta.value()?.parse()?);
         Ok(())
     });
     syn::parse_macro_input!(options with parser);
     let function = syn::parse_macro_input!(item as ItemFn);
-    expand(effect, function).unwrap_or_else(Error::into_compile_error).into()
+    expand(effect, needs_vision, function).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Makes a function a slash command of the same name. It takes the rest of the
@@ -70,7 +72,7 @@ fn with_constant(function: &ItemFn, constant: &TokenStream) -> TokenStream {
     }
 }
 
-fn expand(effect: Option<Ident>, mut function: ItemFn) -> Result<TokenStream> {
+fn expand(effect: Option<Ident>, needs_vision: bool, mut function: ItemFn) -> Result<TokenStream> {
     let ident = function.sig.ident.clone();
     let effect = effect.ok_or_else(|| {
         Error::new(ident.span(), "name the tool's strongest effect, as in #[tool(effect = Read)]")
@@ -87,6 +89,7 @@ fn expand(effect: Option<Ident>, mut function: ItemFn) -> Result<TokenStream> {
             name: #name,
             description: #description,
             effect: ::clat_plugin::Effect::#effect,
+            needs_vision: #needs_vision,
             parameters: &[#(#parameters),*],
             run: |mut _arguments| #ident(#(_arguments.take(#indices)?),*),
         };

@@ -47,7 +47,7 @@ impl files::Host for Imports {
 
     fn commit(&mut self, changes: Vec<files::Change>) -> Result<Vec<Option<String>>, Error> {
         let changes = self.plan(changes)?;
-        self.ledger.grant.use_commit(&changes).map_err(|error| self.refuse(error))?;
+        self.spend(|grant| grant.use_commit(&changes))?;
         let service = &self.services.processes.service;
         changes.iter().for_each(|change| service.accept_change(&change.place.path));
         commit::apply(&changes)?;

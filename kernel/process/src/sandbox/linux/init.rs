@@ -19,29 +19,22 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, OsString, c_char, c_int, c_void};
-use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, IntoRawFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::net::UnixStream;
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
-};
-use rustix::process::{Pid, WaitOptions, wait, waitpid};
-use tokio::sync::oneshot;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::process::{WaitOptions, wait};
 
 use super::child::{close_from, descriptor, drop_handler, duplicate, mask_signals, signal_set};
 use super::steps::Steps;
 use super::sys::checked;
-use crate::shell::Shell;
-use crate::tree::Tree;
 
-const STACK_BYTES: usize = 128 << 10;
+pub(super) const STACK_BYTES: usize = 128 << 10;
 /// What shells report for a command that could not be run.
 const CANNOT_RUN: c_int = 126;
 
@@ -52,27 +45,19 @@ const LIFELINE: RawFd = 1;
 const ORDERS: RawFd = 2;
 /// With an order come the Landlock ruleset, the input and the output, which get the next numbers.
 const RULESET: RawFd = 3;
-const ORDER_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+pub(super) const ORDER_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
-/// The processes of one command, ready to run it. Dropping it ends them.
-pub(super) struct Launcher {
-    plan: Arc<Plan>,
-    orders: UnixStream,
-    init: UnixStream,
-    gone: oneshot::Receiver<()>,
-}
-
-struct Plan {
-    enter: Steps,
+pub(super) struct Plan {
+    pub(super) enter: Arc<Steps>,
     /// What become [`CLAT`], [`LIFELINE`] and [`ORDERS`].
-    descriptors: [RawFd; 3],
-    order: OnceLock<Order>,
+    pub(super) descriptors: [RawFd; 3],
+    pub(super) order: OnceLock<Order>,
 }
 
-struct Order {
-    arguments: Strings,
-    environment: Strings,
-    confine: Steps,
+pub(super) struct Order {
+    pub(super) arguments: Strings,
+    pub(super) environment: Strings,
+    pub(super) confine: Steps,
 }
 
 /// The ruleset of an order, for a step that the shell takes.
@@ -84,90 +69,14 @@ impl AsFd for SentRuleset {
     }
 }
 
-impl Launcher {
-    /// The keeper takes the `enter` steps, in the background.
-    pub(super) fn start(enter: Steps) -> io::Result<Self> {
-        let ((init, clat), (orders, inbox)) = (UnixStream::pair()?, UnixStream::pair()?);
-        let ((mut lifeline, held), (ended, gone)) = (io::pipe()?, oneshot::channel());
-        let lent: [OwnedFd; 3] = [clat.into(), held.into(), inbox.into()];
-        let plan = Arc::new(Plan {
-            enter,
-            descriptors: lent.each_ref().map(AsRawFd::as_raw_fd),
-            order: OnceLock::new(),
-        });
-        let shared = Arc::clone(&plan);
-        std::thread::Builder::new().name("clat-sandbox".into()).spawn(move || {
-            let mut stack = [MaybeUninit::uninit(); 2 * STACK_BYTES];
-            // The handlers are CLAT's. They must run neither in these processes, nor on this
-            // thread while they use its errno.
-            mask_signals(&signal_set(libc::sigfillset));
-            let keeper = start(keep, &shared, &mut stack, 0);
-            drop(lent);
-            if let Some(keeper) = keeper.ok().and_then(|id| Pid::from_raw(id as i32)) {
-                let _ = waitpid(Some(keeper), WaitOptions::empty());
-                // Someone may have killed the keeper alone.
-                let _ = lifeline.read_to_end(&mut Vec::new());
-            }
-            let _ = ended.send(());
-        })?;
-        Ok(Self { plan, orders, init, gone })
-    }
-
-    /// False if its processes have failed or been killed.
-    pub(super) fn is_alive(&self) -> bool {
-        let now = rustix::event::Timespec { tv_sec: 0, tv_nsec: 0 };
-        poll(&mut [PollFd::new(&self.orders, PollFlags::IN)], Some(&now)) == Ok(0)
-    }
-
-    /// The shell takes the `confine` steps, and then runs the command.
-    pub(super) fn launch(
-        self,
-        shell: Shell,
-        ruleset: &OwnedFd,
-        confine: Steps,
-    ) -> io::Result<Tree> {
-        let environment = shell
-            .environment
-            .iter()
-            .map(|(name, value)| [name.as_os_str(), value].join("=".as_ref()));
-        let (arguments, environment) =
-            (Strings::new(shell.arguments.into_iter())?, Strings::new(environment)?);
-        self.plan.order.get_or_init(|| Order { arguments, environment, confine });
-
-        let input =
-            shell.input.map_or_else(|| std::fs::File::open("/dev/null").map(Into::into), Ok)?;
-        let (sent, mut space) = (
-            [ruleset, &input, &shell.output].map(AsFd::as_fd),
-            [MaybeUninit::uninit(); ORDER_SPACE],
-        );
-        let mut message = SendAncillaryBuffer::new(&mut space);
-        message.push(SendAncillaryMessage::ScmRights(&sent));
-        if let Err(errno) =
-            sendmsg(&self.orders, &[IoSlice::new(&[0])], &mut message, SendFlags::NOSIGNAL)
-        {
-            // A step that fails says so there.
-            let said = io::read_to_string(self.orders).unwrap_or_default();
-            return Err(io::Error::other(format!(
-                "the sandbox did not start: {errno} {}",
-                said.trim()
-            )));
-        }
-        self.init.set_nonblocking(true)?;
-        Ok(Tree::Namespace {
-            gone: Some(self.gone),
-            init: tokio::net::UnixStream::from_std(self.init)?,
-        })
-    }
-}
-
 /// C strings, with the addresses that execve wants.
-struct Strings {
+pub(super) struct Strings {
     addresses: Vec<usize>,
     _owned: Vec<CString>,
 }
 
 impl Strings {
-    fn new(strings: impl Iterator<Item = OsString>) -> io::Result<Self> {
+    pub(super) fn new(strings: impl Iterator<Item = OsString>) -> io::Result<Self> {
         let owned =
             strings.map(|string| CString::new(string.into_vec())).collect::<Result<Vec<_>, _>>()?;
         let addresses =
@@ -180,7 +89,7 @@ impl Strings {
     }
 }
 
-extern "C" fn keep(plan: *mut c_void) -> c_int {
+pub(super) extern "C" fn keep(plan: *mut c_void) -> c_int {
     // SAFETY: the thread holds the plan until all three processes are done with it.
     let plan = unsafe { &*plan.cast::<Plan>() };
     for (number, lent) in [CLAT, LIFELINE, ORDERS].into_iter().zip(plan.descriptors) {
@@ -290,7 +199,7 @@ fn receive() -> Option<()> {
 
 /// Starts a process that shares this one's memory, and returns its id. The stack
 /// and the plan must last until it has exited or called exec.
-fn start(
+pub(super) fn start(
     body: extern "C" fn(*mut c_void) -> c_int,
     plan: &Plan,
     stack: &mut [MaybeUninit<u8>],

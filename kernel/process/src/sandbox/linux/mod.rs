@@ -5,6 +5,7 @@
 
 mod child;
 mod init;
+mod launcher;
 mod mounts;
 mod namespaces;
 mod ruleset;

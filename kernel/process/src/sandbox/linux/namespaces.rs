@@ -10,14 +10,15 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError, Weak};
 
 use clat_permission::{Access, Confinement};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::{UnshareFlags, move_into_link_name_space};
 
-use super::init::{Launcher, SentRuleset};
+use super::init::SentRuleset;
+use super::launcher::{Launcher, Spare};
 use super::seccomp::{Filters, Sockets};
 use super::steps::{Steps, c_path};
 use super::{filter_calls, mounts, restrict, ruleset, sys};
@@ -36,7 +37,7 @@ pub(super) struct Session {
     layers: Vec<(PathBuf, OwnedFd)>,
     filters: Filters,
     /// For the next command with no network, so that it does not wait for its processes.
-    spare: Mutex<Option<Launcher>>,
+    spare: Arc<Spare>,
 }
 
 impl Session {
@@ -98,7 +99,7 @@ impl Session {
             devices: inside(Path::new("/dev"))?,
             layers,
             filters: Filters::new()?,
-            spare: Mutex::default(),
+            spare: Arc::default(),
         })
     }
 
@@ -112,8 +113,13 @@ impl Session {
                 move_into_link_name_space(namespace.as_fd(), None)
             });
         }
-        filter_calls(&mut enter, self.filters.get(Sockets::Internet));
-        Launcher::start(enter)
+        let mut inherit = Steps::default();
+        filter_calls(&mut inherit, self.filters.get(Sockets::Internet));
+        Launcher::start(
+            inherit,
+            enter,
+            if network { Weak::new() } else { Arc::downgrade(&self.spare) },
+        )
     }
 }
 
@@ -131,15 +137,15 @@ impl Backend for Session {
         confine.add("start a session", move || shell::lead_session(is_terminal));
         restrict(&mut confine, SentRuleset);
 
-        let mut spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner);
-        let ready = spare.take_if(|_| !confinement.network).filter(Launcher::is_alive);
-        let tree = ready
-            .map_or_else(|| self.launcher(confinement.network), Ok)?
-            .launch(shell, &ruleset, confine)?;
-        if spare.is_none() {
-            *spare = self.launcher(false).ok();
-        }
-        Ok((tree, confinement))
+        let spare = self
+            .spare
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take_if(|_| !confinement.network);
+        let launcher = spare
+            .filter(Launcher::is_alive)
+            .map_or_else(|| self.launcher(confinement.network), Ok)?;
+        Ok((launcher.launch(shell, &ruleset, confine)?, confinement))
     }
 
     fn layered(&self) -> Vec<&Path> {

@@ -8,14 +8,14 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 #[derive(Default)]
-pub(super) struct Pieces {
+pub(crate) struct Pieces {
     /// The escape of a first half, such as `\ud83d`.
     held: String,
 }
 
 impl Pieces {
     /// The text that a piece adds. A piece is a string, or a list of parts.
-    pub(super) fn decode(&mut self, piece: &RawValue) -> String {
+    pub(crate) fn decode(&mut self, piece: &RawValue) -> String {
         let Some(inner) = piece.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'))
         else {
             let parts: Vec<Value> = serde_json::from_str(piece.get()).unwrap_or_default();

@@ -8,20 +8,34 @@ use std::collections::HashMap;
 
 use clat_protocol::{StreamEvent, ToolCall, ToolSpec};
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::chunk::CallDelta;
 use super::text::Pieces;
 use crate::Sink;
 use crate::history::UNNAMED;
+use crate::reply::Fields;
 
 const CUT_OFF: &str = "This call was cut off before its arguments ended, so it did not run. \
     Send it again. If it is long, split the work into smaller calls.";
 
-pub(super) struct Calls<'a> {
+pub(crate) struct Calls<'a> {
     tools: &'a [ToolSpec],
     sink: Sink<'a>,
     drafts: Vec<Draft>,
+    /// Fields that came ahead of their call.
+    early_extra: Fields,
+}
+
+#[derive(Default)]
+pub(crate) struct CallPiece<'a> {
+    pub(crate) index: Option<i64>,
+    pub(crate) id: &'a str,
+    pub(crate) name: &'a str,
+    /// A string with some of the arguments, or the whole of them as an object.
+    pub(crate) arguments: Option<&'a RawValue>,
+    /// The server's own fields, to be sent back on the call.
+    pub(crate) extra: Fields,
 }
 
 #[derive(Default)]
@@ -34,6 +48,7 @@ struct Draft {
     name: String,
     arguments: String,
     pieces: Pieces,
+    extra: Fields,
     /// Where the latest two fragments start in `arguments`.
     fragment_starts: [usize; 2],
     /// It began with the labels of the call before it, so it may be only an echo of them.
@@ -56,28 +71,25 @@ impl Fragment<'_> {
 
 impl<'a> Calls<'a> {
     pub(super) fn new(tools: &'a [ToolSpec], sink: Sink<'a>) -> Self {
-        Self { tools, sink, drafts: Vec::new() }
+        Self { tools, sink, drafts: Vec::new(), early_extra: Fields::new() }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.drafts.is_empty()
+    pub(crate) fn len(&self) -> usize {
+        self.drafts.len()
     }
 
-    pub(super) fn add(&mut self, delta: CallDelta<'_>) {
-        let function = delta.function.unwrap_or_default();
-        let id = match delta.id {
-            Value::String(id) => id,
-            Value::Number(number) => number.to_string(),
-            _ => String::new(),
-        };
-        let raw = function.arguments.map_or("", |raw| raw.get());
+    pub(super) fn add(&mut self, piece: CallPiece<'_>) {
+        let raw = piece.arguments.map_or("", |raw| raw.get());
         let fragment = Fragment {
-            index: delta.index,
-            id: id.trim(),
-            name: function.name.as_deref().unwrap_or_default().trim(),
+            index: piece.index,
+            id: piece.id.trim(),
+            name: piece.name.trim(),
             arguments: serde_json::from_str(raw).unwrap_or_else(|_| raw.into()),
         };
         if fragment.id.is_empty() && fragment.name.is_empty() && fragment.arguments.is_empty() {
+            let is_meant = |draft: &&mut Draft| piece.index.is_none() || draft.index == piece.index;
+            let owner = self.drafts.iter_mut().rfind(is_meant);
+            owner.map_or(&mut self.early_extra, |draft| &mut draft.extra).extend(piece.extra);
             return;
         }
 
@@ -94,7 +106,8 @@ impl<'a> Calls<'a> {
             draft.given_id = fragment.id.into();
         }
         draft.name = joined_name(&draft.name, fragment.name);
-        let text = match function.arguments {
+        draft.extra.extend(std::mem::take(&mut self.early_extra).into_iter().chain(piece.extra));
+        let text = match piece.arguments {
             Some(piece) if raw.starts_with('"') => draft.pieces.decode(piece),
             _ => raw.into(),
         };
@@ -106,11 +119,34 @@ impl<'a> Calls<'a> {
         }
     }
 
+    /// For a protocol that ends a call by stating it whole. False if it was never begun.
+    pub(crate) fn label(&mut self, whole: &CallPiece<'_>) -> bool {
+        let Some(draft) = self.drafts.iter_mut().rfind(|draft| draft.index == whole.index) else {
+            return false;
+        };
+        for (known, stated) in [(&mut draft.given_id, whole.id), (&mut draft.name, whole.name)] {
+            if !stated.is_empty() {
+                *known = stated.into();
+            }
+        }
+        true
+    }
+
+    pub(crate) fn restate(&mut self, index: i64, arguments: &str) {
+        if let Some(draft) = self.drafts.iter_mut().rfind(|draft| draft.index == Some(index)) {
+            (draft.arguments, draft.fragment_starts) = (arguments.into(), [0; 2]);
+        }
+    }
+
+    /// One for each call that was begun; None for one that came to nothing.
+    pub(super) fn take_extras(&mut self) -> Vec<Option<Fields>> {
+        let take = |draft: &mut Draft| draft.is_call().then(|| std::mem::take(&mut draft.extra));
+        self.drafts.iter_mut().map(take).collect()
+    }
+
     /// The calls, and by id the reason why any of them must not run.
     pub(super) fn finish(mut self, at_limit: bool) -> (Vec<ToolCall>, HashMap<String, String>) {
-        self.drafts.retain(|draft| {
-            !draft.arguments.is_empty() || !(draft.name.is_empty() || draft.is_tentative)
-        });
+        self.drafts.retain(Draft::is_call);
         let (mut calls, mut broken) = (Vec::new(), HashMap::new());
         for position in 0..self.drafts.len() {
             let id = self.announce(position);
@@ -190,6 +226,10 @@ fn joined_name(so_far: &str, fragment: &str) -> String {
 }
 
 impl Draft {
+    fn is_call(&self) -> bool {
+        !self.arguments.is_empty() || !(self.name.is_empty() || self.is_tentative)
+    }
+
     fn is_whole(&self) -> bool {
         self.arguments.trim_end().ends_with('}')
             && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()

@@ -1,0 +1,152 @@
+//! The project's model: changing it, and the commands that ask it something between runs.
+
+use std::sync::{Arc, PoisonError};
+
+use clat_protocol::{
+    Action, CommandOutcome, ContextUsage, ModelInfo, Profile, ProfileInfo, Row, RunEvent, View,
+    grouped,
+};
+use clat_provider::Model;
+use clat_storage::Preferences;
+
+use super::Project;
+use crate::context::Context;
+use crate::models::{ModelBook, probe_vision};
+use crate::{Error, preferences};
+
+/// Less than this is shorter than a summary would be.
+const MIN_COMPACTABLE_TOKENS: u64 = 500;
+
+impl Project {
+    pub fn model(&self) -> ModelInfo {
+        self.current().model.info().clone()
+    }
+
+    /// From the next run on. The session goes with it, whatever protocol it began in.
+    pub async fn set_model(&self, model: Arc<dyn Model>) -> Result<(), Error> {
+        let _transition = self.idle().await?;
+        let variables = self.book().key_variables()?;
+        self.kernel
+            .processes
+            .scrubbed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(variables);
+        let session = self.current().session.clone();
+        *session.lessons() = Default::default();
+        session.recorder.announce(RunEvent::ModelChanged { model: model.info().clone() });
+        self.current().model = model;
+        Ok(())
+    }
+
+    /// The very numbers that the next request would be planned by.
+    pub fn context_usage(&self) -> ContextUsage {
+        self.context(&Preferences::default()).plan().usage
+    }
+
+    /// Summarises older messages now. Returns the request's tokens before and after.
+    pub async fn compact(&self, focus: &str) -> Result<(u64, u64), Error> {
+        self.with_model(async |context| {
+            let plan = context.plan();
+            if plan.usage.history + plan.usage.images < MIN_COMPACTABLE_TOKENS {
+                return Err(Error::Command(
+                    "the conversation is too short to gain from compaction".into(),
+                ));
+            }
+            Ok((plan.usage.input(), context.compact(&plan, Some(focus)).await?))
+        })
+        .await
+    }
+
+    pub(super) async fn model_command(&self, name: &str) -> Result<CommandOutcome, Error> {
+        if name.is_empty() {
+            return Ok(model_picker(&self.model(), &self.book().list()?));
+        }
+        self.book().get(name)?;
+        let route = self.book().route(Some(name), Profile::default())?;
+        let text = format!("Now using {route}.");
+        self.set_model(Arc::new(route)).await?;
+        self.book().activate(name)?;
+        Ok(text.into())
+    }
+
+    pub(super) async fn usage_command(&self) -> Result<CommandOutcome, Error> {
+        let context = self.context_usage();
+        let model = Arc::clone(&self.current().model);
+        let mut lines = vec![
+            format!("Session: {}", self.session_info().usage),
+            format!(
+                "Context: about {} of {} tokens",
+                grouped(context.input()),
+                grouped(context.window)
+            ),
+        ];
+        lines.extend(
+            model.quota().await.unwrap_or_else(|failure| vec![format!("Quota: {failure}")]),
+        );
+        Ok(lines.join("\n").into())
+    }
+
+    pub(super) async fn vision_command(&self) -> Result<CommandOutcome, Error> {
+        let probed = self.with_model(async |context| {
+            context
+                .cancel
+                .run_until_cancelled(probe_vision(&*context.model))
+                .await
+                .ok_or(Error::Cancelled)?
+        });
+        let sees = probed.await.map_err(|error| match error {
+            Error::Model(failure) => {
+                Error::Command(format!("the probe is inconclusive. {failure}"))
+            }
+            other => other,
+        })?;
+        let text: String = match self.model().profile {
+            _ if !sees => "The model did not read the picture, so nothing was changed.".into(),
+            None => "The model read the picture. Set CLAT_IMAGES=true, or --images on a profile, to let it look at image files.".into(),
+            Some(name) => {
+                let book = self.book();
+                book.save(&name, &Profile { images: Some(true), ..book.get(&name)? }, None)?;
+                self.set_model(Arc::new(book.route(Some(&name), Profile::default())?)).await?;
+                format!("The model read the picture. Image input is now on for the profile {name}.")
+            }
+        };
+        Ok(text.into())
+    }
+
+    /// Keeps runs out while `work` lasts, and lets [`Project::cancel`] end it.
+    async fn with_model<T>(
+        &self,
+        work: impl AsyncFnOnce(Arc<Context>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let _transition = self.idle().await?;
+        self.catch_up().await?;
+        let context = self.context(&preferences::load(&self.kernel.root)?);
+        let _over = context.cancel.clone().drop_guard();
+        self.current().command = context.cancel.clone();
+        work(context).await
+    }
+
+    fn book(&self) -> ModelBook {
+        ModelBook(self.kernel.root.clone())
+    }
+}
+
+fn model_picker(present: &ModelInfo, profiles: &[ProfileInfo]) -> CommandOutcome {
+    let row = |ProfileInfo { name, profile, problem, .. }: &ProfileInfo| {
+        let mark = if present.profile.as_ref() == Some(name) { "●" } else { " " };
+        let model = problem.clone().or(profile.model.clone()).unwrap_or_default();
+        Row {
+            cells: vec![mark.into(), name.clone(), model],
+            actions: vec![Action { label: "Use".into(), command: format!("/model {name}") }],
+        }
+    };
+    let rows: Vec<_> = profiles.iter().map(row).collect();
+    let heading = format!("The model is {} ({}).", present.model, present.provider);
+    if rows.is_empty() {
+        return format!("{heading} Add others with `clat model add`.").into();
+    }
+    let text = rows.iter().fold(heading, |text, row| format!("{text}\n{}", row.cells.join("  ")));
+    let columns = ["", "Profile", "Model"].map(Into::into).into();
+    CommandOutcome { text, views: vec![View::Table { columns, rows }] }
+}
