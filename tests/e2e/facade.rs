@@ -180,7 +180,6 @@ async fn command_output_stays_in_context_between_the_runs_of_one_process() {
     assert_eq!(clat.server.requests()[2].texts("tool"), ["kept\n[Exit code 0]"]);
 }
 
-#[derive(Default)]
 struct Buggy(ModelInfo);
 
 impl Model for Buggy {
@@ -196,8 +195,9 @@ impl Model for Buggy {
 #[tokio::test]
 async fn a_panic_still_closes_the_turn_and_ends_the_run_once() {
     let scenario = scenario();
-    let mut clat =
-        scenario.mount_with(Script::new(), |setup| setup.model = Arc::new(Buggy::default()));
+    let mut clat = scenario.mount_with(Script::new(), |setup| {
+        setup.model = Arc::new(Buggy(setup.model.info().clone()));
+    });
     for _ in 0..2 {
         clat.start("Go").await;
         assert!(matches!(clat.end().await, RunEvent::RunFailed { .. }));
