@@ -1,6 +1,7 @@
-//! Speed, as ratios taken in one run: `cargo bench -p clat`. It needs zstd and jq.
+//! Speed, as ratios taken in one run: `cargo bench -p clat [-- NAME]`. It needs zstd and jq.
 
 mod sessions;
+mod tui;
 
 use std::time::{Duration, Instant};
 
@@ -9,8 +10,18 @@ use clat_testkit::Scenario;
 const ROUNDS: usize = 7;
 
 fn main() {
-    sessions::resume();
-    sessions::listing();
+    let all: [(&str, fn()); 4] = [
+        ("resume", sessions::resume),
+        ("listing", sessions::listing),
+        ("first-frame", tui::first_frame),
+        ("growth", tui::growth),
+    ];
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, bench) in all {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            bench();
+        }
+    }
 }
 
 fn scenario() -> Scenario {
@@ -27,7 +38,11 @@ fn medians<const N: usize>(work: [&dyn Fn(); N]) -> [Duration; N] {
             times.push(started.elapsed());
         }
     }
-    times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1)
+    times.map(median)
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    *times.select_nth_unstable(ROUNDS / 2).1
 }
 
 fn compare(what: &str, time: Duration, base: Duration) {

@@ -60,7 +60,7 @@ fn clat(scenario: &Scenario, arguments: &[&str]) {
 }
 
 /// Returns the last session's id.
-fn write(scenario: &Scenario, sessions: usize, events: u64) -> String {
+pub(crate) fn write(scenario: &Scenario, sessions: usize, events: u64) -> String {
     let root = StorageRoot::inspect(&scenario.path("../storage")).unwrap();
     root.mount().unwrap();
     let (all, mut id) = (Sessions::inspect(&root).unwrap(), String::new());

@@ -40,6 +40,7 @@ fn may_depend(from: &str, to: &str) -> bool {
     match from {
         "kernel/protocol" => false,
         "frontends/cli" => is_facade || to.starts_with("frontends/") || to == "components/bundle",
+        "frontends/tui" => to == "kernel/protocol",
         "components/bundle" => matches!(to, "kernel/host" | "components/bundle/builder"),
         "components/bundle/builder" => to == "kernel/host",
         "tests/kit" => true,
@@ -106,7 +107,11 @@ fn only_the_process_service_spawns() {
         trusted_sources().into_iter().filter(|(_, source)| source.contains("Command::new("));
     let spawners: Vec<_> = spawners.map(|(path, _)| path).collect();
     assert!(!spawners.is_empty());
-    assert!(spawners.iter().all(|path| path.starts_with("kernel/process")), "{spawners:?}");
+    // The user's editor and bell belong to the terminal, whatever is behind the port.
+    let may_spawn = |path: &PathBuf| {
+        path.starts_with("kernel/process") || path.ends_with("tui/src/terminal/programs.rs")
+    };
+    assert!(spawners.iter().all(may_spawn), "{spawners:?}");
 }
 
 #[tokio::test]

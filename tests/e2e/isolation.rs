@@ -100,7 +100,8 @@ async fn only_what_was_approved_can_be_done() {
 async fn an_import_that_was_not_granted_is_not_linked() {
     let revoke = |capability| {
         move |setup: &mut Setup| {
-            assert!(setup.packages[0].manifest.capabilities.remove(&capability))
+            let unruly = setup.packages.iter_mut().find(|it| it.manifest.id == "test-unruly");
+            assert!(unruly.unwrap().manifest.capabilities.remove(&capability))
         }
     };
     let result = stopped(&scenario(), "count_calls", revoke(Capability::Process)).await;

@@ -37,6 +37,7 @@ mod switching;
 mod terminal;
 mod titles;
 mod tool_calls;
+mod tui;
 
 use clat_testkit::Scenario;
 

@@ -1,3 +1,3 @@
 fn main() -> anyhow::Result<()> {
-    clat_bundle_builder::build(&["tests/components/unruly"])
+    clat_bundle_builder::build(&["tests/components/showcase", "tests/components/unruly"])
 }

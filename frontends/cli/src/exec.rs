@@ -66,7 +66,7 @@ pub(crate) struct Arguments {
     quiet: bool,
 }
 
-fn modes() -> impl TypedValueParser<Value = Mode> {
+pub(crate) fn modes() -> impl TypedValueParser<Value = Mode> {
     PossibleValuesParser::new(Mode::ALL.map(Mode::tag)).try_map(|tag| tag.parse::<Mode>())
 }
 

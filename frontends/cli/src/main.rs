@@ -9,6 +9,7 @@ mod model;
 mod rules;
 mod session;
 mod signals;
+mod tui;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -17,12 +18,14 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use clat_exec::Exit;
 
-/// A local-first coding agent.
+/// A local-first coding agent. With no command, it opens in this terminal.
 #[derive(Parser)]
-#[command(name = "clat", version, arg_required_else_help = true)]
+#[command(name = "clat", version, args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    tui: tui::Arguments,
 }
 
 #[derive(Subcommand)]
@@ -47,14 +50,16 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let (exit, json) = match Cli::parse().command {
-        Command::Exec(arguments) => (exec::run(&arguments), arguments.json),
-        Command::Demo => (demo::run(), false),
-        Command::Model(command) => (model::run(*command), false),
-        Command::Session(arguments) => (session::run(&arguments), false),
-        Command::Config(command) => (config::run(&command), false),
-        Command::Rules(command) => (rules::run(&command), false),
-        Command::Doctor(arguments) => (doctor::run(&arguments), false),
+    let Cli { command, tui } = Cli::parse();
+    let (exit, json) = match command {
+        None => (tui::run(tui), false),
+        Some(Command::Exec(arguments)) => (exec::run(&arguments), arguments.json),
+        Some(Command::Demo) => (demo::run(), false),
+        Some(Command::Model(command)) => (model::run(*command), false),
+        Some(Command::Session(arguments)) => (session::run(&arguments), false),
+        Some(Command::Config(command)) => (config::run(&command), false),
+        Some(Command::Rules(command)) => (rules::run(&command), false),
+        Some(Command::Doctor(arguments)) => (doctor::run(&arguments), false),
     };
     exit.unwrap_or_else(|error| Exit::Failure(format!("{error:#}"))).report(json).into()
 }

@@ -158,7 +158,10 @@ pub(crate) fn draw(view: &View, max_lines: Option<usize>) {
             styled(Style::Plain, &format!("  │ {}", title.replace('\n', "\\n")));
             (hunks, true)
         }
-        View::Text { text } | View::Code { text, .. } | View::Terminal { text } => (text, false),
+        View::Text { text }
+        | View::Markdown { text }
+        | View::Code { text, .. }
+        | View::Terminal { text } => (text, false),
         _ => return,
     };
     // Split on LF alone, so that a CR is seen and not swallowed.

@@ -12,7 +12,7 @@ mod output;
 use std::io::{self, IsTerminal};
 
 use clat_app::{Project, RunOptions};
-use clat_protocol::{Mode, Prompt, RunOutcome, printable};
+use clat_protocol::{Mode, Prompt, RunEvent, RunOutcome, printable};
 
 use self::approval::Questions;
 pub use self::input::{InputError, read_prompt};
@@ -80,7 +80,7 @@ pub async fn run_command(
             Ok(()) => Exit::Success,
             Err(error) => Exit::Failure(format!("cannot write to standard output: {error}")),
         },
-        Err(error @ clat_app::Error::UnknownCommand { .. }) => Exit::Usage(error.to_string()),
+        Err(error @ (clat_app::Error::UnknownCommand { .. } | clat_app::Error::Unattended)) => Exit::Usage(error.to_string()),
         Err(error) => Exit::Failure(error.to_string()),
     };
     close(project, exit).await
@@ -133,6 +133,10 @@ async fn follow(
             }
             event = events.next() => {
                 let Some(event) = event else { return Exit::Failure("the run vanished".into()) };
+                // The stream opens with the run, and the flag has said this already.
+                if matches!(event, RunEvent::ModeChanged { .. }) {
+                    continue;
+                }
                 outcome = event.outcome();
                 questions.update(&event);
                 output.show(&event)

@@ -32,8 +32,13 @@ impl Approvals {
         let mut waiting = self.waiting();
         let index =
             waiting.iter().position(|(request, _)| request.id == id).ok_or(Error::NotPending)?;
-        if answered.answer == Answer::AllowAlways && waiting[index].0.rules.is_empty() {
-            return Err(Error::NoRule);
+        let request = &waiting[index].0;
+        match &answered.answer {
+            Answer::AllowAlways if request.rules.is_empty() => return Err(Error::NoRule),
+            Answer::AllowInMode { mode } if !request.modes.contains(mode) => {
+                return Err(Error::NotOffered);
+            }
+            _ => {}
         }
         waiting.remove(index).1.send(answered).map_err(|_| Error::NotPending)
     }

@@ -11,17 +11,21 @@ use clat_permission::{Fence, Secrets};
 use clat_provider::Model;
 use clat_storage::{StorageRoot, private};
 
+use crate::forms::Forms;
 use crate::kernel::Kernel;
 use crate::models::ModelBook;
 use crate::project::KERNEL_COMMANDS;
+use crate::subscribers::Subscribers;
 use crate::{Error, Project, SessionChoice, instructions};
 
 pub struct Bootstrap {
     /// Canonical.
-    project: String,
+    pub(crate) project: String,
     pub(crate) root: StorageRoot,
     sessions: Sessions,
     trusted: bool,
+    pub(crate) subscribers: Arc<Subscribers>,
+    pub(crate) forms: Arc<Forms>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,7 +68,9 @@ impl Bootstrap {
         let project = canonical_project(project)?;
         let root = StorageRoot::inspect(storage_root)?;
         let (sessions, trusted) = (Sessions::inspect(&root)?, root.is_trusted(&project)?);
-        Ok(Self { project, root, sessions, trusted })
+        let subscribers = Arc::<Subscribers>::default();
+        let forms = Arc::new(Forms::new(Arc::clone(&subscribers)));
+        Ok(Self { project, root, sessions, trusted, subscribers, forms })
     }
 
     /// What was found damaged, such as the list of trusted projects.
@@ -100,7 +106,8 @@ impl Bootstrap {
             drafts: Default::default(),
             instructions: instructions::base(&self.project).into(),
             frontend: setup.frontend,
-            subscribers: Arc::default(),
+            subscribers: self.subscribers,
+            forms: self.forms,
             sessions: self.sessions,
             project: self.project,
             root: self.root,
@@ -131,7 +138,11 @@ impl Bootstrap {
 }
 
 pub(crate) fn host(packages: Vec<Package>, limits: Limits) -> Result<Host, Error> {
-    Ok(Host::new(packages, limits, KERNEL_COMMANDS.iter().map(|(name, _)| *name))?)
+    Ok(Host::new(
+        packages,
+        limits,
+        KERNEL_COMMANDS.iter().flat_map(|(names, _)| names.iter().copied()),
+    )?)
 }
 
 /// Journals and tools name the project in JSON, so its path has to be text.

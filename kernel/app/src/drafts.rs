@@ -1,11 +1,10 @@
 //! Images that wait for their message. They are held in memory, so an abandoned one leaves nothing.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use clat_protocol::{Image, ImageDraft, ModelInfo, Prompt};
+use clat_protocol::{Image, ImageDraft, ImageSource, ModelInfo, Prompt};
 use clat_storage::Picture;
 
 use crate::Error;
@@ -14,15 +13,6 @@ const LIFETIME: Duration = Duration::from_secs(3600);
 const MAX_HELD_BYTES: u64 = 128 << 20;
 const MAX_MESSAGE_IMAGES: usize = 8;
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
-
-pub enum ImageSource {
-    File(PathBuf),
-    /// From a clipboard or an upload.
-    Bytes {
-        name: String,
-        bytes: Vec<u8>,
-    },
-}
 
 #[derive(Default)]
 pub(crate) struct Drafts(Mutex<HashMap<String, (Arc<Picture>, Instant)>>);

@@ -56,6 +56,10 @@ pub enum Error {
     Cancelled,
     #[error("that question is no longer waiting for an answer")]
     NotPending,
+    #[error("that is not among the answers on offer")]
+    NotOffered,
+    #[error("that takes questions, which cannot be asked here; run it in `clat`")]
+    Unattended,
     #[error("no standing rule can answer that question; allow it once, or deny it")]
     NoRule,
     #[error("there is no command /{name}; the commands are {known}")]

@@ -9,6 +9,7 @@ use clat_storage::StorageRoot;
 
 use crate::Error;
 use crate::drafts::Drafts;
+use crate::forms::Forms;
 use crate::subscribers::Subscribers;
 
 pub(crate) struct Kernel {
@@ -23,6 +24,7 @@ pub(crate) struct Kernel {
     pub(crate) instructions: Arc<str>,
     pub(crate) sessions: Sessions,
     pub(crate) subscribers: Arc<Subscribers>,
+    pub(crate) forms: Arc<Forms>,
 }
 
 impl Kernel {

@@ -7,7 +7,8 @@
 //! 2. [`Project`] is a trusted project with its components and one open session.
 //! 3. A run, from [`Project::start_run`] to its one terminal event.
 //!
-//! A frontend subscribes to events, and answers the questions among them.
+//! A frontend subscribes to events, and answers the questions among them. [`LocalPort`]
+//! offers all three scopes as the protocol's one port.
 
 mod approvals;
 mod archive;
@@ -16,8 +17,10 @@ mod context;
 mod doctor;
 mod drafts;
 mod error;
+mod forms;
 mod instructions;
 mod kernel;
+mod local;
 mod models;
 mod preferences;
 mod project;
@@ -30,9 +33,10 @@ mod subscribers;
 pub use archive::{Archive, Scope};
 pub use bootstrap::{Bootstrap, Setup, Trust};
 pub use clat_journal::Fork;
+pub use clat_protocol::ImageSource;
 pub use doctor::diagnose;
-pub use drafts::ImageSource;
 pub use error::Error;
+pub use local::{Launch, LocalPort};
 pub use preferences::PreferenceBook;
 pub use project::{Project, SessionChoice};
 pub use rules::RuleBook;

@@ -12,8 +12,9 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use clat_journal::{CommitError, Draft, Entry, Journal, Opened, SessionHeader, State};
-use clat_protocol::RunEvent;
+use clat_journal::event::SandboxMode;
+use clat_journal::{CommitError, Draft, Entry, Event, Journal, Opened, SessionHeader, State};
+use clat_protocol::{Mode, RunEvent};
 use tokio::sync::oneshot;
 
 use crate::Error;
@@ -109,6 +110,11 @@ impl Recorder {
 
     pub(crate) fn notify(&self, message: impl Into<String>) {
         self.announce(RunEvent::Notice { message: message.into() });
+    }
+
+    pub(crate) fn set_mode(&self, mode: Mode) {
+        let entry = Event::SandboxMode(SandboxMode { mode });
+        self.record(Record::default().entry(entry).event(RunEvent::ModeChanged { mode }));
     }
 
     /// Records without waiting for the disk.

@@ -21,6 +21,8 @@ pub(crate) struct Session {
     pub(crate) processes: Arc<ProcessService>,
     pub(crate) attachments: Arc<Attachments>,
     lessons: Arc<Mutex<Lessons>>,
+    /// What waits for the model's next request, as a message cannot come between a call and its result.
+    notes: Arc<Mutex<Vec<Record>>>,
 }
 
 impl Session {
@@ -31,12 +33,27 @@ impl Session {
         }
         let recorder = Recorder::start(opened, Arc::clone(&kernel.subscribers))?;
         let processes = ProcessService::new(kernel.processes.clone());
-        Ok(Self { recorder, processes, attachments, lessons: Arc::default() })
+        Ok(Self {
+            recorder,
+            processes,
+            attachments,
+            lessons: Arc::default(),
+            notes: Arc::default(),
+        })
     }
 
     /// Take it after the recorder's state, never before.
     pub(crate) fn lessons(&self) -> MutexGuard<'_, Lessons> {
         self.lessons.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn tell_model_later(&self, note: Record) {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner).push(note);
+    }
+
+    pub(crate) fn take_notes(&self) -> Record {
+        let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        notes.drain(..).fold(Record::default(), Record::then)
     }
 
     pub(crate) async fn close(&self) -> Result<(), Error> {

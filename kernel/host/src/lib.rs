@@ -16,6 +16,7 @@ mod ports;
 pub use call::{Call, CallError, Ledger, Reply};
 pub use engine::{Precompiled, describe, engine_fingerprint, precompile};
 pub use host::{Compactor, Hook, Host, HostError, SlashCommand, Tool};
+pub use imports::project_paths;
 pub use limits::Limits;
 pub use package::{Capability, Manifest, Package};
 pub use ports::{Caller, Sample, Sampled, Services, Session};

@@ -1,6 +1,6 @@
 //! The fold of a journal's entries: all that a session needs to go on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clat_protocol::{Image, Item};
@@ -36,7 +36,7 @@ pub struct State {
     pub findings: Option<(Route, Findings)>,
     pub is_named_by_user: bool,
     /// By component, then by key.
-    values: HashMap<String, BTreeMap<String, String>>,
+    values: BTreeMap<String, BTreeMap<String, String>>,
     pub(crate) open: Open,
     /// Nothing has happened since the session was last opened.
     pub(crate) is_at_seed_end: bool,
@@ -79,6 +79,11 @@ pub(crate) struct OpenCall {
 impl State {
     pub fn value(&self, component: &str, key: &str) -> Option<&str> {
         Some(self.values.get(component)?.get(key)?)
+    }
+
+    /// What each component that has `key` keeps under it, in the order of their ids.
+    pub fn values(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.values.values().filter_map(move |values| Some(values.get(key)?.as_str()))
     }
 
     /// The seq of an unanswered call's `tool/call`, if it has one.

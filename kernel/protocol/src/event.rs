@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ApprovalOutcome, ApprovalRequest, ContentBlock, ContextUsage, Decision, FinishReason,
-    ModelInfo, ReplyOutcome, StreamEvent, ToolCall, Usage, View,
+    ApprovalOutcome, ApprovalRequest, ContentBlock, ContextUsage, Decision, FinishReason, Form,
+    Mode, ModelInfo, ReplyOutcome, StreamEvent, ToolCall, Usage, View,
 };
 
 /// In each variant, `turn` counts the run's model requests from 1.
@@ -39,6 +39,7 @@ pub enum RunEvent {
         outcome: ReplyOutcome,
         finish_reason: FinishReason,
     },
+    /// The user's own shell commands come as calls named `!` and `!!`, between runs too.
     ToolRequested {
         call: ToolCall,
     },
@@ -53,6 +54,13 @@ pub enum RunEvent {
     ApprovalResolved {
         id: String,
         outcome: ApprovalOutcome,
+    },
+    /// This and its end may also come between runs. Neither is journaled.
+    FormRequested {
+        form: Form,
+    },
+    FormResolved {
+        id: String,
     },
     PermissionDenied {
         call_id: String,
@@ -97,6 +105,10 @@ pub enum RunEvent {
     Notice {
         message: String,
     },
+    /// How a step between two forms went.
+    Remark {
+        message: String,
+    },
     /// Another session is open now. This comes only between runs.
     SessionChanged {
         session_id: String,
@@ -107,6 +119,9 @@ pub enum RunEvent {
     /// The next run uses another model.
     ModelChanged {
         model: ModelInfo,
+    },
+    ModeChanged {
+        mode: Mode,
     },
     RunCompleted {
         output: String,
@@ -158,7 +173,8 @@ pub struct ToolResult {
     pub summary: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub views: Vec<View>,
-    /// The tool's own data about the result, for programs.
+    /// The tool's own data about the result, for programs. With an `exit_code` other than 0,
+    /// the call is drawn as one that failed.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub facts: Value,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -1,16 +1,18 @@
 //! The words that the kernel and its frontends share: plain types, no I/O.
 //!
 //! A frontend reads [`RunEvent`]s, draws the [`View`]s in them and replies to
-//! an [`ApprovalRequest`] with an [`Answer`]. It needs nothing else, and it
-//! knows no tool.
+//! an [`ApprovalRequest`] with an [`Answer`]. It knows no tool. An interactive
+//! one does all of that through the [`Port`].
 
 mod check;
 mod command;
 mod conversation;
 mod event;
+mod form;
 mod image;
 mod model;
 mod permission;
+mod port;
 mod rule;
 mod sandbox;
 mod session;
@@ -23,9 +25,11 @@ pub use check::{Check, Health};
 pub use command::{CommandOutcome, CommandSpec};
 pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolCall, ToolSpec};
 pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
+pub use form::{Choice, Field, FieldKind, Form};
 pub use image::{ContentBlock, Image, ImageDraft, Prompt};
 pub use model::{ModelInfo, ModelOffer, PresetInfo, Profile, ProfileInfo, Protocol, Reasoning};
 pub use permission::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Effect, Mode};
+pub use port::{ImageSource, Port, PortError, Status};
 pub use rule::Rule;
 pub use sandbox::Tier;
 pub use session::{
@@ -34,4 +38,4 @@ pub use session::{
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent};
 pub use terminal::{harmless_json, one_line, printable};
 pub use usage::{ContextUsage, Price, Usage, grouped};
-pub use view::{Action, Row, View};
+pub use view::{Action, Progress, Row, Task, View};

@@ -49,6 +49,17 @@ impl Mode {
     }
 }
 
+/// The name that people see.
+impl fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::ReadOnly => "Read Only",
+            Self::ProjectWrite => "Project Write",
+            Self::FullAccess => "Full Access",
+        })
+    }
+}
+
 impl FromStr for Mode {
     type Err = String;
 
@@ -86,6 +97,9 @@ pub struct ApprovalRequest {
     /// The standing rules that [`Answer::AllowAlways`] would make.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    /// The modes that would not have asked, for [`Answer::AllowInMode`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub modes: Vec<Mode>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +109,10 @@ pub enum Answer {
     Allow,
     /// Allow, and keep the rules that the request proposes.
     AllowAlways,
+    /// Allow, and go on in one of the request's modes.
+    AllowInMode {
+        mode: Mode,
+    },
     /// `feedback` is passed on to the model.
     Deny {
         feedback: Option<String>,

@@ -10,6 +10,9 @@ pub enum View {
     Text {
         text: String,
     },
+    Markdown {
+        text: String,
+    },
     Code {
         language: String,
         text: String,
@@ -27,6 +30,23 @@ pub enum View {
         columns: Vec<String>,
         rows: Vec<Row>,
     },
+    Checklist {
+        tasks: Vec<Task>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub text: String,
+    pub progress: Progress,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Pending,
+    InProgress,
+    Completed,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

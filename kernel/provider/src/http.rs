@@ -31,7 +31,7 @@ pub(crate) struct Http {
     /// Some servers quote the key that they refuse.
     secrets: Vec<String>,
     idle_seconds: u32,
-    source: Source,
+    pub(crate) source: Source,
     client: OnceLock<Result<Client, Failure>>,
 }
 
@@ -149,12 +149,16 @@ impl Http {
             (FailureCode::Auth, _, Some(Key { variable: Some(variable), .. })) => {
                 format!(" Check {variable}.")
             }
-            (FailureCode::Auth, ..) if self.source == Source::Variables => {
-                " Check CLAT_API_KEY.".into()
-            }
-            (FailureCode::Auth, ..) => " Enter the key with `clat model set NAME --key`.".into(),
+            (FailureCode::Auth, ..) => match &self.source {
+                Source::Variables => " Check CLAT_API_KEY.".into(),
+                Source::Profile(name) => {
+                    format!(" Enter the key with `clat model set {name} --key`.")
+                }
+                Source::Form => String::new(),
+            },
             (FailureCode::Decode, ..) | (_, Some(300..400 | 404 | 405), _) => match &self.source {
                 Source::Variables => " Check CLAT_BASE_URL, CLAT_PROTOCOL and CLAT_MODEL.".into(),
+                Source::Form => " Check the address.".into(),
                 Source::Profile(name) => {
                     format!(" Check the address, protocol and model of the profile {name}.")
                 }

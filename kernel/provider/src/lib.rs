@@ -24,7 +24,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use clat_protocol::{
-    AssistantMessage, Failure, FinishReason, Item, ModelInfo, StreamEvent, ToolSpec, Usage,
+    AssistantMessage, Failure, FinishReason, Item, ModelInfo, Reasoning, StreamEvent, ToolSpec,
+    Usage,
 };
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, ready};
@@ -42,6 +43,11 @@ pub trait Model: Send + Sync {
         request: &'a Request,
         sink: Sink<'a>,
     ) -> BoxFuture<'a, Result<Reply, Failure>>;
+
+    /// The same model at another level. None if it has no levels.
+    fn with_reasoning(&self, _level: Reasoning) -> Option<Arc<dyn Model>> {
+        None
+    }
 
     /// What the vendor says is left of the account. Empty if it has no way to ask.
     fn quota(&self) -> BoxFuture<'_, Result<Vec<String>, Failure>> {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use std::sync::Arc;
+
 use clat_protocol::{Failure, ModelInfo, Profile, Protocol, Reasoning};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
@@ -30,8 +32,11 @@ pub struct Route {
 pub enum Source {
     Variables,
     Profile(String),
+    /// It is being typed in, so the remedy is at hand.
+    Form,
 }
 
+#[derive(Clone)]
 pub struct Key {
     pub secret: String,
     /// None if it was saved.
@@ -125,6 +130,13 @@ impl Model for Route {
             .boxed()
     }
 
+    fn with_reasoning(&self, level: Reasoning) -> Option<Arc<dyn Model>> {
+        let profile = Profile { reasoning: Some(level), ..self.profile.clone() };
+        let mut route = Self::new(profile, self.http.key.clone(), self.http.source.clone()).ok()?;
+        route.info.profile.clone_from(&self.info.profile);
+        route.info.reasoning.map(|_| Arc::new(route) as _)
+    }
+
     fn quota(&self) -> BoxFuture<'_, Result<Vec<String>, Failure>> {
         let asked = async {
             match &self.preset.quota {
@@ -154,6 +166,7 @@ impl Source {
     pub(crate) fn setting(&self, field: &str) -> String {
         match self {
             Self::Variables => format!("CLAT_{}", field.to_uppercase()),
+            Self::Form => format!("The {}", field.replace("base_url", "address").replace('_', " ")),
             Self::Profile(name) => format!("--{} of the profile {name}", field.replace('_', "-")),
         }
     }

@@ -7,6 +7,7 @@
 mod attachments;
 mod credentials;
 mod error;
+mod inputs;
 mod legacy;
 mod lock;
 mod picture;

@@ -40,7 +40,7 @@ pub use approval::{Approved, Intent, approve};
 pub use bindings::clat::plugin::{images, scan, session, state};
 pub use clat_plugin_macros::{command, tool};
 pub use error::{Error, Result};
-pub use reply::{Action, Reply, Row, View};
+pub use reply::{Action, Progress, Reply, Row, Task, View};
 pub use serde_json::json;
 pub use tool::Effect;
 

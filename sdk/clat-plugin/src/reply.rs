@@ -51,6 +51,9 @@ pub enum View {
     Text {
         text: String,
     },
+    Markdown {
+        text: String,
+    },
     Code {
         language: String,
         text: String,
@@ -68,6 +71,31 @@ pub enum View {
         columns: Vec<String>,
         rows: Vec<Row>,
     },
+    Checklist {
+        tasks: Vec<Task>,
+    },
+}
+
+impl View {
+    /// Keeps the view in the user's sight from this call's end on, after a resume too.
+    /// A component has one, and None takes it away. It takes the `state` capability.
+    pub fn stand(view: Option<Self>) -> crate::Result<()> {
+        crate::state::set("standing-view", &json!(view).to_string())
+    }
+}
+
+#[derive(Serialize)]
+pub struct Task {
+    pub text: String,
+    pub progress: Progress,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    Pending,
+    InProgress,
+    Completed,
 }
 
 #[derive(Serialize)]

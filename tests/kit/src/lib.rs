@@ -12,6 +12,7 @@ mod script;
 mod server;
 mod terminal;
 mod tls;
+mod window;
 
 use std::time::{Duration, Instant};
 
@@ -22,10 +23,11 @@ pub use process::{Exec, Running};
 pub use protocols::{PROTOCOLS, Said};
 pub use request::Request;
 pub use scenario::Scenario;
-pub use script::{Script, Step, call_delta, chunk, finish};
+pub use script::{Cue, Script, Step, call_delta, chunk, finish};
 pub use server::Server;
 pub use terminal::Terminal;
 pub use tls::{REMOTE_HOST, authority_pem};
+pub use window::Window;
 
 /// Only a test that is broken waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
@@ -12,6 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::{Machine, Outcome, Scenario, Script, Server, Terminal, eventually};
 
 pub struct Exec {
+    is_sound: Arc<AtomicBool>,
     machine: Machine,
     user: Option<u32>,
     command: Command,
@@ -19,6 +21,7 @@ pub struct Exec {
 }
 
 pub struct Running {
+    is_sound: Arc<AtomicBool>,
     pub child: Child,
     pub server: Server,
     stdout: Collector,
@@ -41,7 +44,18 @@ impl Exec {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        Self { machine: scenario.machine, user: scenario.user, command, server }
+        Self {
+            is_sound: Arc::clone(&scenario.has_sound_journals),
+            machine: scenario.machine,
+            user: scenario.user,
+            command,
+            server,
+        }
+    }
+
+    /// The scripted model's.
+    pub fn url(&self) -> String {
+        self.server.url()
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -93,7 +107,7 @@ impl Exec {
         let mut child = self.machine.run(|| self.command.spawn()).unwrap();
         let (stdout, stderr) =
             (Collector::of(child.stdout.take()), Collector::of(child.stderr.take()));
-        Running { child, server: self.server, stdout, stderr }
+        Running { is_sound: self.is_sound, child, server: self.server, stdout, stderr }
     }
 
     pub fn spawn_on(self, terminal: &Terminal) -> Running {
@@ -114,6 +128,19 @@ impl Running {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         line.trim().trim_end_matches(" kB").parse().unwrap()
+    }
+
+    /// For all of its threads: the time on a CPU, and how often they were put on one.
+    pub fn cpu_use(&self) -> (std::time::Duration, u64) {
+        let threads =
+            std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let statistics =
+            threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")));
+        statistics.fold(Default::default(), |(time, turns), line| {
+            let numbers: Vec<u64> =
+                line.split_whitespace().map(|word| word.parse().unwrap()).collect();
+            (time + std::time::Duration::from_nanos(numbers[0]), turns + numbers[2])
+        })
     }
 
     pub fn stderr(&self) -> String {
@@ -152,6 +179,9 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            self.is_sound.store(false, Ordering::Relaxed);
+        }
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }
@@ -171,7 +201,7 @@ fn heed_hangups(command: &mut Command) {
 
 /// Gathers what a stream gives, in the background.
 pub(crate) struct Collector {
-    bytes: Arc<Mutex<Vec<u8>>>,
+    pub(crate) bytes: Arc<Mutex<Vec<u8>>>,
     reader: Option<JoinHandle<()>>,
 }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -24,7 +26,8 @@ pub struct Scenario {
     pub(crate) binary: PathBuf,
     /// Canonical.
     root: PathBuf,
-    collect_journals: bool,
+    /// Not once a process has been killed, perhaps in the middle of a turn.
+    pub(crate) has_sound_journals: Arc<AtomicBool>,
     _scratch: TempDir,
 }
 
@@ -45,7 +48,7 @@ impl Scenario {
             user: None,
             binary: binary.into(),
             root,
-            collect_journals: true,
+            has_sound_journals: Arc::new(true.into()),
             _scratch: scratch,
         }
     }
@@ -112,8 +115,8 @@ impl Scenario {
     }
 
     /// For a test that ends with a journal broken or left open on purpose.
-    pub fn with_unsound_journals(mut self) -> Self {
-        self.collect_journals = false;
+    pub fn with_unsound_journals(self) -> Self {
+        self.has_sound_journals.store(false, Ordering::Relaxed);
         self
     }
 
@@ -256,7 +259,9 @@ impl Scenario {
 
 impl Drop for Scenario {
     fn drop(&mut self) {
-        let Some(collection) = std::env::var_os(COLLECT).filter(|_| self.collect_journals) else {
+        let Some(collection) =
+            std::env::var_os(COLLECT).filter(|_| self.has_sound_journals.load(Ordering::Relaxed))
+        else {
             return;
         };
         for file in self.journal_files() {

@@ -1,8 +1,8 @@
 //! What the scripted model does, request by request.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -15,6 +15,17 @@ pub(crate) type Responder = Box<dyn FnOnce(&Request) -> Step + Send>;
 pub struct Script {
     steps: VecDeque<Responder>,
     afterwards: Option<Rule>,
+    title: Option<String>,
+}
+
+/// Holds a response up until the test lets it go on.
+#[derive(Clone, Default)]
+pub struct Cue(pub(crate) Arc<OnceLock<()>>);
+
+impl Cue {
+    pub fn give(&self) {
+        self.0.get_or_init(|| ());
+    }
 }
 
 type Rule = Arc<dyn Fn(&Request) -> Step + Send + Sync>;
@@ -31,6 +42,7 @@ pub struct Step {
 pub(crate) enum Part {
     Bytes(Vec<u8>),
     Pause(Duration),
+    Await(Cue),
     /// Until the client goes away.
     Hang,
     /// Drops the connection without ending the body.
@@ -78,7 +90,17 @@ impl Script {
         self
     }
 
-    pub(crate) fn next(&mut self) -> Option<Responder> {
+    /// A title is asked for in the background, at no fixed place among the steps.
+    pub fn titles(self, title: &str) -> Self {
+        Self { title: Some(title.into()), ..self }
+    }
+
+    pub(crate) fn next(&mut self, request: &Request) -> Option<Responder> {
+        let wants_title =
+            || !request.has_tools() && request.body.to_string().contains("Write a title");
+        if let Some(title) = self.title.clone().filter(|_| wants_title()) {
+            return Some(Box::new(move |request| Said::text(&title).to(request)));
+        }
         let rule = self
             .afterwards
             .clone()
@@ -153,6 +175,10 @@ impl Step {
 
     pub fn pause(self, milliseconds: u64) -> Self {
         self.part(Part::Pause(Duration::from_millis(milliseconds)))
+    }
+
+    pub fn until(self, cue: &Cue) -> Self {
+        self.part(Part::Await(cue.clone()))
     }
 
     pub fn hang(self) -> Self {

@@ -91,7 +91,7 @@ fn serve(connection: &mut dyn Connection, shared: &Mutex<Shared>) -> io::Result<
             shared.requests.push(request.clone());
             request
                 .check_shape()
-                .and_then(|()| shared.script.next().ok_or("the script has ended".into()))
+                .and_then(|()| shared.script.next(&request).ok_or("the script has ended".into()))
         };
         let step = match responder {
             Ok(responder) => responder(&request),
@@ -115,6 +115,7 @@ fn respond(connection: &mut dyn Connection, step: Step) -> io::Result<()> {
                 )?;
             }
             Part::Pause(pause) => thread::sleep(pause),
+            Part::Await(cue) => _ = cue.0.wait(),
             Part::Hang => drop(connection.read_to_end(&mut Vec::new())?),
             Part::Break => return Err(io::ErrorKind::ConnectionAborted.into()),
         }

@@ -10,7 +10,7 @@ use crate::eventually;
 use crate::process::Collector;
 
 pub struct Terminal {
-    keyboard: File,
+    pub(crate) keyboard: File,
     end: File,
     screen: Collector,
 }
@@ -39,6 +39,16 @@ impl Terminal {
             .unwrap()
             .local_modes
             .contains(rustix::termios::LocalModes::ECHO)
+    }
+
+    pub(crate) fn resize(&self, columns: u16, rows: u16) {
+        let size =
+            rustix::termios::Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+        rustix::termios::tcsetwinsize(&self.keyboard, size).unwrap();
+    }
+
+    pub(crate) fn bytes_from(&self, start: usize) -> Vec<u8> {
+        self.screen.bytes.lock().unwrap()[start..].to_vec()
     }
 
     /// Every byte that has been written to it.

@@ -159,7 +159,7 @@ impl Caller for Unattended {
     }
 
     fn recorded(&self) -> BoxFuture<'_, Result<(), String>> {
-        ready(Err("Only a tool's call can act.".into())).boxed()
+        ready(Ok(())).boxed()
     }
 
     fn policy(&self) -> Policy {

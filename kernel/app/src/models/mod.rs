@@ -1,6 +1,7 @@
 //! The user's model profiles, and which route a process takes.
 
 mod checks;
+mod guide;
 mod variables;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use self::checks::{Trial, probe_vision, try_model};
+pub(crate) use self::guide::Guide;
 use crate::Error;
 
 const MAX_NAME_CHARS: usize = 64;

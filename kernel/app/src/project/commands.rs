@@ -1,31 +1,36 @@
 //! Slash commands, which run outside any turn: the kernel's own, and the components'.
 
 use clat_host::Call;
-use clat_protocol::{Action, CommandOutcome, CommandSpec, Row, SessionInfo, View, grouped};
+use clat_protocol::{
+    Action, CommandOutcome, CommandSpec, FieldKind, Form, Row, SessionInfo, View, grouped,
+};
 use clat_storage::Preferences;
 
 use super::{Project, SessionChoice};
 use crate::Error;
 
-/// No component may take these names.
-pub(crate) const KERNEL_COMMANDS: &[(&str, &str)] = &[
-    ("new", "Start an empty session"),
-    ("clear", "The same as /new"),
-    ("resume", "List this project's sessions, or go on with one: /resume ID"),
-    ("rename", "Name this session: /rename TITLE"),
-    ("model", "List the model profiles, or use one: /model NAME"),
-    ("usage", "Show this session's tokens and cost, and the vendor's quota"),
-    ("compact", "Summarise older messages to make room: /compact [what to keep]"),
-    ("vision-probe", "Find out whether the model can see images, and turn them on if so"),
+/// Each one's name and aliases, which no component may take, and its description.
+pub(crate) const KERNEL_COMMANDS: &[(&[&str], &str)] = &[
+    (&["model"], "Switch, add, edit or remove a model"),
+    (&["perm", "permission"], "Choose what may happen without asking"),
+    (&["reasoning"], "Choose how hard the model thinks"),
+    (&["new", "clear"], "Start an empty session"),
+    (&["resume"], "Go on with one of this project's sessions"),
+    (&["rename"], "Name this session"),
+    (&["compact"], "Summarise older messages: /compact [what to keep]"),
+    (&["usage"], "Show this session's tokens and cost, and the vendor's quota"),
+    (&["vision-probe"], "Find out whether the model can see images"),
 ];
 
 impl Project {
     pub fn commands(&self) -> Vec<CommandSpec> {
-        let is_on =
-            |(name, _): &&(&str, _)| *name != "compact" || self.kernel.host.compactor().is_some();
-        let own = KERNEL_COMMANDS.iter().filter(is_on).map(|&(name, description)| CommandSpec {
-            name: name.into(),
+        let is_on = |(names, _): &&(&[&str], _)| {
+            names[0] != "compact" || self.kernel.host.compactor().is_some()
+        };
+        let own = KERNEL_COMMANDS.iter().filter(is_on).map(|&(names, description)| CommandSpec {
+            name: names[0].into(),
             description: description.into(),
+            aliases: names[1..].iter().map(ToString::to_string).collect(),
         });
         own.chain(self.kernel.host.commands().iter().map(|command| command.spec.clone())).collect()
     }
@@ -48,7 +53,10 @@ impl Project {
                     .join("\n")
             }
             ("rename", title) => {
-                self.rename_session(title).await?;
+                let Some(title) = self.title_or_ask(title).await? else {
+                    return Ok(String::new().into());
+                };
+                self.rename_session(&title).await?;
                 let when =
                     if self.recorder().has_turns() { "" } else { ", from its first prompt on" };
                 format!(
@@ -57,6 +65,8 @@ impl Project {
                 )
             }
             ("model", name) => return self.model_command(name).await,
+            ("perm" | "permission", tag) => return self.mode_command(tag).await,
+            ("reasoning", level) => return self.reasoning_command(level),
             ("usage", _) => return self.usage_command().await,
             ("vision-probe", _) => return self.vision_command().await,
             ("compact", focus) if self.kernel.host.compactor().is_some() => {
@@ -66,6 +76,19 @@ impl Project {
             (name, arguments) => return self.run_component_command(name, arguments).await,
         };
         Ok(text.into())
+    }
+
+    /// None if the user declines to give one.
+    async fn title_or_ask(&self, given: &str) -> Result<Option<String>, Error> {
+        if !given.is_empty() {
+            return Ok(Some(given.into()));
+        }
+        let initial = self.session_info().title.unwrap_or_default();
+        let form = Form::new("Name this session", "").field("", FieldKind::Text { initial });
+        match self.kernel.forms.ask(form).await {
+            Err(Error::Unattended) => Err(Error::EmptyTitle),
+            answer => Ok(answer?.map(|[title]| title)),
+        }
     }
 
     async fn run_component_command(

@@ -1,15 +1,16 @@
 //! A trusted project: one open session, and at most one run in it.
 
 mod commands;
+mod mode;
 mod model;
 mod sessions;
+mod shell;
+mod surroundings;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clat_host::Call;
-use clat_journal::Event;
-use clat_journal::event::SandboxMode;
-use clat_protocol::{Answer, ApprovalRequest, ImageDraft, Mode, Prompt};
+use clat_protocol::{Answer, ApprovalRequest, ImageDraft, ImageSource, Prompt};
 use clat_provider::Model;
 use clat_storage::Preferences;
 use tokio_util::sync::CancellationToken;
@@ -20,10 +21,10 @@ pub use self::sessions::SessionChoice;
 use crate::approvals::Answered;
 use crate::context::Context;
 use crate::kernel::Kernel;
-use crate::recorder::{Record, Recorder};
+use crate::recorder::Recorder;
 use crate::run::Run;
 use crate::session::Session;
-use crate::{Error, Events, ImageSource, RunOptions, drafts, preferences};
+use crate::{Error, Events, RunOptions, drafts, preferences};
 
 pub struct Project {
     kernel: Arc<Kernel>,
@@ -43,6 +44,8 @@ struct Current {
     afterwards: CancellationToken,
     /// Ends a command that is waiting for the model. Cancelled while there is none.
     command: CancellationToken,
+    /// Ends the user's own shell commands.
+    shells: CancellationToken,
 }
 
 impl Project {
@@ -59,6 +62,7 @@ impl Project {
             model,
             afterwards: over.clone(),
             command: over,
+            shells: CancellationToken::new(),
         });
         Ok(Self {
             kernel: Arc::new(kernel),
@@ -77,15 +81,6 @@ impl Project {
     /// here is announced with the next run.
     pub fn take_notices(&self) -> Vec<String> {
         [self.kernel.root.take_notices(), self.recorder().take_repairs()].concat()
-    }
-
-    pub fn mode(&self) -> Mode {
-        self.recorder().state().summary.mode.unwrap_or_default()
-    }
-
-    /// Applies from the next permission check, in a run that is under way too.
-    pub fn set_mode(&self, mode: Mode) {
-        self.recorder().record(Record::default().entry(Event::SandboxMode(SandboxMode { mode })));
     }
 
     /// Checks and normalises an image, for a [`Prompt`] to name.
@@ -131,10 +126,16 @@ impl Project {
         self.run().ok_or(Error::Idle)?.steering.push(submission)
     }
 
-    /// Stops the run or the compaction, if one is in progress.
+    /// The text of the newest steering that no request has taken. Its images stay drafts.
+    pub fn take_back(&self) -> Option<String> {
+        self.run()?.steering.take_back()
+    }
+
+    /// Stops whatever is in progress: the run, a compaction, the user's shell commands.
     pub fn cancel(&self) {
         self.run().inspect(|run| run.cancel.cancel());
         self.current().command.cancel();
+        std::mem::take(&mut self.current().shells).cancel();
     }
 
     /// The questions that a frontend which has just joined should show.

@@ -3,19 +3,20 @@
 use std::sync::{Arc, PoisonError};
 
 use clat_protocol::{
-    Action, CommandOutcome, ContextUsage, ModelInfo, Profile, ProfileInfo, Row, RunEvent, View,
-    grouped,
+    Action, CommandOutcome, ContextUsage, Form, ModelInfo, Profile, ProfileInfo, Reasoning, Row,
+    RunEvent, View, grouped,
 };
 use clat_provider::Model;
 use clat_storage::Preferences;
 
 use super::Project;
 use crate::context::Context;
-use crate::models::{ModelBook, probe_vision};
+use crate::models::{Guide, ModelBook, probe_vision};
 use crate::{Error, preferences};
 
 /// Less than this is shorter than a summary would be.
 const MIN_COMPACTABLE_TOKENS: u64 = 500;
+const LEVELS: [Reasoning; 4] = [Reasoning::Low, Reasoning::Medium, Reasoning::High, Reasoning::Max];
 
 impl Project {
     pub fn model(&self) -> ModelInfo {
@@ -58,16 +59,50 @@ impl Project {
         .await
     }
 
-    pub(super) async fn model_command(&self, name: &str) -> Result<CommandOutcome, Error> {
-        if name.is_empty() {
-            return Ok(model_picker(&self.model(), &self.book().list()?));
-        }
-        self.book().get(name)?;
-        let route = self.book().route(Some(name), Profile::default())?;
+    /// `/model`, `/model NAME`, or one of `add`, `use NAME`, `edit NAME` and `remove NAME`.
+    pub(super) async fn model_command(&self, arguments: &str) -> Result<CommandOutcome, Error> {
+        let (book, forms) = (self.book(), &self.kernel.forms);
+        let name = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
+            [] => return Ok(model_picker(&self.model(), &book.list()?)),
+            ["add"] => Guide::new(&book, forms).add().await?,
+            ["edit", name] => Guide::new(&book, forms).change(name).await?,
+            ["remove", name] => {
+                let form = Form::new(format!("Remove the profile {name} and its key?"), "");
+                if forms.confirm(form, "Yes, remove it").await? {
+                    book.remove(name)?;
+                    return Ok(format!("Removed {name}.").into());
+                }
+                None
+            }
+            ["use", name] => Some(name.into()),
+            _ => Some(arguments.into()),
+        };
+        let Some(name) = name else { return Ok(String::new().into()) };
+        book.get(&name)?;
+        let route = book.route(Some(&name), Profile::default())?;
         let text = format!("Now using {route}.");
         self.set_model(Arc::new(route)).await?;
-        self.book().activate(name)?;
+        book.activate(&name)?;
         Ok(text.into())
+    }
+
+    /// From the next run on, and only in this process. `next` goes round the levels.
+    pub(super) fn reasoning_command(&self, level: &str) -> Result<CommandOutcome, Error> {
+        let present = self.model().reasoning;
+        let level = match level {
+            "" => return Ok(reasoning_picker(present)),
+            "next" => LEVELS[present.map_or(0, |level| (level as usize + 1) % LEVELS.len())],
+            name => name
+                .parse()
+                .map_err(|_| Error::Command("the levels are low, medium, high and max".into()))?,
+        };
+        let model = self.current().model.with_reasoning(level);
+        let model = model.ok_or_else(|| {
+            Error::Command(format!("{} has no reasoning levels", self.model().model))
+        })?;
+        self.recorder().announce(RunEvent::ModelChanged { model: model.info().clone() });
+        self.current().model = model;
+        Ok(format!("Reasoning is {level}.").into())
     }
 
     pub(super) async fn usage_command(&self) -> Result<CommandOutcome, Error> {
@@ -136,17 +171,36 @@ fn model_picker(present: &ModelInfo, profiles: &[ProfileInfo]) -> CommandOutcome
     let row = |ProfileInfo { name, profile, problem, .. }: &ProfileInfo| {
         let mark = if present.profile.as_ref() == Some(name) { "●" } else { " " };
         let model = problem.clone().or(profile.model.clone()).unwrap_or_default();
+        let action = |label: &str| Action {
+            label: label.into(),
+            command: format!("/model {} {name}", label.to_lowercase()),
+        };
         Row {
             cells: vec![mark.into(), name.clone(), model],
-            actions: vec![Action { label: "Use".into(), command: format!("/model {name}") }],
+            actions: ["Use", "Edit", "Remove"].map(action).into(),
         }
     };
-    let rows: Vec<_> = profiles.iter().map(row).collect();
+    let mut rows: Vec<_> = profiles.iter().map(row).collect();
     let heading = format!("The model is {} ({}).", present.model, present.provider);
-    if rows.is_empty() {
-        return format!("{heading} Add others with `clat model add`.").into();
-    }
-    let text = rows.iter().fold(heading, |text, row| format!("{text}\n{}", row.cells.join("  ")));
+    let text = match rows.is_empty() {
+        true => format!("{heading} Add others with `clat model add`."),
+        false => rows.iter().fold(heading, |text, row| format!("{text}\n{}", row.cells.join("  "))),
+    };
+    rows.push(Row {
+        cells: [" ", "Add a model…", ""].map(Into::into).into(),
+        actions: vec![Action { label: "Add".into(), command: "/model add".into() }],
+    });
     let columns = ["", "Profile", "Model"].map(Into::into).into();
     CommandOutcome { text, views: vec![View::Table { columns, rows }] }
+}
+
+fn reasoning_picker(present: Option<Reasoning>) -> CommandOutcome {
+    let row = |level: Reasoning| Row {
+        cells: vec![if present == Some(level) { "●" } else { " " }.into(), level.to_string()],
+        actions: vec![Action { label: "Use".into(), command: format!("/reasoning {level}") }],
+    };
+    let text = present
+        .map_or("No reasoning level is set.".into(), |level| format!("Reasoning is {level}."));
+    let columns = ["", "Reasoning"].map(Into::into).into();
+    CommandOutcome { text, views: vec![View::Table { columns, rows: LEVELS.map(row).into() }] }
 }

@@ -65,6 +65,7 @@ impl Project {
     /// cannot be opened, or this one has work that cannot be saved, nothing changes.
     pub async fn switch_session(&self, choice: SessionChoice) -> Result<(), Error> {
         let _transition = self.idle().await?;
+        std::mem::take(&mut self.current().shells).cancel();
         self.settle().await;
         let old = self.current().session.clone();
         let open_id = old.recorder.header.id.clone();

@@ -115,6 +115,7 @@ async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&
         }
         Ok(intents) if intents.is_empty() => {
             run.session.record(record.event(started));
+            let _ = gate.recorded.set(Ok(()));
             instance.run(intents).await
         }
         // The instance starts during the sync, and its side effects wait for the gate's word.

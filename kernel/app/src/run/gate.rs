@@ -6,7 +6,9 @@ use clat_host::Caller;
 use clat_journal::event::{ApprovalAsked, ApprovalDecided, RuleChange, RuleStatus};
 use clat_journal::{Event, new_id};
 use clat_permission::{Intent, Policy, Question, Rules, Verdict, judge, strongest_effect};
-use clat_protocol::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Rule, RunEvent, ToolCall};
+use clat_protocol::{
+    Answer, ApprovalOutcome, ApprovalRequest, Decision, Mode, Rule, RunEvent, ToolCall,
+};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::SetOnce;
@@ -95,6 +97,15 @@ impl Gate {
         }
     }
 
+    fn modes_that_allow(&self, intents: &[Intent]) -> Vec<Mode> {
+        let Run { kernel, options, .. } = &*self.run;
+        let no_rules = Rules::new(Vec::new(), &kernel.fence);
+        let allows = |&mode: &Mode| {
+            judge(intents, Policy::Mode(mode), &kernel.fence, &no_rules) == Verdict::Allow
+        };
+        Mode::ALL.into_iter().filter(|_| options.use_mode).filter(allows).collect()
+    }
+
     /// Returns who allowed it.
     async fn ask(&self, question: Question, intents: &[Intent]) -> Result<String, String> {
         let Run { session, cancel, approvals, .. } = &*self.run;
@@ -108,6 +119,7 @@ impl Gate {
             arguments: self.call.arguments.clone(),
             preview: intents.iter().flat_map(Intent::preview).collect(),
             rules: proposed.clone(),
+            modes: self.modes_that_allow(intents),
         };
         let id = request.id.clone();
         let asked = Record::default()
@@ -129,6 +141,10 @@ impl Gate {
             }
             Some(Answered { answer: Answer::AllowAlways, actor }) => {
                 (ApprovalOutcome::Allowed, Ok((actor, [implied, proposed].concat())))
+            }
+            Some(Answered { answer: Answer::AllowInMode { mode }, actor }) => {
+                session.set_mode(mode);
+                (ApprovalOutcome::Allowed, Ok((actor, Vec::new())))
             }
             Some(Answered { answer: Answer::Deny { feedback: Some(feedback) }, .. }) => (
                 ApprovalOutcome::Rejected,

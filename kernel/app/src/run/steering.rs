@@ -25,6 +25,10 @@ impl Steering {
         Ok(())
     }
 
+    pub(crate) fn take_back(&self) -> Option<String> {
+        Some(self.queue().messages.pop()?.prompt.text)
+    }
+
     pub(crate) fn is_sealed(&self) -> bool {
         self.queue().sealed
     }

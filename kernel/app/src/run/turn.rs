@@ -41,6 +41,7 @@ impl<'a> Turn<'a> {
         let mut record = Record::default()
             .entry(Event::TurnStart(event::TurnStart { turn: self.at.turn }))
             .entry(Event::StepStart(self.at))
+            .then(self.run.context.session.take_notes())
             .entry(message)
             .event(RunEvent::RunStarted {
                 project: kernel.project.clone(),
@@ -143,7 +144,10 @@ impl<'a> Turn<'a> {
         }
         let mut record = Record::default().entry(Event::StepEnd(self.at));
         self.at.step += 1;
-        record = record.entry(Event::StepStart(self.at)).then(remarks);
+        record = record
+            .entry(Event::StepStart(self.at))
+            .then(remarks)
+            .then(self.run.context.session.take_notes());
 
         let steering = self.run.steering.take();
         if steering.is_empty() {

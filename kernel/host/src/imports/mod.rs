@@ -17,6 +17,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
 use wasmtime::{Engine, bail};
 
+pub use self::scan::project_paths;
 use crate::bindings::{self, Error};
 use crate::limits::{Clock, MemoryCap, Stop};
 use crate::{Capability, Ledger, Manifest, Services};
@@ -168,9 +169,13 @@ impl Imports {
         use_grant: impl FnOnce(&mut Grant) -> Result<(), GrantError>,
     ) -> Result<(), Error> {
         use_grant(&mut self.ledger.grant).map_err(|error| self.refuse(error))?;
-        let recorded = self.services.caller.recorded();
-        self.clock.pause(|| self.runtime.block_on(recorded)).map_err(Error::Failed)?;
+        self.wait_for_journal()?;
         Ok(self.clock.check()?)
+    }
+
+    fn wait_for_journal(&mut self) -> Result<(), Error> {
+        let recorded = self.services.caller.recorded();
+        self.clock.pause(|| self.runtime.block_on(recorded)).map_err(Error::Failed)
     }
 
     fn refuse(&mut self, error: GrantError) -> Error {

@@ -89,12 +89,14 @@ impl process::Host for Imports {
 
     fn close_input(&mut self, id: u32) -> Result<(), Error> {
         let job = self.job(id)?;
+        self.wait_for_journal()?;
         (self.runtime.block_on(job.close_input()))
             .map_err(|error| Error::Failed(format!("Cannot close the input of job {id}: {error}.")))
     }
 
     fn stop(&mut self, id: u32) -> Result<(), Error> {
         let job = self.job(id)?;
+        self.wait_for_journal()?;
         self.clock.pause(|| self.runtime.block_on(job.stop()));
         Ok(())
     }

@@ -2,6 +2,7 @@
 //! regular expressions run several times slower.
 
 mod lines;
+mod paths;
 mod walk;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use clat_protocol::Effect;
 
+pub use self::paths::project_paths;
 use self::walk::Walk;
 use super::Imports;
 use crate::bindings::{Error, files, scan};

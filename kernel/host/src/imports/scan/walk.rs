@@ -75,10 +75,10 @@ impl<'a> Walk<'a> {
 
 /// An ignore file that is a pipe or a device, which the walk would read for ever.
 #[derive(Clone, Default)]
-struct Hazard(Arc<OnceLock<PathBuf>>);
+pub(super) struct Hazard(Arc<OnceLock<PathBuf>>);
 
 impl Hazard {
-    fn is_clear_of(&self, folder: &Path) -> bool {
+    pub(super) fn is_clear_of(&self, folder: &Path) -> bool {
         let is_special =
             |path: &PathBuf| path.metadata().is_ok_and(|m| !m.is_file() && !m.is_dir());
         let found =

@@ -1,0 +1,76 @@
+//! The flags of plain `clat`, and its wiring.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
+use clat_app::{Bootstrap, ImageSource, Launch, LocalPort, SessionChoice, Trust};
+use clat_exec::Exit;
+use clat_protocol::{Mode, Reasoning};
+use clat_tui::{Ending, Start};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The first message
+    prompt: Option<String>,
+    /// Go on with this project's latest session
+    #[arg(long = "continue", short = 'c', conflicts_with = "resume")]
+    continue_latest: bool,
+    /// Go on with this session, or pick one
+    #[arg(long, short, value_name = "ID", alias = "session")]
+    resume: Option<Option<String>>,
+    /// Trust this project without being asked
+    #[arg(long)]
+    trust: bool,
+    /// What may happen without asking [default: workspace-write]
+    #[arg(long, value_parser = crate::exec::modes())]
+    mode: Option<Mode>,
+    /// Attach an image to the first message
+    #[arg(long = "image", short, value_name = "FILE")]
+    images: Vec<PathBuf>,
+    /// How hard the model thinks: low, medium, high or max
+    #[arg(long, value_name = "LEVEL")]
+    reasoning: Option<Reasoning>,
+    /// Use this profile, or this model id on the usual server
+    #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    model: Option<String>,
+    /// Work in this folder
+    #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
+    directory: PathBuf,
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() || is_dumb {
+        let remedy = "this needs a terminal. For scripts and pipes, use `clat exec`";
+        return Ok(Exit::Usage(remedy.into()));
+    }
+    let Arguments { prompt, resume, model, reasoning, mode, directory, .. } = arguments;
+    let picks_session = resume == Some(None);
+    if picks_session && (prompt.is_some() || mode.is_some()) {
+        return Ok(Exit::Usage("with a prompt or --mode, --resume needs a session's id".into()));
+    }
+    let bootstrap = Bootstrap::open(&directory, &crate::storage_root()?)?;
+    let session = match resume.flatten() {
+        Some(id) => SessionChoice::Id(id),
+        None if arguments.continue_latest => SessionChoice::Latest,
+        None => SessionChoice::New,
+    };
+    let trust = if arguments.trust { Trust::Granted } else { Trust::Remembered };
+    let launch =
+        Launch { packages: clat_bundle::packages(), session, trust, model, reasoning, mode };
+    let start = Start {
+        folder: directory.canonicalize()?,
+        prompt,
+        command: picks_session.then(|| "/resume".into()),
+        images: arguments.images.into_iter().map(ImageSource::File).collect(),
+    };
+    let port = Arc::new(LocalPort::new(bootstrap, launch));
+    Ok(match crate::block_on(async { Ok(clat_tui::run(port, start).await) })? {
+        Ending::Quit => Exit::Success,
+        Ending::Signal(number) => Exit::Interrupted(number),
+        Ending::Failure(message) => Exit::Failure(message),
+    })
+}

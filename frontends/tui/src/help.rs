@@ -1,0 +1,53 @@
+//! The commands that only a terminal has, and `/help`.
+
+use clat_protocol::{CommandSpec, Row, View};
+
+const COMMANDS: &[(&[&str], &str)] = &[
+    (&["attach"], "Attach images to the next message: /attach PATH…"),
+    (&["paste-image", "pi"], "Attach the clipboard's image"),
+    (&["image"], "Change the attached images: /image remove N, /image move N PLACE"),
+    (&["attach-clear", "ac"], "Remove all attached images"),
+    (&["help"], "Show the commands and keys"),
+    (&["quit", "exit"], "Leave CLAT"),
+];
+
+const KEYS: &[(&str, &str)] = &[
+    ("Enter", "Send; during a run, steer it"),
+    ("Shift+Enter, Ctrl+J", "New line"),
+    ("Ctrl+Q", "Send once the run has ended"),
+    ("Esc", "Take back a queued message, cancel the run, or clear"),
+    ("Ctrl+C", "Cancel the run, clear, or quit"),
+    ("@", "Complete a path"),
+    ("!cmd, !!cmd", "Run a command and show the model; keep it private"),
+    ("Up, Down, Ctrl+R", "Step through or search what you have typed"),
+    ("Ctrl+O, Ctrl+F", "Page through or search the whole transcript"),
+    ("Ctrl+T", "Show or fold reasoning"),
+    ("Shift+Tab", "Next reasoning level"),
+    ("Ctrl+G", "Write in $EDITOR"),
+    ("Ctrl+V", "Paste an image"),
+];
+
+/// The port's commands, then the terminal's own.
+pub(crate) fn catalogue(shared: &[CommandSpec]) -> Vec<CommandSpec> {
+    let own = COMMANDS.iter().map(|&(names, description)| CommandSpec {
+        name: names[0].into(),
+        description: description.into(),
+        aliases: names[1..].iter().map(ToString::to_string).collect(),
+    });
+    shared.iter().cloned().chain(own).collect()
+}
+
+pub(crate) fn views(commands: &[CommandSpec]) -> Vec<View> {
+    let row = |name: String, meaning: &str| Row {
+        cells: vec![name, meaning.into()],
+        actions: Vec::new(),
+    };
+    let table = |heading: &str, rows| View::Table {
+        columns: vec![heading.into(), "What it does".into()],
+        rows,
+    };
+    let commands =
+        commands.iter().map(|command| row(format!("/{}", command.name), &command.description));
+    let keys = KEYS.iter().map(|&(keys, meaning)| row(keys.into(), meaning));
+    vec![table("Command", commands.collect()), table("Key", keys.collect())]
+}

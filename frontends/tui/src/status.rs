@@ -1,0 +1,78 @@
+//! The line above the composer that says what is going on, and the one below that says how things stand.
+
+use std::time::Duration;
+
+use clat_protocol::{Mode, Status, Tier};
+use ratatui::text::Span;
+
+use crate::draw::{Row, text, theme};
+
+pub(crate) const SPIN: Duration = Duration::from_millis(120);
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+/// From here on a compaction is near.
+const CROWDED_PERCENT: u64 = 75;
+
+pub(crate) fn activity(what: &str, elapsed: Duration, hint: &str, width: usize) -> Row {
+    let frame = SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()];
+    let parts = [
+        text::span(&format!("{frame} "), theme::ACCENT),
+        text::span(what, theme::PLAIN),
+        text::span(&format!(" · {}{hint}", duration(elapsed)), theme::DIM),
+    ];
+    text::clip(parts.into_iter().collect(), width)
+}
+
+/// On as many rows as it takes.
+pub(crate) fn facts(status: &Status, last_run: Option<Duration>, width: usize) -> Vec<Row> {
+    let dim = |words: &str| text::span(words, theme::DIM);
+    let is_free = status.mode == Mode::FullAccess;
+    let level = status.model.reasoning.map(|level| format!(" {level}")).unwrap_or_default();
+    let percent = status.context_tokens * 100 / status.window_tokens.max(1);
+    let usage = status.session.usage;
+    let facts = [
+        Some(text::span(&format!("{}{level}", status.model.model), theme::ACCENT)),
+        Some(text::span(&status.mode.to_string(), if is_free { theme::BAD } else { theme::PLAIN })),
+        status.sandbox.map(|tier| match tier {
+            Tier::None => text::span("no sandbox", theme::BAD),
+            tier if tier.enforcement() == "full" => dim("sandbox"),
+            _ => text::span("partial sandbox", theme::PLAIN),
+        }),
+        (status.window_tokens > 0).then(|| {
+            text::span(
+                &format!("{percent}% context"),
+                if percent < CROWDED_PERCENT { theme::DIM } else { theme::BOLD },
+            )
+        }),
+        match (usage.cost_micro_usd.map(|cost| cost as f64 / 1e6), usage.total()) {
+            (Some(dollars @ ..0.1), _) => Some(dim(&format!("${dollars:.3}"))),
+            (Some(dollars), _) => Some(dim(&format!("${dollars:.2}"))),
+            (None, 0) => None,
+            (None, tokens) => Some(dim(&format!("{} tokens", rounded(tokens)))),
+        },
+        last_run.map(|time| dim(&format!("took {}", duration(time)))),
+    ];
+    let mut rows: Vec<Row> = Vec::new();
+    for fact in facts.into_iter().flatten() {
+        match rows.last_mut().filter(|row| row.width() + 3 + fact.width() <= width) {
+            Some(row) => row.extend([dim(" · "), fact]),
+            None => rows.push(vec![Span::raw("  "), fact].into()),
+        }
+    }
+    rows
+}
+
+fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
+        seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+pub(crate) fn rounded(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..1_000_000 => format!("{:.1}K", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}

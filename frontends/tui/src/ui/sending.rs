@@ -1,0 +1,203 @@
+//! What becomes of a line that the user enters. A message that does not reach the model
+//! comes back to the composer.
+
+use clat_protocol::{CommandOutcome, PortError, Prompt, View};
+use tokio::time::Instant;
+
+use super::Ui;
+use crate::composer::Draft;
+use crate::dialog::Picker;
+use crate::transcript::{Cell, Tone};
+use crate::{Ending, help};
+
+enum Line<'a> {
+    Message,
+    Command(&'a str, &'a str),
+    Shell { script: &'a str, tell_model: bool },
+}
+
+fn classify(text: &str) -> Line<'_> {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    if let Some(script) = text.strip_prefix('!') {
+        let private = script.strip_prefix('!');
+        return Line::Shell { script: private.unwrap_or(script), tell_model: private.is_none() };
+    }
+    match word.strip_prefix('/') {
+        // A message may well begin with a path.
+        Some(name) if !name.contains(['/', '.']) => Line::Command(name, rest.trim()),
+        _ if word == "@" => Line::Command("attach", rest.trim()),
+        _ => Line::Message,
+    }
+}
+
+impl Ui {
+    pub(super) fn submit(&mut self, waits_for_run: bool) {
+        let text = self.composer.take_text();
+        let is_message = matches!(classify(&text), Line::Message);
+        let images =
+            if is_message { std::mem::take(&mut self.composer.images) } else { Vec::new() };
+        if text.trim().is_empty() && images.is_empty() {
+            return;
+        }
+        // As in a shell, a space in front keeps a line out of the lasting history.
+        if self.composer.recall.add(&text) && !text.starts_with(' ') && self.work.is_open {
+            let text = text.clone();
+            self.ask(async move |port| port.remember_input(&text).await, |_, ()| {});
+        }
+        let is_blocked =
+            self.work.loads > 0 || (self.work.run.is_none() && !self.work.commands.is_empty());
+        let draft = Draft { text, images, awaits_images: is_message && self.work.loads > 0 };
+        if waits_for_run
+            || !self.work.is_open
+            || (is_message && (is_blocked || self.work.is_cancelling))
+        {
+            self.held.push(draft);
+        } else {
+            self.dispatch(draft);
+        }
+    }
+
+    pub(super) fn release_held(&mut self) {
+        let is_idle = self.work.is_open && self.work.loads == 0 && self.work.since().is_none();
+        if is_idle && self.sent.is_empty() && !self.held.is_empty() {
+            let mut draft = self.held.remove(0);
+            if draft.awaits_images {
+                draft.images.append(&mut self.composer.images);
+            }
+            self.dispatch(draft);
+        }
+    }
+
+    /// The newest message that the model has not been given.
+    pub(super) fn take_back(&mut self) {
+        if let Some(draft) = self.held.pop() {
+            return self.restore(draft);
+        }
+        self.ask(
+            async |port| port.take_back().await,
+            |ui, text| {
+                let index = ui.sent.iter().rposition(|draft| Some(&draft.text) == text.as_ref());
+                if let Some(draft) = index.map(|index| ui.sent.remove(index)) {
+                    ui.restore(draft);
+                }
+            },
+        );
+    }
+
+    /// What is held, and those of the sent messages that the run has handed back. Any other
+    /// came too late for it, and is starting a run of its own.
+    pub(super) fn restore_unsent(&mut self, unsent: &[String]) {
+        let sent = self.sent.extract_if(.., |draft| unsent.contains(&draft.text));
+        let drafts: Vec<_> = sent.chain(self.held.drain(..)).collect();
+        drafts.into_iter().rev().for_each(|draft| self.restore(draft));
+    }
+
+    /// Only messages are joined. Prose below a command would run with it.
+    pub(super) fn restore(&mut self, draft: Draft) {
+        let is_message = |text: &str| matches!(classify(text), Line::Message);
+        let typed = self.composer.text();
+        if !typed.is_empty() && !is_message(&draft.text) {
+            return self.set_aside(&draft.text);
+        }
+        if !is_message(&typed) {
+            self.composer.take_text();
+            self.set_aside(&typed);
+        }
+        self.composer.restore(draft);
+    }
+
+    fn set_aside(&mut self, command: &str) {
+        self.composer.recall.add(command);
+        self.transcript.note(Tone::Quiet, format!("Not run: {command} (Up brings it back)"));
+    }
+
+    fn dispatch(&mut self, draft: Draft) {
+        match classify(&draft.text) {
+            Line::Message => self.send(draft),
+            Line::Shell { script, tell_model } => {
+                let (script, began) = (script.to_owned(), self.begin_command());
+                self.call(
+                    async move |port| port.run_shell(&script, tell_model).await,
+                    move |ui, ran| {
+                        ui.end_command(began, ran.map(|()| String::new().into()));
+                    },
+                );
+            }
+            Line::Command("quit" | "exit", _) => self.ending = Some(Ending::Quit),
+            Line::Command("help", _) => {
+                self.transcript.add(Cell::Views(help::views(&self.composer.commands)))
+            }
+            Line::Command("attach", paths) => self.attach_paths(paths),
+            Line::Command("paste-image" | "pi", _) => self.paste_from_clipboard(),
+            Line::Command("image", arguments) => self.image_command(arguments),
+            Line::Command("attach-clear" | "ac", _) => {
+                self.remove_images(0..self.composer.images.len())
+            }
+            Line::Command(name, _) => {
+                let mut commands = self.composer.commands.iter();
+                if self.status.is_none()
+                    || commands.any(|each| {
+                        each.name == name || each.aliases.iter().any(|alias| alias == name)
+                    })
+                {
+                    return self.run_command(draft.text);
+                }
+                self.fail(&format!("there is no command /{name}; see /help. With a space before it, it is a message"));
+                self.restore(draft);
+            }
+        }
+    }
+
+    fn send(&mut self, draft: Draft) {
+        let prompt = Prompt {
+            text: draft.text.clone(),
+            drafts: draft.images.iter().map(|image| image.id.clone()).collect(),
+        };
+        self.sent.push(draft.clone());
+        self.call(
+            async |port| port.send(prompt).await,
+            move |ui, sent| {
+                let Err(error) = sent else { return };
+                ui.fail(&error.0);
+                let index = ui.sent.iter().position(|each| *each == draft);
+                if let Some(draft) = index.map(|index| ui.sent.remove(index)) {
+                    ui.restore(draft);
+                }
+            },
+        );
+    }
+
+    pub(super) fn run_command(&mut self, line: String) {
+        let began = self.begin_command();
+        self.call(
+            async move |port| port.run_command(&line).await,
+            move |ui, outcome| ui.end_command(began, outcome),
+        );
+    }
+
+    fn begin_command(&mut self) -> Instant {
+        *self.work.commands.push_mut(Instant::now())
+    }
+
+    fn end_command(&mut self, began: Instant, outcome: Result<CommandOutcome, PortError>) {
+        self.work.commands.extract_if(.., |each| *each == began).next();
+        self.work.is_cancelling &= self.work.run.is_some();
+        self.refresh();
+        let Ok(CommandOutcome { text, mut views }) =
+            outcome.inspect_err(|error| self.fail(&error.0))
+        else {
+            return;
+        };
+        if views.is_empty() && !text.is_empty() {
+            self.transcript.note(Tone::Quiet, text);
+        }
+        let is_picker = |view: &mut View| matches!(view, View::Table { rows, .. } if rows.iter().any(|row| !row.actions.is_empty()));
+        let picker = views.extract_if(.., is_picker).next();
+        if let Some(View::Table { columns, rows }) = picker {
+            self.dialogs.open(Picker::of_table(columns, rows), true);
+        }
+        if !views.is_empty() {
+            self.transcript.add(Cell::Views(views));
+        }
+    }
+}

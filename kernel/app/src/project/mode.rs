@@ -1,0 +1,56 @@
+//! The session's permission mode, and `/perm`.
+
+use clat_protocol::{Action, CommandOutcome, Form, Mode, Row, View};
+
+use super::Project;
+use crate::Error;
+
+impl Project {
+    pub fn mode(&self) -> Mode {
+        self.recorder().state().summary.mode.unwrap_or_default()
+    }
+
+    /// Applies from the next permission check, in a run that is under way too.
+    pub fn set_mode(&self, mode: Mode) {
+        self.recorder().set_mode(mode);
+    }
+
+    pub(super) async fn mode_command(&self, tag: &str) -> Result<CommandOutcome, Error> {
+        if tag.is_empty() {
+            return Ok(mode_picker(self.mode()));
+        }
+        let mode: Mode = tag.parse().map_err(Error::Command)?;
+        if mode == Mode::FullAccess && self.mode() != mode {
+            let text = "Commands will run with no sandbox and all your rights, and nothing will \
+                        ask, not even reading a secret file. It lasts for this session.";
+            let form = Form::new("Turn on Full Access?", text);
+            if !self.kernel.forms.confirm(form, "Yes, turn it on").await? {
+                return Ok(format!("The mode stays {}.", self.mode()).into());
+            }
+        }
+        self.set_mode(mode);
+        Ok(format!("The mode is {mode}.").into())
+    }
+}
+
+fn mode_picker(present: Mode) -> CommandOutcome {
+    let row = |mode: Mode| {
+        let meaning = match mode {
+            Mode::ReadOnly => "Every edit and command asks",
+            Mode::ProjectWrite => "Edits and sandboxed commands go ahead",
+            Mode::FullAccess => "Nothing asks, and there is no sandbox",
+        };
+        Row {
+            cells: vec![
+                if mode == present { "●" } else { " " }.into(),
+                mode.to_string(),
+                meaning.into(),
+            ],
+            actions: vec![Action { label: "Use".into(), command: format!("/perm {}", mode.tag()) }],
+        }
+    };
+    let columns = ["", "Mode", ""].map(Into::into).into();
+    let text =
+        format!("The mode is {present}. The modes are {}.", Mode::ALL.map(Mode::tag).join(", "));
+    CommandOutcome { text, views: vec![View::Table { columns, rows: Mode::ALL.map(row).into() }] }
+}
