@@ -152,13 +152,13 @@ impl Http {
             (FailureCode::Auth, ..) => match &self.source {
                 Source::Variables => " Check CLAT_API_KEY.".into(),
                 Source::Profile(name) => {
-                    format!(" Enter the key with `clat model set {name} --key`.")
+                    format!(" Enter the key in /model, or with `clat model set {name} --key`.")
                 }
                 Source::Form => String::new(),
             },
             (FailureCode::Decode, ..) | (_, Some(300..400 | 404 | 405), _) => match &self.source {
                 Source::Variables => " Check CLAT_BASE_URL, CLAT_PROTOCOL and CLAT_MODEL.".into(),
-                Source::Form => " Check the address.".into(),
+                Source::Form => " Check the address; most end in /v1.".into(),
                 Source::Profile(name) => {
                     format!(" Check the address, protocol and model of the profile {name}.")
                 }

@@ -241,3 +241,19 @@ fn ctrl_c_in_the_editor_is_the_editors_and_a_signal_lets_it_clean_up() {
     window.wait_until("the terminal is given back", clat_testkit::Window::is_pristine);
     assert_contains(window.everything(), "Tidied");
 }
+
+#[test]
+fn one_huge_line_is_folded_in_the_transcript_and_a_backslash_continues_a_line() {
+    let scenario = scenario();
+    let tui = open(&scenario, obliging());
+    tui.types("Read\\");
+    tui.wait_for("┃ Read\\");
+    tui.types("\r");
+    tui.wait_for_no("Read\\");
+    tui.pastes(&"x".repeat(30_000));
+    tui.wait_for("30000 characters");
+    tui.types("\r");
+    tui.settles_on("Answer 1.");
+    assert_eq!(tui.last_prompt(), format!("Read\n{}", "x".repeat(30_000)));
+    assert!(tui.everything().lines().count() < 30);
+}

@@ -72,7 +72,7 @@ fn a_long_preview_must_all_be_seen_before_it_can_be_allowed() {
     tui.dialog("Space shows more");
     snapshot!("approval_not_all_seen", tui.screen());
     // End, however often, goes no further than the next page.
-    tui.types("y\x1b[F\x1b[F\x1b[Fyaw\r");
+    tui.types("y\x1b[F\x1b[F\x1b[Fa\rw\r");
     tui.dialog("line 20");
     assert_contains(tui.screen(), "Space shows more");
     tui.types(" ");
@@ -156,4 +156,23 @@ fn joined_emoji_cannot_push_the_end_of_a_command_off_the_screen() {
     tui.enters("Go");
     tui.dialog("Allow run_command");
     assert_contains(tui.screen(), "; touch made");
+}
+
+#[test]
+fn a_word_typed_at_an_approval_goes_to_the_composer_and_answers_nothing() {
+    let scenario = scenario();
+    let write = json!({ "path": "f", "content": "text" });
+    let tui = read_only(&scenario, Script::new().calls("write_file", write).done(), (80, 24));
+    tui.enters("Go");
+    let mut typed = String::new();
+    for word in ["wait ", "and ", "you"] {
+        tui.dialog("Allow write_file");
+        tui.types(word);
+        typed += word;
+        tui.wait_for(&format!("┃ {}", typed.trim_end()));
+    }
+    tui.dialog("Allow write_file");
+    tui.types(ESC);
+    tui.settles_on("Read Only");
+    assert!(!scenario.has("f") && !scenario.has("../storage/rules.toml"));
 }

@@ -59,7 +59,11 @@ impl Composer {
     pub(crate) fn set_text(&mut self, text: &str) {
         // Past this, every key would have a lot of text to lay out.
         let shown =
-            if text.len() > 20 * INLINE_BYTES { self.marker_for(text) } else { text.into() };
+            if text.len() > 20 * INLINE_BYTES || self.pastes.iter().any(|paste| paste == text) {
+                self.marker_for(text)
+            } else {
+                text.into()
+            };
         self.editor.set(&shown);
         self.completion = None;
     }

@@ -256,6 +256,10 @@ impl Dialog for Approval {
         .into()
     }
 
+    fn fears(&self, letter: char) -> bool {
+        self.feedback.is_none() && !matches!(letter, ' ' | 't')
+    }
+
     fn style(&self) -> Style {
         theme::WARNING
     }

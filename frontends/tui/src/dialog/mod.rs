@@ -2,7 +2,7 @@
 //!
 //! No key that was meant for something else may answer one. So a dialog that comes unasked
 //! stays hidden while the user types, and every dialog takes keys only after it has been
-//! on screen for a moment in which none was pressed.
+//! on screen for a moment in which none was pressed. A letter answers only if no other follows it.
 
 mod approval;
 mod form;
@@ -27,6 +27,8 @@ const TYPING_PAUSE: Duration = Duration::from_millis(1000);
 /// Longer than a finger that is already moving needs, and than a key's repeat.
 const UNASKED_GRACE: Duration = Duration::from_millis(300);
 const ASKED_GRACE: Duration = Duration::from_millis(80);
+/// Longer than the gap between two letters of a word.
+const LONE_LETTER: Duration = Duration::from_millis(350);
 
 pub(crate) trait Dialog {
     /// What the port knows it by, if it does.
@@ -36,6 +38,11 @@ pub(crate) trait Dialog {
     fn draw(&mut self, size: Size) -> Panel;
     /// The keys, in one line.
     fn hint(&self) -> String;
+
+    /// Whether this letter, typed as the start of a word, could do harm.
+    fn fears(&self, _letter: char) -> bool {
+        false
+    }
 
     fn style(&self) -> Style {
         theme::ACCENT
@@ -65,6 +72,8 @@ enum Guard {
     Hidden,
     ShownAt(Instant),
     Armed,
+    /// A letter that counts if it is still alone at that time.
+    Holding(KeyEvent, Instant),
     /// It stays until the port resolves it, so that the composer does not flash between two.
     Answered,
 }
@@ -72,6 +81,8 @@ enum Guard {
 pub(crate) enum Routed {
     /// The key is the composer's.
     Past,
+    /// So is this letter before it: the two begin a word.
+    Word(KeyEvent),
     Taken(Option<Outcome>),
 }
 
@@ -118,12 +129,44 @@ impl Dialogs {
             Guard::ShownAt(at) => {
                 Some(at + if was_asked_for { ASKED_GRACE } else { UNASKED_GRACE })
             }
+            Guard::Holding(_, until) => Some(until),
             Guard::Armed | Guard::Answered => None,
         }
     }
 
     pub(crate) fn key(&mut self, key: KeyEvent) -> Routed {
-        self.route(|dialog| dialog.key(key))
+        let letter =
+            key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty());
+        match (self.guard, letter.zip(self.queue.front())) {
+            (Guard::Holding(first, _), Some(_)) => {
+                (self.guard, self.answered_at) = (Guard::Hidden, None);
+                return Routed::Word(first);
+            }
+            (Guard::Armed, Some((letter, (dialog, _)))) if dialog.fears(letter) => {
+                let wait = if self.typed_at.is_some() { TYPING_PAUSE } else { LONE_LETTER };
+                self.guard = Guard::Holding(key, Instant::now() + wait);
+                return Routed::Taken(None);
+            }
+            _ => {}
+        }
+        // Whoever follows a letter with Esc has thought better of it.
+        match (!backs_out(key)).then(|| self.release()).flatten() {
+            Some(outcome) => Routed::Taken(Some(outcome)),
+            None => self.route(|dialog| dialog.key(key)),
+        }
+    }
+
+    /// What a letter does that has stayed alone for long enough.
+    pub(crate) fn release_if_due(&mut self) -> Option<Outcome> {
+        self.next_change().filter(|&due| due <= Instant::now()).and_then(|_| self.release())
+    }
+
+    fn release(&mut self) -> Option<Outcome> {
+        let Guard::Holding(key, _) = self.guard else { return None };
+        match self.route(|dialog| dialog.key(key)) {
+            Routed::Taken(outcome) => outcome,
+            _ => None,
+        }
     }
 
     pub(crate) fn paste(&mut self, text: &str) -> Routed {
@@ -141,18 +184,21 @@ impl Dialogs {
     /// None while no dialog is to be seen.
     pub(crate) fn draw(&mut self, size: Size) -> Option<Panel> {
         if self.next_change().is_some_and(|due| due <= Instant::now()) {
-            self.guard = if self.guard == Guard::Hidden {
-                Guard::ShownAt(Instant::now())
-            } else {
-                Guard::Armed
+            self.guard = match self.guard {
+                Guard::Hidden => Guard::ShownAt(Instant::now()),
+                Guard::ShownAt(_) => Guard::Armed,
+                other => other,
             };
         }
         let (dialog, _) = self.queue.front_mut().filter(|_| self.guard != Guard::Hidden)?;
         let inner =
             Size { width: size.width.saturating_sub(2), height: size.height.saturating_sub(1) };
         let mut panel = dialog.draw(inner).indented(&Span::styled("┃ ", dialog.style()));
-        let hint =
-            if self.guard == Guard::Armed { format!("  {}", dialog.hint()) } else { String::new() };
+        let hint = if matches!(self.guard, Guard::Armed | Guard::Holding(..)) {
+            format!("  {}", dialog.hint())
+        } else {
+            String::new()
+        };
         panel.rows.push(text::clip(text::row(&hint, theme::DIM), size.width));
         Some(panel)
     }
@@ -161,7 +207,7 @@ impl Dialogs {
         let Some((dialog, was_asked_for)) = self.queue.front_mut() else { return Routed::Past };
         let is_echo = self.answered_at.is_some_and(|at| at.elapsed() < TYPING_PAUSE);
         match self.guard {
-            Guard::Armed => {}
+            Guard::Armed | Guard::Holding(..) => self.guard = Guard::Armed,
             Guard::Answered => return Routed::Taken(None),
             _ if *was_asked_for || is_echo => {
                 self.guard = Guard::Hidden;

@@ -12,6 +12,7 @@ use crate::draw::{Row, diff, text, theme};
 const LIVE_LINES: usize = 5;
 const LIVE_BYTES: usize = 16 << 10;
 const BRIEF_HEADLINE_ROWS: usize = 2;
+const BRIEF_SCRIPT_LINES: usize = 4;
 /// The user asked for this output, so more of it is shown.
 const OWN_COMMAND_LINES: usize = 40;
 
@@ -129,6 +130,19 @@ impl Card {
             && !result.views.iter().any(|each| matches!(each, View::Diff { .. }))
         {
             rows.extend(self.texts().filter(|text| text.contains('\n')).flat_map(code));
+        }
+        // The headline has a script's first line, and nothing else says what ran.
+        if let (Extent::Brief, [View::Terminal { .. }], "") =
+            (extent, &result.views[..], self.call.subject())
+        {
+            let mut lines = self.texts().next().unwrap_or_default().trim().lines().skip(1);
+            let shown = lines.by_ref().take(BRIEF_SCRIPT_LINES);
+            rows.extend(shown.map(|line| text::clip(text::row(line, theme::PLAIN), width)));
+            rows.extend(
+                Some(lines.count())
+                    .filter(|&left| left > 0)
+                    .map(|left| text::left_out(left, width)),
+            );
         }
         rows.extend(result.views.iter().flat_map(draw));
         if extent != Extent::Brief && result.views.is_empty() && result.output != result.summary {

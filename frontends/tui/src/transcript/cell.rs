@@ -7,7 +7,7 @@ use super::card::Card;
 use crate::draw::view::{self, Extent};
 use crate::draw::{Row, Stream, text, theme};
 
-const BRIEF_PROMPT_LINES: usize = 16;
+const BRIEF_PROMPT_ROWS: usize = 16;
 
 pub(crate) enum Cell {
     Banner {
@@ -121,14 +121,15 @@ fn banner(folder: &str, width: usize) -> Vec<Row> {
 }
 
 fn prompt(prompt: &str, images: &[Image], look: Look) -> Vec<Row> {
-    let (width, mut lines) = (look.width.saturating_sub(2), prompt.trim_end().lines());
-    let max_lines = if look.extent == Extent::Brief { BRIEF_PROMPT_LINES } else { usize::MAX };
-    let shown = lines.by_ref().take(max_lines);
-    let mut rows: Vec<_> =
-        shown.flat_map(|line| text::wrap(&text::row(line, theme::SELECTED), width)).collect();
-    rows.extend(
-        Some(lines.count()).filter(|&left| left > 0).map(|left| text::left_out(left, width)),
-    );
+    let (width, prompt) = (look.width.saturating_sub(2), prompt.trim_end());
+    let max_rows = if look.extent == Extent::Brief { BRIEF_PROMPT_ROWS } else { usize::MAX };
+    let end = prompt.floor_char_boundary(max_rows.saturating_mul(4 * (width + 1)));
+    let mut rows = text::paragraphs(&prompt[..end], theme::SELECTED, width);
+    if rows.len() > max_rows || end < prompt.len() {
+        let hidden = rows.split_off(max_rows.min(rows.len())).len();
+        let unread = prompt[end..].lines().map(|line| line.len().div_ceil(width.max(1)).max(1));
+        rows.push(text::left_out(hidden + unread.sum::<usize>(), width));
+    }
     rows.extend(images.iter().enumerate().map(|(index, image)| image_row(index, image, width)));
     rows
 }

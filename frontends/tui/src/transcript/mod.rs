@@ -70,9 +70,7 @@ impl Transcript {
         if !self.shows_reasoning {
             return self.mention("Reasoning is folded from now on.");
         }
-        let mut this_turn =
-            self.cells.iter().rev().take_while(|cell| !matches!(***cell, Cell::Prompt { .. }));
-        match this_turn.find(|cell| matches!(***cell, Cell::Reasoning(_))) {
+        match self.cells.iter().rfind(|cell| matches!(***cell, Cell::Reasoning(_))) {
             _ if self.voice() == Some(Voice::Reasoning) => {}
             Some(latest) => self.unprinted.push(Unprinted::Cell(Rc::clone(latest))),
             None => self.mention("Reasoning is shown from now on."),

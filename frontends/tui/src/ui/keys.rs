@@ -1,6 +1,7 @@
 //! What the user does. A key goes to the pager, else to a dialog, else to the composer.
 
 use std::io;
+use std::time::Duration;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use tokio::time::Instant;
@@ -12,6 +13,8 @@ use crate::terminal::Input;
 
 /// As for the prompt of `clat exec`.
 const MAX_PASTE_BYTES: usize = 8 << 20;
+/// A second Ctrl+C this soon is still meant for the run.
+const DOUBLE_PRESS: Duration = Duration::from_secs(2);
 
 impl Ui {
     pub(super) async fn input(&mut self, input: Input) -> io::Result<()> {
@@ -63,6 +66,10 @@ impl Ui {
                 Routed::Taken(outcome) => {
                     outcome.into_iter().for_each(|outcome| self.conclude(outcome))
                 }
+                Routed::Word(first) => {
+                    [first, key].into_iter().for_each(|key| self.edit(key));
+                    self.dialogs.note_typing(true);
+                }
                 Routed::Past => {
                     self.composer_key(key, control).await?;
                     self.dialogs.note_typing(!self.composer.is_empty());
@@ -77,14 +84,22 @@ impl Ui {
             return Ok(());
         }
         let can_cancel = self.work.since().is_some() && !self.work.is_cancelling;
+        let follows_cancel = self.cancelled_at.take().is_some_and(|at| at.elapsed() < DOUBLE_PRESS);
         let editor = &mut self.composer.editor;
         match (key.code, control) {
             (KeyCode::Enter, _) if !key.modifiers.is_empty() => editor.insert("\n"),
             (_, Some('j')) => editor.insert("\n"),
+            (KeyCode::Enter, _) if editor.before_caret().ends_with('\\') => {
+                let caret = editor.before_caret().len();
+                editor.replace(caret - 1..caret, "\n");
+            }
             (KeyCode::Enter, _) => self.submit(false),
             (_, Some('q')) => self.submit(true),
             (KeyCode::Esc, _) if !self.held.is_empty() || !self.sent.is_empty() => self.take_back(),
             (KeyCode::Esc, _) | (_, Some('c')) if can_cancel => self.cancel(),
+            (_, Some('c')) if follows_cancel && self.composer.is_empty() => {
+                self.transcript.mention("Ctrl+C once more quits.")
+            }
             (_, Some('c' | 'd')) if self.composer.is_empty() => self.ending = Some(Ending::Quit),
             (KeyCode::Esc, _) | (_, Some('c')) => self.clear(),
             (KeyCode::Backspace, _) if self.composer.editor.before_caret().is_empty() => {
@@ -136,11 +151,11 @@ impl Ui {
     }
 
     fn cancel(&mut self) {
-        self.work.is_cancelling = true;
+        (self.work.is_cancelling, self.cancelled_at) = (true, Some(Instant::now()));
         self.ask(async |port| port.cancel().await, |_, ()| {});
     }
 
-    fn conclude(&mut self, outcome: Outcome) {
+    pub(super) fn conclude(&mut self, outcome: Outcome) {
         let refused = |ui: &mut Self, answered: Result<(), clat_protocol::PortError>| {
             if let Err(error) = answered {
                 ui.fail(&error.0);

@@ -58,6 +58,7 @@ pub(crate) struct Ui {
 
     has_focus: Option<bool>,
     key_at: Instant,
+    cancelled_at: Option<Instant>,
     drawn_at: Instant,
     frame_due: Option<Instant>,
     ending: Option<Ending>,
@@ -104,6 +105,7 @@ impl Ui {
             held: Vec::new(),
             has_focus: None,
             key_at: Instant::now(),
+            cancelled_at: None,
             drawn_at: Instant::now(),
             frame_due: Some(Instant::now() + SETTLE),
             ending: None,
@@ -139,6 +141,7 @@ impl Ui {
             if let Some(ending) = self.ending.take() {
                 return Ok(ending);
             }
+            self.dialogs.release_if_due().into_iter().for_each(|outcome| self.conclude(outcome));
             self.release_held();
             if is_due {
                 self.draw()?;

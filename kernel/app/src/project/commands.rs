@@ -44,7 +44,9 @@ impl Project {
                 self.switch_session(SessionChoice::New).await?;
                 "Started a new session.".into()
             }
-            ("resume", "") => return Ok(session_picker(&self.sessions().await?)),
+            ("resume", "") => {
+                return Ok(session_picker(&self.sessions().await?, &self.session_id()));
+            }
             ("resume", id) => {
                 self.switch_session(SessionChoice::Id(id.into())).await?;
                 let SessionInfo { id, title, .. } = self.session_info();
@@ -109,10 +111,11 @@ impl Project {
     }
 }
 
-fn session_picker(sessions: &[SessionInfo]) -> CommandOutcome {
+fn session_picker(sessions: &[SessionInfo], open_id: &str) -> CommandOutcome {
     let now = clat_storage::now_ms();
     let row = |info: &SessionInfo| {
         let title = info.problem.clone().or(info.title.clone()).unwrap_or_default();
+        let title = if info.id == open_id { format!("● {title}") } else { title };
         Row {
             cells: vec![info.short_id().into(), info.age(now), info.turns.to_string(), title],
             actions: vec![Action {

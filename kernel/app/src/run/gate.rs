@@ -187,7 +187,15 @@ impl Gate {
         session.commit(Record::default().entry(Event::Rule(change.clone()))).await?;
         let saved = rules::load(&kernel.root).and_then(|_| kernel.root.add_rules(&change.rules));
         let status = if saved.is_ok() { RuleStatus::Applied } else { RuleStatus::Failed };
-        session.record(Record::default().entry(Event::Rule(RuleChange { status, ..change })));
+        let rules: Vec<_> = change.rules.iter().map(ToString::to_string).collect();
+        let message =
+            format!("Saved a rule that allows {}. See `clat rules list`.", rules.join(" and "));
+        let record = Record::default().entry(Event::Rule(RuleChange { status, ..change }));
+        session.record(if saved.is_ok() {
+            record.event(RunEvent::Remark { message })
+        } else {
+            record
+        });
         Ok(saved?)
     }
 
