@@ -75,7 +75,8 @@ pub(crate) fn growth() {
         sessions::write(&scenario, 1, messages / 2 * 11);
         scenario
     });
-    let rounds: Vec<_> = (0..ROUNDS).map(|_| [costs(&short), costs(&long)]).collect();
+    let rounds: Vec<_> =
+        (0..ROUNDS).map(|round| [costs(&short, round), costs(&long, round)]).collect();
     for (index, what) in ["A key", "A streamed token"].into_iter().enumerate() {
         let [short, long] =
             [0, 1].map(|size| median(rounds.iter().map(|round| round[size][index]).collect()));
@@ -83,14 +84,16 @@ pub(crate) fn growth() {
     }
 }
 
-fn costs(scenario: &Scenario) -> [Duration; 2] {
+fn costs(scenario: &Scenario, round: usize) -> [Duration; 2] {
+    // The earlier rounds are on screen too.
+    let closing = format!("Closing {round}");
     let cue = Cue::default();
     let start = Step::stream().content("Opening ").until(&cue);
     let word = |number| if number % 50 == 0 { "end.\n\n" } else { "word " };
     let reply = (1..=TOKENS).fold(start, |step, number| step.content(word(number)).pause(2));
     let window = Window::open(100, 30);
     let running =
-        resume(scenario.clat(Script::new().then(reply.content("Closing").hang())), &window);
+        resume(scenario.clat(Script::new().then(reply.content(&closing).hang())), &window);
 
     let keys = spent(&running, || {
         for _ in 0..KEYS / 2 {
@@ -105,7 +108,7 @@ fn costs(scenario: &Scenario) -> [Duration; 2] {
     window.wait_for("Type to steer");
     let tokens = spent(&running, || {
         cue.give();
-        window.wait_for("Closing");
+        window.wait_for(&closing);
     });
     [keys / KEYS, tokens / TOKENS]
 }

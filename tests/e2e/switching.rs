@@ -34,7 +34,10 @@ async fn new_and_resume_move_between_sessions_with_their_own_titles_and_modes() 
 
     let picker = clat.project.run_command("/resume").await.unwrap();
     let [View::Table { rows, .. }] = &picker.views[..] else { panic!("{picker:?}") };
-    assert_eq!(rows.iter().map(|row| &row.cells[3]).collect::<Vec<_>>(), ["● Second", "Parser bug"]);
+    assert_eq!(
+        rows.iter().map(|row| &row.cells[3]).collect::<Vec<_>>(),
+        ["● Second", "Parser bug"]
+    );
     let resumed = clat.project.run_command(&rows[1].actions[0].command).await.unwrap();
     assert_eq!((&*resumed.text, clat.project.mode()), ("Resumed: Parser bug", Mode::ReadOnly));
     assert_eq!(turn(&mut clat, "Third").await, ["First", "Third"]);
