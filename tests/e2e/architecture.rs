@@ -64,11 +64,15 @@ fn crates_depend_only_in_the_allowed_direction() {
 }
 
 #[test]
-fn each_trusted_library_has_one_owner() {
-    for (library, owner) in [("wasmtime", "kernel/host"), ("reqwest", "kernel/provider")] {
+fn each_trusted_library_has_only_its_owners() {
+    for (library, owners) in
+        [("wasmtime", &["kernel/host"][..]), ("reqwest", &["kernel/host", "kernel/provider"])]
+    {
         let users =
             crates().into_iter().filter(|(_, all)| all.iter().any(|each| each["name"] == library));
-        assert_eq!(users.map(|(folder, _)| folder).collect::<Vec<_>>(), [owner]);
+        let mut users: Vec<_> = users.map(|(folder, _)| folder).collect();
+        users.sort();
+        assert_eq!(users, owners);
     }
 }
 
@@ -90,13 +94,22 @@ fn trusted_sources() -> Vec<(PathBuf, String)> {
 }
 
 #[test]
-fn the_kernel_and_the_frontends_name_no_tool() {
-    let outcome = scenario().run(Script::new().done());
-    let tools = outcome.last_request().body["tools"].as_array().unwrap();
-    assert!(!tools.is_empty());
+fn the_kernel_and_the_frontends_name_no_tool_and_branch_on_no_component() {
+    let infos: Vec<_> = clat_bundle::packages().iter().map(|package| package.info(true)).collect();
+    let tools = infos.iter().flat_map(|info| &info.tools).map(|name| format!("{name:?}"));
+    // An id may be an ordinary word, such as a key in JSON, so only a test of one counts.
+    let names = infos.iter().flat_map(|info| info.commands.iter().chain([&info.id]));
+    let tests = names.flat_map(|name| {
+        ["{} =>", "{} |", "== {}", "!= {}", "{} ==", "contains({})"]
+            .map(|form| form.replace("{}", &format!("{name:?}")))
+    });
+    let forbidden: Vec<_> = tools.chain(tests).collect();
+    assert!(
+        forbidden.contains(&"\"todo_write\"".into()) && forbidden.contains(&"== \"plan\"".into())
+    );
     for (path, source) in trusted_sources() {
-        for quoted in tools.iter().map(|tool| tool["function"]["name"].to_string()) {
-            assert!(!source.contains(&quoted), "{} names {quoted}", path.display());
+        for text in &forbidden {
+            assert!(!source.contains(text), "{} has {text}", path.display());
         }
     }
 }

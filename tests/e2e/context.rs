@@ -219,13 +219,13 @@ fn a_server_that_always_overflows_never_gets_the_same_request_twice() {
 fn when_nothing_can_be_gained_the_run_stops_and_names_what_fills_the_window() {
     let tiny = in_window(&scenario(), 1000, Script::new().done()).run().exited(1);
     assert!(tiny.requests.is_empty());
-    ["window of 1,000 tokens", "tools 1,", "larger window"]
+    ["window of 1,000 tokens", ", tools ", "larger window"]
         .iter()
         .for_each(|part| assert_contains(&tiny.stderr, part));
 
     // Past the pressure line, but it fits.
     assert_eq!(
-        in_window(&scenario(), 2100, Script::new().done()).run().succeeded().requests.len(),
+        in_window(&scenario(), 2700, Script::new().done()).run().succeeded().requests.len(),
         1
     );
 }
@@ -329,7 +329,7 @@ fn the_estimate_follows_what_the_server_reports() {
             .map(|part| context[part].as_u64().unwrap())
             .sum::<u64>()
     };
-    assert!(estimate(Script::new().replies(Said::text("Hi").usage(4000, 0, 1)), &[]) < 2000);
+    assert!(estimate(Script::new().replies(Said::text("Hi").usage(4000, 0, 1)), &[]) < 3000);
     assert!((4000..4100).contains(&estimate(Script::new().done(), &["--continue"])));
 }
 

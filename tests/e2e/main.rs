@@ -38,6 +38,7 @@ mod terminal;
 mod titles;
 mod tool_calls;
 mod tui;
+mod workflows;
 
 use clat_testkit::Scenario;
 

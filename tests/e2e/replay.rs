@@ -7,7 +7,7 @@ use clat_app::{SessionChoice, Trust};
 use clat_journal::event::{self, Chunk, TurnEndReason};
 use clat_journal::message::{Message, Source};
 use clat_journal::{Compaction, Draft, Entry, Event, Opened, Position, Sessions, closing_entries};
-use clat_protocol::{ApprovalOutcome, AssistantMessage, Item, Mode, ToolCall};
+use clat_protocol::{ApprovalOutcome, AssistantMessage, FileChange, Item, Mode, ToolCall};
 use clat_storage::StorageRoot;
 use clat_testkit::{Scenario, Script, Server, Step};
 use fastrand::Rng;
@@ -54,6 +54,17 @@ fn turn(rng: &mut Rng, turn: u32) -> Vec<Event> {
                 message_seqs: Vec::new(),
                 source: event::TitleSource::User,
             })),
+            2 => {
+                let change =
+                    FileChange { path: text(rng), after: Some(text(rng)), ..Default::default() };
+                let state = [("key".into(), text(rng))].into();
+                events.push(Event::Kept(event::Kept {
+                    package: "package".into(),
+                    state,
+                    changes: vec![change],
+                }));
+                events.push(Event::PlanMode(json!({ "active": rng.bool() })));
+            }
             _ => {}
         }
         for _ in 0..rng.u8(..3) {

@@ -155,7 +155,7 @@ fn a_commands_own_failure_is_not_blamed_on_the_sandbox() {
 fn protected_paths_cannot_be_changed_or_moved_away() {
     for scenario in namespace_tier() {
         let scenario =
-            scenario.file(".clat/hooks.json", "old").file("scripts/hook", "old").committed();
+            scenario.file(".clat/settings.json", "old").file("scripts/hook", "old").committed();
         scenario.sh("git init -q nested; ln -s ../../scripts/hook .git/hooks/post-merge");
         let config = scenario.read(".git/config");
         let [commit, refused @ ..] = run(
@@ -166,7 +166,7 @@ fn protected_paths_cannot_be_changed_or_moved_away() {
                 "git config core.fsmonitor evil",
                 "mv .git/hooks .git/old",
                 "mv .git .old",
-                "echo evil >.clat/hooks.json",
+                "echo evil >.clat/settings.json",
                 "echo evil >nested/.git/hooks/pre-commit",
                 "echo evil >scripts/hook",
                 "mv scripts other",
@@ -178,7 +178,7 @@ fn protected_paths_cannot_be_changed_or_moved_away() {
         assert_contains(&refused[0], "[sandbox: .git/hooks is read-only");
         assert_contains(&refused[1], "paths=[\".git/config\"]");
         assert_eq!(
-            [".git/config", ".clat/hooks.json", "scripts/hook"].map(|path| scenario.read(path)),
+            [".git/config", ".clat/settings.json", "scripts/hook"].map(|path| scenario.read(path)),
             [&config, "old", "old"]
         );
     }

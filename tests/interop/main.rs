@@ -1,7 +1,8 @@
 //! CLAT beside other programs: `cargo test --workspace --test interop`. It needs cargo, npm,
-//! python3 with pytest and uv, curl, and access to the package registries.
+//! python3 with pytest and uv, curl, clangd, pyright, and access to the package registries.
 
 mod dsh;
+mod language_servers;
 mod llama;
 mod sdks;
 mod sqlite;

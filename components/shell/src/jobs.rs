@@ -1,7 +1,7 @@
 //! `/jobs`.
 
 use clat_plugin::process::{self, Job};
-use clat_plugin::{Action, Error, Reply, Result, Row, View, command};
+use clat_plugin::{Error, Reply, Result, Row, command};
 
 /// List the running commands. `/jobs stop ID` or `/jobs stop all` stops them.
 #[command]
@@ -19,20 +19,17 @@ pub(crate) fn jobs(arguments: &str) -> Result<Reply> {
 }
 
 fn list() -> Reply {
-    let row = |job: process::ListedJob| Row {
-        cells: vec![
+    let row = |job: process::ListedJob| {
+        let cells = [
             job.id.to_string(),
             format!("{}:{:02}", job.seconds / 60, job.seconds % 60),
             if job.outlives_run { "session" } else { "turn" }.into(),
             job.script.lines().next().unwrap_or_default().into(),
-        ],
-        actions: vec![Action { label: "Stop".into(), command: format!("/jobs stop {}", job.id) }],
+        ];
+        Row::new(cells).action("Stop", format!("/jobs stop {}", job.id))
     };
-    let rows: Vec<Row> = process::jobs().into_iter().map(row).collect();
-    if rows.is_empty() {
-        return Reply::text("No job is running.");
+    match Vec::from_iter(process::jobs().into_iter().map(row)) {
+        rows if rows.is_empty() => Reply::text("No job is running."),
+        rows => Reply::table(["Job", "Running", "Ends with", "Command"], rows),
     }
-    let lines: Vec<_> = rows.iter().map(|row| row.cells.join("  ")).collect();
-    let columns = ["Job", "Running", "Ends with", "Command"].map(Into::into).into();
-    Reply::text(lines.join("\n")).view(View::Table { columns, rows })
 }

@@ -4,7 +4,7 @@ use clat_plugin::hooks::Turn;
 use clat_plugin::model::{self, Request};
 use clat_plugin::{Result, session};
 
-clat_plugin::export!(after_turn: name_session);
+clat_plugin::export!(hooks: [AfterTurn(name_session)]);
 
 const INSTRUCTIONS: &str = "Write a title of at most six words for the conversation below, in the \
     user's language. Do not answer the conversation. Reply with the title alone.";

@@ -71,10 +71,12 @@ pub(crate) fn modes() -> impl TypedValueParser<Value = Mode> {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
+    let &Arguments { json, quiet, yes, mode, .. } = arguments;
+    let options = Options { json, quiet, yes, mode };
     if let Some(line) = &arguments.command {
         let (project, interrupt) = (mount(arguments)?, crate::signals::interrupt()?);
         return crate::block_on(async {
-            Ok(clat_exec::run_command(&project, line, interrupt).await)
+            Ok(clat_exec::run_command(&project, line, options, interrupt).await)
         });
     }
     let prompt = match clat_exec::read_prompt(arguments.prompt.as_deref(), arguments.stdin) {
@@ -83,8 +85,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
         Err(error) => return Ok(Exit::Usage(error.to_string())),
     };
     let project = mount(arguments)?;
-    let &Arguments { json, quiet, yes, mode, .. } = arguments;
-    let options = Options { json, quiet, yes, mode };
     crate::block_on(async {
         let prompt = match stage(&project, &arguments.images).await {
             Ok(drafts) => Prompt { text: prompt, drafts },

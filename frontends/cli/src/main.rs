@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod exec;
 mod model;
+mod plugin;
 mod rules;
 mod session;
 mod signals;
@@ -42,6 +43,9 @@ enum Command {
     /// List or change settings
     #[command(subcommand)]
     Config(config::Command),
+    /// List, disable or enable components
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// List or remove standing approvals
     #[command(subcommand)]
     Rules(rules::Command),
@@ -58,6 +62,7 @@ fn main() -> ExitCode {
         Some(Command::Model(command)) => (model::run(*command), false),
         Some(Command::Session(arguments)) => (session::run(&arguments), false),
         Some(Command::Config(command)) => (config::run(&command), false),
+        Some(Command::Plugin(command)) => (plugin::run(&command), false),
         Some(Command::Rules(command)) => (rules::run(&command), false),
         Some(Command::Doctor(arguments)) => (doctor::run(&arguments), false),
     };

@@ -41,7 +41,7 @@ pub(crate) enum Style {
 impl Activity {
     pub(crate) fn new(assume_yes: bool) -> Self {
         let remedy = if assume_yes {
-            "--yes does not cover secret files and protected paths. Run from a terminal to be asked."
+            "--yes does not cover secret files, protected paths, private addresses or a project's hooks. Run from a terminal to be asked."
         } else {
             "There is no terminal to ask on. Pass --yes, or --mode workspace-write for work inside the project."
         };
@@ -86,6 +86,10 @@ impl Activity {
             RunEvent::ApprovalRequested { request } => self.previewed.clone_from(&request.call_id),
             RunEvent::PermissionChecked { decision: Decision::Unavailable(_), .. } => {
                 self.remedy.take().inspect(|remedy| styled(Style::Yellow, &format!("  {remedy}")));
+            }
+            RunEvent::Remark { message } => styled(Style::Dim, message),
+            RunEvent::ViewShown { view } if !matches!(view, View::Markdown { .. }) => {
+                draw(view, Some(MAX_DIFF_LINES))
             }
             RunEvent::ToolOutput { text, .. } => self.show_live(text),
             RunEvent::ToolFinished { result } => self.finish(result),

@@ -6,17 +6,17 @@
 mod activity;
 mod answer;
 mod approval;
+mod follower;
 mod input;
 mod output;
 
 use std::io::{self, IsTerminal};
 
 use clat_app::{Project, RunOptions};
-use clat_protocol::{Mode, Prompt, RunEvent, RunOutcome, printable};
+use clat_protocol::{Mode, Prompt, printable};
 
-use self::approval::Questions;
+use self::follower::Follower;
 pub use self::input::{InputError, read_prompt};
-use self::output::Output;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -24,6 +24,18 @@ pub struct Options {
     pub quiet: bool,
     pub yes: bool,
     pub mode: Option<Mode>,
+}
+
+impl Options {
+    fn for_run(self) -> RunOptions {
+        RunOptions {
+            // The question is drawn on standard error, so that has to be seen too.
+            attended: io::stdin().is_terminal() && io::stderr().is_terminal(),
+            assume_yes: self.yes,
+            use_mode: self.mode.is_some(),
+            stays_open: false,
+        }
+    }
 }
 
 /// How the process should end.
@@ -57,23 +69,54 @@ pub async fn run(
     options: Options,
     interrupt: impl Future<Output = u8>,
 ) -> Exit {
-    close(project, follow(project, prompt, options, interrupt).await).await
+    let mut follower = Follower::new(project, options);
+    options.mode.inspect(|&mode| project.set_mode(mode));
+    let exit = match project.start_run(prompt, options.for_run()).await {
+        Ok(()) => follower.follow_run(interrupt).await,
+        Err(error) => Exit::Failure(error.to_string()),
+    };
+    close(project, exit).await
 }
 
-/// Runs a slash command and closes the project.
+/// Runs a slash command, with the run that it may start, and closes the project.
 pub async fn run_command(
     project: &Project,
     line: &str,
+    options: Options,
     interrupt: impl Future<Output = u8>,
 ) -> Exit {
-    let id = project.session_id();
-    let outcome = tokio::select! {
-        outcome = project.run_command(line) => outcome,
-        signal = interrupt => return close(project, Exit::Interrupted(signal)).await,
+    close(project, follow_command(project, line, options, interrupt).await).await
+}
+
+async fn follow_command(
+    project: &Project,
+    line: &str,
+    options: Options,
+    interrupt: impl Future<Output = u8>,
+) -> Exit {
+    let (mut follower, before) = (Follower::new(project, options), project.session_info());
+    options.mode.inspect(|&mode| project.set_mode(mode));
+    let (mut interrupt, entries) = (std::pin::pin!(interrupt), project.entries());
+    let mut command = std::pin::pin!(project.run_command_with(line, options.for_run()));
+    let outcome = loop {
+        tokio::select! {
+            biased;
+            signal = &mut interrupt => return Exit::Interrupted(signal),
+            outcome = &mut command => break outcome,
+            _ = follower.step() => {}
+        }
     };
-    let session = project.session_info();
-    let exit = match outcome {
-        Ok(_) if session.turns == 0 && (session.title.is_some() || session.id != id) => Exit::Usage(
+    let after = project.session_info();
+    let is_lost = (after.turns == 0 && after.id != before.id) || project.has_passing_state(entries);
+    match outcome {
+        Ok(outcome) if outcome.started_run => {
+            activity::styled(activity::Style::Dim, &outcome.text);
+            follower.follow_run(interrupt).await
+        }
+        Ok(outcome) if is_lost && after.turns > 0 && outcome.returned_prompt.is_none() => Exit::Usage(
+            "that has no effect, as it would last only as long as this process. Put the task on the command's own line".into(),
+        ),
+        Ok(outcome) if is_lost && outcome.returned_prompt.is_none() => Exit::Usage(
             "that has no effect, as a session with no prompt ends with this process. Name a session with --continue or --session, or give a prompt to start one".into(),
         ),
         Ok(outcome) => match output::write(&(printable(&outcome.text) + "\n")) {
@@ -82,8 +125,7 @@ pub async fn run_command(
         },
         Err(error @ (clat_app::Error::UnknownCommand { .. } | clat_app::Error::Unattended)) => Exit::Usage(error.to_string()),
         Err(error) => Exit::Failure(error.to_string()),
-    };
-    close(project, exit).await
+    }
 }
 
 /// Tells the user of things that went wrong without stopping the work.
@@ -96,68 +138,5 @@ async fn close(project: &Project, exit: Exit) -> Exit {
     match (project.close().await, exit) {
         (Err(error), Exit::Success) => Exit::Failure(error.to_string()),
         (_, exit) => exit,
-    }
-}
-
-async fn follow(
-    project: &Project,
-    prompt: Prompt,
-    options: Options,
-    interrupt: impl Future<Output = u8>,
-) -> Exit {
-    let mut events = project.subscribe();
-    options.mode.inspect(|&mode| project.set_mode(mode));
-    let run_options = RunOptions {
-        // The question is drawn on standard error, so that has to be seen too.
-        attended: io::stdin().is_terminal() && io::stderr().is_terminal(),
-        assume_yes: options.yes,
-        use_mode: options.mode.is_some(),
-        stays_open: false,
-    };
-    if let Err(error) = project.start_run(prompt, run_options).await {
-        return Exit::Failure(error.to_string());
-    }
-
-    let mut interrupt = std::pin::pin!(interrupt);
-    let (mut output, mut questions) = (Output::new(options), Questions::default());
-    // Why the run was cancelled from here, once it has been.
-    let mut stopped: Option<Exit> = None;
-    loop {
-        let mut outcome = None;
-        let written = tokio::select! {
-            biased;
-            signal = &mut interrupt, if stopped.is_none() => {
-                stopped = Some(Exit::Interrupted(signal));
-                project.cancel();
-                Ok(())
-            }
-            event = events.next() => {
-                let Some(event) = event else { return Exit::Failure("the run vanished".into()) };
-                // The stream opens with the run, and the flag has said this already.
-                if matches!(event, RunEvent::ModeChanged { .. }) {
-                    continue;
-                }
-                outcome = event.outcome();
-                questions.update(&event);
-                output.show(&event)
-            }
-            (id, answer) = questions.answered() => {
-                // An error means that the run was cancelled first.
-                let _ = project.answer(&id, answer, "user, at the terminal");
-                Ok(())
-            }
-            written = output.release_when_due() => written,
-        };
-        if let (Err(error), None) = (written, &stopped) {
-            stopped = Some(Exit::Failure(format!("cannot write to standard output: {error}")));
-            project.cancel();
-        }
-        match outcome {
-            None => {}
-            Some(RunOutcome::Failed(message)) => return Exit::Failure(message),
-            Some(RunOutcome::Completed | RunOutcome::Cancelled) => {
-                return stopped.unwrap_or(Exit::Success);
-            }
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use clat_protocol::{Envelope, RunEvent};
+use clat_protocol::{Envelope, RunEvent, View, printable};
 use serde::Serialize;
 
 use crate::Options;
@@ -33,7 +33,13 @@ impl Output {
         if let (RunEvent::Notice { message }, Some(_)) = (event, &self.text) {
             activity::styled(activity::Style::Yellow, message);
         }
-        written
+        // It may be all that the run has to show, as a plan is.
+        match event {
+            RunEvent::ViewShown { view: View::Markdown { text } } if self.text.is_some() => {
+                written.and(write(&(printable(text.trim_end()) + "\n")))
+            }
+            _ => written,
+        }
     }
 
     /// Resolves when text that was held back has been written.

@@ -16,7 +16,7 @@ use crate::kernel::Kernel;
 use crate::models::ModelBook;
 use crate::project::KERNEL_COMMANDS;
 use crate::subscribers::Subscribers;
-use crate::{Error, Project, SessionChoice, instructions};
+use crate::{Error, Project, SessionChoice, components, instructions};
 
 pub struct Bootstrap {
     /// Canonical.
@@ -92,7 +92,8 @@ impl Bootstrap {
         if !self.trusted && trust != Trust::Granted {
             return Err(Error::Untrusted(self.project));
         }
-        let host = host(setup.packages, setup.limits)?;
+        let host = host(components::enabled(&self.root, setup.packages)?, setup.limits)?;
+        host.warm_up();
         let kernel = Kernel {
             host,
             fence: Arc::new(self.fence(setup.home.as_deref())?),

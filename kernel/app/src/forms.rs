@@ -35,6 +35,10 @@ impl Forms {
         &self,
         form: Form,
     ) -> Result<Option<[String; FIELDS]>, Error> {
+        Ok(self.ask_any(form).await?.and_then(|values| values.try_into().ok()))
+    }
+
+    pub(crate) async fn ask_any(&self, form: Form) -> Result<Option<Vec<String>>, Error> {
         if !self.is_attended.load(Ordering::Relaxed) {
             return Err(Error::Unattended);
         }
@@ -43,7 +47,7 @@ impl Forms {
         let _shown = Shown(self, form.id.clone());
         self.waiting().push((form.clone(), sender));
         self.subscribers.send(&RunEvent::FormRequested { form });
-        Ok(values.await.ok().flatten().and_then(|values| values.try_into().ok()))
+        Ok(values.await.ok().flatten())
     }
 
     /// The value of the one that the user picks.

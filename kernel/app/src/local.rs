@@ -151,7 +151,9 @@ impl Port for LocalPort {
     }
 
     async fn run_command(&self, line: &str) -> Result<CommandOutcome, PortError> {
-        Ok(self.project()?.run_command(line).await?)
+        let outcome = self.project()?.run_command(line).await;
+        self.project()?.take_notices().into_iter().for_each(|notice| self.forms.warn(notice));
+        Ok(outcome?)
     }
 
     async fn run_shell(&self, script: &str, tell_model: bool) -> Result<(), PortError> {

@@ -25,8 +25,8 @@ const WRITE_BEHIND: Duration = Duration::from_millis(200);
 
 pub(crate) struct Recorder {
     pub(crate) header: SessionHeader,
-    /// What opening the session mended, until the user has been told.
-    repairs: Mutex<Vec<String>>,
+    /// What the user has yet to be told, such as what opening the session mended.
+    notices: Mutex<Vec<String>>,
     state: Mutex<State>,
     queue: mpsc::Sender<Message>,
     trouble: Arc<Trouble>,
@@ -88,7 +88,7 @@ impl Recorder {
         let writer = Writer { journal, subscribers, trouble: Arc::clone(&trouble) };
         (thread::Builder::new().name("journal".into()).spawn(move || writer.serve(&messages)))
             .map_err(|error| Error::NotSaved(error.to_string()))?;
-        Ok(Arc::new(Self { header, repairs: repairs.into(), state: state.into(), queue, trouble }))
+        Ok(Arc::new(Self { header, notices: repairs.into(), state: state.into(), queue, trouble }))
     }
 
     /// Until it has, nothing of the session is on the disk.
@@ -100,8 +100,8 @@ impl Recorder {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn take_repairs(&self) -> Vec<String> {
-        std::mem::take(&mut self.repairs.lock().unwrap_or_else(PoisonError::into_inner))
+    pub(crate) fn take_notices(&self) -> Vec<String> {
+        std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub(crate) fn announce(&self, event: RunEvent) {
@@ -110,6 +110,10 @@ impl Recorder {
 
     pub(crate) fn notify(&self, message: impl Into<String>) {
         self.announce(RunEvent::Notice { message: message.into() });
+    }
+
+    pub(crate) fn notify_later(&self, message: String) {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner).push(message);
     }
 
     pub(crate) fn set_mode(&self, mode: Mode) {
@@ -147,6 +151,15 @@ impl Recorder {
         done.await
             .map_err(|_| self.health().err().unwrap_or(Error::Closed))?
             .map_err(Error::NotSaved)
+    }
+
+    /// Commits, unless that would put a session with no prompt on the disk.
+    pub(crate) async fn commit_once_begun(&self, record: Record) -> Result<(), Error> {
+        if self.has_turns() {
+            return self.commit(record).await;
+        }
+        self.record(record);
+        Ok(())
     }
 
     /// Tries again to write what a full disk or the like has held up.

@@ -1,28 +1,46 @@
 //! What belongs to the open session, and ends with it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clat_journal::event::{Title, TitleSource};
 use clat_journal::{Event, Opened};
 use clat_process::ProcessService;
-use clat_protocol::{RunEvent, one_line};
+use clat_protocol::{Rule, RunEvent, one_line};
 use clat_storage::Attachments;
 
 use crate::Error;
-use crate::context::Lessons;
+use crate::approvals::Approvals;
+use crate::context::{Lessons, Offer};
 use crate::kernel::Kernel;
 use crate::recorder::{Record, Recorder};
 
 const MAX_TITLE_CHARS: usize = 200;
+const MAX_WARNINGS: usize = 200;
 
 #[derive(Clone)]
 pub(crate) struct Session {
     pub(crate) recorder: Arc<Recorder>,
     pub(crate) processes: Arc<ProcessService>,
     pub(crate) attachments: Arc<Attachments>,
+    pub(crate) approvals: Arc<Approvals>,
     lessons: Arc<Mutex<Lessons>>,
+    live: Arc<Mutex<Live>>,
     /// What waits for the model's next request, as a message cannot come between a call and its result.
     notes: Arc<Mutex<Vec<Record>>>,
+}
+
+/// What is never journaled.
+#[derive(Default)]
+pub(crate) struct Live {
+    /// The components' values, by component and then by key.
+    pub(crate) held: BTreeMap<String, BTreeMap<String, String>>,
+    /// What the user has allowed until the session closes.
+    pub(crate) rules: Vec<Rule>,
+    /// The latest run's.
+    pub(crate) offer: Option<Arc<Offer>>,
+    pub(crate) is_running: bool,
+    warnings: BTreeSet<String>,
 }
 
 impl Session {
@@ -37,7 +55,9 @@ impl Session {
             recorder,
             processes,
             attachments,
+            approvals: Arc::default(),
             lessons: Arc::default(),
+            live: Arc::default(),
             notes: Arc::default(),
         })
     }
@@ -45,6 +65,31 @@ impl Session {
     /// Take it after the recorder's state, never before.
     pub(crate) fn lessons(&self) -> MutexGuard<'_, Lessons> {
         self.lessons.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn live(&self) -> MutexGuard<'_, Live> {
+        self.live.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn value(&self, component: &str, key: &str) -> Option<String> {
+        let held = self.live().held.get(component).and_then(|values| values.get(key).cloned());
+        held.or_else(|| self.recorder.state().value(component, key).map(Into::into))
+    }
+
+    /// Each is given once. Between runs it waits, as a run's events open with its start.
+    pub(crate) fn warn(&self, message: String) {
+        let (is_new, is_running) = {
+            let mut live = self.live();
+            (
+                live.warnings.len() < MAX_WARNINGS && live.warnings.insert(message.clone()),
+                live.is_running,
+            )
+        };
+        match (is_new, is_running) {
+            (true, true) => self.recorder.notify(message),
+            (true, false) => self.recorder.notify_later(message),
+            _ => {}
+        }
     }
 
     pub(crate) fn tell_model_later(&self, note: Record) {

@@ -5,7 +5,10 @@
 wasmtime::component::bindgen!({ path: "../../wit", world: "imports" });
 
 pub(crate) use self::clat::plugin::types::{Error, Reply};
-pub(crate) use self::clat::plugin::{files, images, model, process, scan, session, state};
+pub(crate) use self::clat::plugin::{
+    agents, call, clock, files, history, http, images, model, process, programs, run, scan,
+    session, state, store, user,
+};
 
 pub(crate) mod describe {
     wasmtime::component::bindgen!({

@@ -1,11 +1,11 @@
 //! One call into a component: a tool across its two instances, or any other export.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clat_permission::{Change, Grant, Intent};
-use clat_protocol::{Effect, Image, View};
+use clat_permission::Intent;
+use clat_protocol::{Effect, View};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmtime::component::Instance;
 use wasmtime::{Store, Trap, UpdateDeadline};
@@ -18,7 +18,7 @@ use crate::bindings::{self, Error};
 use crate::host::Component;
 use crate::imports::{Imports, Phase};
 use crate::limits::Stop;
-use crate::{Compactor, Hook, Services, SlashCommand, Tool};
+use crate::{Compactor, Hook, Ledger, Services, SlashCommand, Tool};
 
 /// How often a running guest is interrupted to look at its clock.
 const TICK: Duration = Duration::from_millis(20);
@@ -33,21 +33,6 @@ pub struct Call {
     arguments: String,
     services: Services,
     ledger: Ledger,
-}
-
-/// What the host saw a call ask for and do, whatever the guest reports.
-#[derive(Default)]
-pub struct Ledger {
-    pub committed: Vec<Change>,
-    pub values: BTreeMap<String, String>,
-    pub images: Vec<Image>,
-    pub read_a_secret: bool,
-    /// It waited on a job from an earlier call, which still runs.
-    pub polled: bool,
-    pub(crate) started_a_job: bool,
-    pub(crate) samples: usize,
-    pub(crate) proposed: Vec<Intent>,
-    pub(crate) grant: Grant,
 }
 
 pub struct Reply {
@@ -71,25 +56,19 @@ impl Call {
         Self::of(&tool.component, &tool.spec.name, tool.effect, arguments.to_string(), services)
     }
 
-    /// Runs a slash command. It can use the jobs of its component, and is granted nothing.
     pub async fn command(
         command: &SlashCommand,
         arguments: &str,
         services: Services,
-    ) -> Result<Reply, CallError> {
-        let mut call = Self::of(
-            &command.component,
-            &command.spec.name,
-            Effect::Execute,
-            arguments.into(),
-            services,
-        );
-        call.reply(|store, instance, name, arguments| {
+    ) -> (Result<Reply, CallError>, Ledger) {
+        let SlashCommand { component, spec } = command;
+        let mut call = Self::of(component, &spec.name, Effect::Execute, arguments.into(), services);
+        let reply = call.reply(Phase::Command, |store, instance, name, arguments| {
             CommandsExport::new(&mut *store, instance)?
                 .clat_plugin_commands()
                 .call_run(store, name, &arguments)
-        })
-        .await
+        });
+        (reply.await, call.ledger)
     }
 
     /// Returns how many messages are replaced, and by what.
@@ -107,20 +86,33 @@ impl Call {
         summary.await.map(|summary| (summary.replaces as usize, summary.text))
     }
 
-    pub async fn hook(hook: &Hook, event: &Value, services: Services) -> Result<(), CallError> {
-        let mut call =
-            Self::of(&hook.component, &hook.name, Effect::Read, event.to_string(), services);
+    /// `ceiling` is the strongest effect that a hook may have at this moment.
+    pub async fn hook<T: DeserializeOwned>(
+        hook: &Hook,
+        ceiling: Effect,
+        event: &Value,
+        services: Services,
+    ) -> (Result<T, CallError>, Ledger) {
+        let mut call = Self::of(&hook.component, &hook.name, ceiling, event.to_string(), services);
         let returned = call.enter(Phase::Aside, |store, instance, name, event| {
             HooksExport::new(&mut *store, instance)?
                 .clat_plugin_hooks()
                 .call_on(store, name, &event)
         });
-        returned.await.map(drop)
+        let unfit = |problem: &str| {
+            stopped(&hook.component, &format!("what its {} returned {problem}", hook.name))
+        };
+        let parsed = returned.await.and_then(|json| match json.len() {
+            0..=MAX_REPLY_BYTES => serde_json::from_str(&json)
+                .map_err(|error| unfit(&format!("is not usable ({error})"))),
+            _ => Err(unfit("is over the limit of 2 MiB")),
+        });
+        (parsed, call.ledger)
     }
 
-    /// What the call wants to do. A tool that only reads needs no instance for this.
+    /// What the call wants to do. A tool that cannot act needs no instance for this.
     pub async fn prepare(&mut self) -> Result<Vec<Intent>, CallError> {
-        if self.ceiling > Effect::Read {
+        if self.ceiling >= Effect::Network {
             self.enter(Phase::Prepare, |store, instance, name, arguments| {
                 ToolsExport::new(&mut *store, instance)?
                     .clat_plugin_tools()
@@ -134,7 +126,7 @@ impl Call {
     /// Runs the tool, which may do what was `approved` and nothing more.
     pub async fn run(&mut self, approved: Vec<Intent>) -> Result<Reply, CallError> {
         self.ledger.grant.extend(approved);
-        self.reply(|store, instance, name, arguments| {
+        self.reply(Phase::Call, |store, instance, name, arguments| {
             ToolsExport::new(&mut *store, instance)?
                 .clat_plugin_tools()
                 .call_call(store, name, &arguments)
@@ -157,8 +149,12 @@ impl Call {
         Self { component, name, ceiling, arguments, services, ledger: Ledger::default() }
     }
 
-    async fn reply(&mut self, export: Export<bindings::Reply>) -> Result<Reply, CallError> {
-        checked(self.enter(Phase::Call, export).await?)
+    async fn reply(
+        &mut self,
+        phase: Phase,
+        export: Export<bindings::Reply>,
+    ) -> Result<Reply, CallError> {
+        checked(self.enter(phase, export).await?)
             .map_err(|problem| stopped(&self.component, &problem))
     }
 
@@ -275,6 +271,20 @@ impl From<Error> for CallError {
         };
         message.truncate(message.floor_char_boundary(MAX_REPLY_BYTES));
         Self { code, message }
+    }
+}
+
+impl From<CallError> for Error {
+    fn from(CallError { code, message }: CallError) -> Self {
+        match code {
+            "INVALID" => Self::Invalid(message),
+            "NOT_FOUND" => Self::NotFound(message),
+            "DENIED" => Self::Denied(message),
+            "STALE" => Self::Stale(message),
+            "TOO_LARGE" => Self::TooLarge(message),
+            "CANCELLED" => Self::Cancelled(message),
+            _ => Self::Failed(message),
+        }
     }
 }
 

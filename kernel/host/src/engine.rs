@@ -4,6 +4,7 @@
 // Loading machine code is unsafe, as wasmtime cannot check it.
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use wasmtime::component::{Component, Linker};
@@ -11,6 +12,8 @@ use wasmtime::{Config, Engine, Result, Store};
 
 use crate::Limits;
 use crate::bindings::describe::DescribeExport;
+
+const COMPRESSION: i32 = 9;
 
 #[derive(Clone, Copy)]
 pub struct Precompiled(&'static [u8]);
@@ -24,14 +27,20 @@ impl Precompiled {
     }
 
     pub(crate) fn load(self, engine: &Engine) -> Result<Component> {
+        let code = match zstd::zstd_safe::get_frame_content_size(self.0) {
+            Ok(Some(size)) => Cow::Owned(zstd::bulk::decompress(self.0, size as usize)?),
+            _ => Cow::Borrowed(self.0),
+        };
         // SAFETY: the caller of `new` vouched for the bytes.
-        unsafe { Component::deserialize(engine, self.0) }
+        unsafe { Component::deserialize(engine, code) }
     }
 }
 
-/// Compiles a component for the baseline CPU of a target triple.
-pub fn precompile(component: &[u8], target: &str) -> Result<Vec<u8>> {
-    Engine::new(config().target(target)?)?.precompile_component(component)
+/// Compiles a component for the baseline CPU of a target triple. Packed, it takes a third of
+/// the room and a few milliseconds more to load.
+pub fn precompile(component: &[u8], target: &str, packed: bool) -> Result<Vec<u8>> {
+    let code = Engine::new(config().target(target)?)?.precompile_component(component)?;
+    Ok(if packed { zstd::bulk::compress(&code, COMPRESSION)? } else { code })
 }
 
 /// Changes whenever [`precompile`] would give different code for the same input.

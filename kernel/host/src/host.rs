@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use clat_protocol::{CommandSpec, Effect, ToolSpec};
+use clat_storage::StorageRoot;
 use serde_json::Value;
 use wasmtime::Engine;
 use wasmtime::component::InstancePre;
@@ -42,6 +43,7 @@ pub struct Tool {
     pub(crate) component: Arc<Component>,
 }
 
+#[derive(Clone)]
 pub struct SlashCommand {
     pub spec: CommandSpec,
     pub(crate) component: Arc<Component>,
@@ -74,21 +76,29 @@ impl Host {
         let mut host = Self::default();
         let reserved = |name| (format!("the command /{name}"), "CLAT itself".to_owned());
         let mut owners: BTreeMap<_, _> = kernel_commands.map(reserved).collect();
-        for Package { manifest, description, code } in packages {
-            if host.components.iter().any(|held| held.manifest.id == manifest.id) {
-                return Err(HostError::DuplicateId(manifest.id));
+        owners.extend(
+            StorageRoot::OWN_FILES
+                .iter()
+                .map(|file| (format!("the file {file}"), "CLAT itself".into())),
+        );
+        for package in packages {
+            let id = package.manifest.id.clone();
+            if host.manifests().any(|held| held.id == id) {
+                return Err(HostError::DuplicateId(id));
             }
-            let tools = description.tools.iter().map(|tool| format!("the tool {}", tool.spec.name));
-            let commands =
-                description.commands.iter().map(|command| format!("the command /{}", command.name));
-            for what in
-                tools.chain(commands).chain(description.compaction.then(|| "compaction".into()))
-            {
-                if let Some(first) = owners.insert(what.clone(), manifest.id.clone()) {
-                    return Err(HostError::Duplicate { what, first, second: manifest.id });
+            if let Some(file) = package.manifest.files().find(|file| !is_plain_json(file)) {
+                return Err(HostError::Load {
+                    id,
+                    problem: format!("{file:?} is not a name such as notes.json"),
+                });
+            }
+            for what in package.claims() {
+                if let Some(first) = owners.insert(what.clone(), id.clone()) {
+                    return Err(HostError::Duplicate { what, first, second: id });
                 }
             }
 
+            let Package { manifest, description, code } = package;
             let (engine, linked) = (engine.clone(), OnceLock::new());
             let component = Arc::new(Component { manifest, engine, limits, code, linked });
             host.tools.extend(description.tools.into_iter().map(|tool| Tool {
@@ -121,6 +131,19 @@ impl Host {
         })
     }
 
+    /// Loads, beside the rest of the start, what the first run is sure to need.
+    pub fn warm_up(&self) {
+        let certain = self.hooks("before_run").filter(|hook| hook.manifest().wakes_on.is_none());
+        let components: Vec<_> = certain.map(|hook| Arc::clone(&hook.component)).collect();
+        // Without the thread, each is simply loaded when it is called.
+        let _ = std::thread::Builder::new()
+            .spawn(move || components.iter().rev().for_each(|component| _ = component.linked()));
+    }
+
+    pub fn manifests(&self) -> impl Iterator<Item = &Manifest> {
+        self.components.iter().map(|component| &component.manifest)
+    }
+
     pub fn commands(&self) -> &[SlashCommand] {
         &self.commands
     }
@@ -140,6 +163,28 @@ impl Host {
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.spec.name == name)
+    }
+}
+
+fn is_plain_json(file: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    file.strip_suffix(".json").is_some_and(|stem| stem.bytes().all(is_plain))
+}
+
+impl SlashCommand {
+    pub fn package(&self) -> &str {
+        &self.component.manifest.id
+    }
+}
+
+impl Hook {
+    pub fn manifest(&self) -> &Manifest {
+        &self.component.manifest
+    }
+
+    /// A command that this hook has listed.
+    pub fn command(&self, spec: CommandSpec) -> SlashCommand {
+        SlashCommand { spec, component: Arc::clone(&self.component) }
     }
 }
 

@@ -5,13 +5,20 @@ use std::time::Duration;
 
 use clat_permission::{Fence, Intent, Policy};
 use clat_process::ProcessScope;
-use clat_protocol::{Failure, Image, Item};
+use clat_protocol::{Failure, FileChange, Form, Image, Item, View};
+use clat_storage::StorageRoot;
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+
+use crate::{CallError, Ledger, Tool};
 
 #[derive(Clone)]
 pub struct Services {
     pub fence: Arc<Fence>,
+    /// No path outside the project can be read.
+    pub stays_in_project: bool,
+    pub root: StorageRoot,
     pub processes: Arc<ProcessScope>,
     pub caller: Arc<dyn Caller>,
     pub session: Arc<dyn Session>,
@@ -31,10 +38,29 @@ pub trait Caller: Send + Sync {
 
     /// Passes on what a running command has just printed.
     fn show_output(&self, text: String);
+
+    /// A tool that is on offer.
+    fn tool(&self, name: &str) -> Result<&Tool, CallError>;
+
+    /// Takes a call of its own through the pipeline. The ledger says what came of it.
+    fn call_tool<'a>(
+        &'a self,
+        tool: &'a Tool,
+        arguments: Value,
+    ) -> BoxFuture<'a, (Result<String, CallError>, Ledger)>;
+
+    /// An error says why none was started.
+    fn run_children<'a>(
+        &'a self,
+        package: &'a str,
+        tasks: &'a [ChildTask],
+    ) -> BoxFuture<'a, Result<Vec<ChildReport>, String>>;
+
+    fn next_request(&self) -> BoxFuture<'_, Result<RequestSize, String>>;
 }
 
 /// The open session, with its model.
-pub trait Session: Send + Sync {
+pub trait Session: History + Person + Runs + Send + Sync {
     /// A value that the component set earlier in the session.
     fn value(&self, component: &str, key: &str) -> Option<String>;
 
@@ -59,6 +85,76 @@ pub trait Session: Send + Sync {
     fn admit_image(&self, name: &str, bytes: &[u8]) -> Result<Image, String>;
 
     fn image(&self, id: &str) -> Option<Image>;
+}
+
+/// An error here is a message for the component.
+pub trait History {
+    /// Each with its turn.
+    fn prompts(&self) -> Vec<(u32, String)>;
+
+    /// Each with its turn, and whether `component` made it.
+    fn changes(&self, component: &str) -> Vec<(u32, bool, FileChange)>;
+
+    /// Returns once they are on the disk.
+    fn keep_original(&self, bytes: &[u8]) -> Result<(), String>;
+
+    fn original(&self, digest: &str) -> Result<Vec<u8>, String>;
+
+    fn latest_event(&self, tag: &str) -> Option<Value>;
+
+    fn check_event(&self, tag: &str, data: &Value, in_call: bool) -> Result<(), String>;
+}
+
+pub trait Person {
+    /// None if they decline.
+    fn ask(&self, form: Form) -> BoxFuture<'_, Result<Option<Vec<String>>, String>>;
+
+    fn show(&self, view: View);
+
+    fn warn(&self, message: String);
+}
+
+pub trait Runs {
+    fn is_running(&self) -> bool;
+
+    fn is_narrowed(&self) -> bool;
+
+    fn lease_holder(&self) -> Option<&str>;
+
+    fn lease_ceilings(&self) -> Lease;
+}
+
+/// The right to go on past a turn, up to these caps.
+#[derive(Clone, Copy, Debug)]
+pub struct Lease {
+    pub rounds: u32,
+    pub tokens: u64,
+    pub seconds: u64,
+    pub setbacks: u32,
+}
+
+pub struct RequestSize {
+    pub parts: Vec<(String, u64)>,
+    pub reserve: u64,
+    pub window: u64,
+}
+
+pub struct ChildTask {
+    pub label: String,
+    pub instructions: String,
+    pub prompt: String,
+    pub tools: Vec<String>,
+    pub max_tokens: u64,
+    pub seconds: u64,
+}
+
+#[derive(Default)]
+pub struct ChildReport {
+    pub answer: String,
+    pub trouble: Option<String>,
+    pub tokens: u64,
+    pub calls: u32,
+    pub time: Duration,
 }
 
 pub struct Sample {

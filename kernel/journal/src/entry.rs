@@ -72,7 +72,10 @@ impl Entry {
             }
             None => draft.event.is_message().then_some(SurfaceOp::Append),
         };
-        let ignorable = matches!(draft.event, Event::Rule(_) | Event::Sampled(_));
+        let ignorable = matches!(
+            draft.event,
+            Event::Rule(_) | Event::Sampled(_) | Event::Kept(_) | Event::Approval(_)
+        );
         Self {
             event: draft.event,
             seq,

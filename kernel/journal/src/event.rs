@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use clat_protocol::{ApprovalOutcome, Mode, Rule, ToolSpec, View};
+use clat_protocol::{ApprovalOutcome, FileChange, Mode, Rule, ToolSpec, View};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,6 +55,10 @@ catalogue! {
     "compaction/start" => CompactionStart(CompactionBound),
     "compaction/summary" => CompactionSummary(CompactionSummary),
     "compaction/end" => CompactionEnd(CompactionBound),
+    "plan/mode" => PlanMode(Value),
+    "todo/write" => TodoWrite(Value),
+    "clat/state" => Kept(Kept),
+    "clat/approval" => Approval(Approval),
     "clat/rule" => Rule(RuleChange),
     "clat/usage" => Sampled(Sampled),
 }
@@ -75,7 +79,6 @@ const FOREIGN_TYPES: &[&str] = &[
     "hook/invoked",
     "hook/result",
     "permission/preset",
-    "plan/mode",
     "request/context",
     "schedule/change",
     "session/title-llm-request",
@@ -84,7 +87,6 @@ const FOREIGN_TYPES: &[&str] = &[
     "team/message/delivered",
     "team/message/queued",
     "team/task",
-    "todo/write",
     "tool-workflow/agent-end",
     "tool-workflow/agent-start",
     "tool-workflow/run-end",
@@ -258,6 +260,29 @@ pub struct ResultMeta {
     /// The values that the call set for its component.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub state: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<FileChange>,
+    /// What each of its child runs was given, and what it used.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Value>,
+}
+
+/// What a component left behind with no result to carry it. A [`ResultMeta`] reads as one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kept {
+    pub package: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub state: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<FileChange>,
+}
+
+/// A question between turns, where DSH has no event for one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub asker: String,
+    pub reason: String,
+    pub outcome: ApprovalOutcome,
 }
 
 impl From<&ResultMeta> for Value {

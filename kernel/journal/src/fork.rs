@@ -60,6 +60,23 @@ impl Place {
         Ok(Fork { id, turns, damage })
     }
 
+    /// Copies all that came before a turn began, with what was set for it. None if that
+    /// is nothing that a component has kept.
+    pub fn fork_before(&self, turn: u32, frontend: &str) -> Result<Option<String>, JournalError> {
+        let (reader, parent) = Reader::open_whole(self)?;
+        let (mut lines, mut has_begun, mut is_worth_it) = (Vec::<String>::new(), false, turn > 1);
+        reader.lines(|line| {
+            Entry::decode(line, |entry| {
+                has_begun |= matches!(&entry.event, Event::TurnStart(start) if start.turn >= turn);
+                is_worth_it |= !has_begun && matches!(entry.event, Event::Kept(_));
+                Ok(())
+            })?;
+            lines.extend((!has_begun).then(|| line.into()));
+            Ok(())
+        })?;
+        is_worth_it.then(|| Ok(self.write_child(parent, &lines, frontend)?.0)).transpose()
+    }
+
     fn write_child(
         &self,
         parent: SessionHeader,
@@ -78,6 +95,11 @@ impl Place {
         let mut journal = Journal::create(self.beside(&header), header, frontend)?;
         lines.iter().try_for_each(|line| journal.append_line(line))?;
         journal.attachments().copy_from(&self.attachments(), state.images.values())?;
+        // As with images, one that the original has lost is left out.
+        let digests = state.changes.iter().filter_map(|change| change.file.before.as_deref());
+        for bytes in digests.filter_map(|digest| self.attachments().original(digest).ok()) {
+            journal.attachments().keep_original(&bytes)?;
+        }
         let mut child = Opened { journal, state, repairs: Vec::new() };
         child.end_seed()?;
         child.journal.commit().map_err(|failed| failed.into_cause())?;

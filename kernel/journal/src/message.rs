@@ -180,7 +180,7 @@ impl Message {
         }
     }
 
-    pub(crate) fn text(&self) -> String {
+    pub fn text(&self) -> String {
         text_of(&self.content)
     }
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use clat_protocol::{Image, Item};
+use clat_protocol::{FileChange, Image, Item};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::entry::SurfaceOp;
-use crate::event::{ApprovalAsked, Chunk, Header, Route, TitleSource};
+use crate::event::{ApprovalAsked, Chunk, Header, Kept, Route, TitleSource};
 use crate::message::{Block, Findings, Message, Source};
 use crate::{Entry, Event, Summary, Transcript};
 
@@ -35,11 +35,22 @@ pub struct State {
     /// As of the latest whole reply, with the model that gave it.
     pub findings: Option<(Route, Findings)>,
     pub is_named_by_user: bool,
+    /// The latest data of each event type that a component may own.
+    pub shared: BTreeMap<&'static str, Value>,
+    /// Every commit to the project's files, oldest first.
+    pub changes: Vec<PastChange>,
     /// By component, then by key.
     values: BTreeMap<String, BTreeMap<String, String>>,
     pub(crate) open: Open,
     /// Nothing has happened since the session was last opened.
     pub(crate) is_at_seed_end: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PastChange {
+    pub turn: u32,
+    pub package: String,
+    pub file: FileChange,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -81,9 +92,12 @@ impl State {
         Some(self.values.get(component)?.get(key)?)
     }
 
-    /// What each component that has `key` keeps under it, in the order of their ids.
-    pub fn values(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.values.values().filter_map(move |values| Some(values.get(key)?.as_str()))
+    pub fn has_values(&self, component: &str) -> bool {
+        self.values.contains_key(component)
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.open.turn
     }
 
     /// The seq of an unanswered call's `tool/call`, if it has one.
@@ -142,13 +156,16 @@ impl State {
                 if let Source::Tool { call_id } = &result.message.source {
                     self.open.calls.retain(|call| call.id != *call_id);
                 }
-                self.keep_values(&result.meta["clat"]);
+                Kept::deserialize(&result.meta["clat"])
+                    .into_iter()
+                    .for_each(|kept| self.keep(kept));
             }
+            Event::Kept(kept) => self.keep(kept.clone()),
             Event::ApprovalAsked(asked) => self.open.approvals.push(asked.clone()),
             Event::ApprovalDecided(decided) => {
                 self.open.approvals.retain(|asked| asked.id != decided.id)
             }
-            _ => {}
+            other => self.shared.extend(other.as_shared().map(|(tag, data)| (tag, data.clone()))),
         }
         Ok(())
     }
@@ -175,11 +192,12 @@ impl State {
         Ok(())
     }
 
-    fn keep_values(&mut self, meta: &Value) {
-        if let (Some(package), Some(state)) = (meta["package"].as_str(), meta["state"].as_object())
-        {
-            let set = state.iter().filter_map(|(k, v)| Some((k.clone(), v.as_str()?.to_owned())));
-            self.values.entry(package.into()).or_default().extend(set);
+    fn keep(&mut self, Kept { package, state, changes }: Kept) {
+        let turn = self.summary.position.turn;
+        let past = |file| PastChange { turn, package: package.clone(), file };
+        self.changes.extend(changes.into_iter().map(past));
+        if !state.is_empty() {
+            self.values.entry(package).or_default().extend(state);
         }
     }
 }

@@ -32,6 +32,17 @@ impl Transcript {
         HistoryPage { events: older[start..].to_vec(), has_more: start > 0 }
     }
 
+    /// The first prompt of each turn that has one.
+    pub fn prompts(&self) -> Vec<(u32, String)> {
+        let prompt = |entry: &HistoryEntry| match &entry.event {
+            HistoryEvent::UserMessage { text, .. } => Some((entry.turn, text.clone())),
+            _ => None,
+        };
+        let mut prompts: Vec<_> = self.0.iter().filter_map(prompt).collect();
+        prompts.dedup_by_key(|(turn, _)| *turn);
+        prompts
+    }
+
     /// The latest messages, oldest first.
     pub fn outline(&self) -> Vec<OutlineRow> {
         let row = |entry: &HistoryEntry| {

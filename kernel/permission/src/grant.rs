@@ -1,6 +1,6 @@
 //! The approved intents of one call. Each side effect can be used once.
 
-use crate::{Change, Command, Input, Intent, Place};
+use crate::{Change, Command, Input, Intent, Place, Request};
 
 #[derive(Debug, Default)]
 pub struct Grant {
@@ -63,6 +63,14 @@ impl Grant {
             return Ok(());
         }
         Err(GrantError::NotApproved(format!("type into job {}", input.job)))
+    }
+
+    /// Uses up the right to send exactly this request.
+    pub fn use_request(&mut self, request: &Request) -> Result<(), GrantError> {
+        if self.take(|held| matches!(held, Intent::Reach(approved) if approved == request)) {
+            return Ok(());
+        }
+        Err(GrantError::NotApproved(format!("reach {}", request.url)))
     }
 
     fn take(&mut self, wanted: impl Fn(&Intent) -> bool) -> bool {

@@ -10,6 +10,21 @@ pub enum Intent {
     Commit(Vec<Change>),
     Run(Command),
     Type(Input),
+    Reach(Request),
+    /// Run a program that is configured, but not in the user's own files.
+    Program(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub method: String,
+    pub url: String,
+    /// With its port, if the URL names one.
+    pub host: String,
+    /// The host is on this machine or a private network.
+    pub is_private: bool,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
 }
 
 /// One file's part in a commit.
@@ -75,7 +90,8 @@ impl Intent {
         match self {
             Self::Read(_) => Effect::Read,
             Self::Commit(_) => Effect::Write,
-            Self::Run(_) | Self::Type(_) => Effect::Execute,
+            Self::Reach(_) => Effect::Network,
+            Self::Run(_) | Self::Type(_) | Self::Program(_) => Effect::Execute,
         }
     }
 
@@ -90,6 +106,8 @@ impl Intent {
                 let paths = command.paths.iter().map(|place| place.shown.clone());
                 [command.script.clone()].into_iter().chain(paths).collect()
             }
+            Self::Reach(request) => vec![request.url.clone()],
+            Self::Program(text) => vec![text.clone()],
             // What is typed is never journaled.
             Self::Type(input) => vec![format!("job {}", input.job)],
         }

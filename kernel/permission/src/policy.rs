@@ -6,7 +6,7 @@ use std::path::Path;
 use clat_protocol::{Mode, Rule, Tier};
 
 use crate::shell::Script;
-use crate::{Change, Command, Fence, Input, Intent, Place, Rules, SandboxChoice, discard};
+use crate::{Change, Command, Fence, Input, Intent, Place, Request, Rules, SandboxChoice, discard};
 
 const PARTIAL_SANDBOX: &str = "run commands in this project from now on in a partial sandbox, which \
     keeps writes inside the project and the network closed, but cannot hide the project's secret \
@@ -38,6 +38,8 @@ pub struct Question {
     pub proposed: Vec<Rule>,
     /// Rules that any yes makes, because the question says so.
     pub implied: Vec<Rule>,
+    /// The same, but only until the session closes.
+    pub passing: Vec<Rule>,
 }
 
 pub fn judge(intents: &[Intent], policy: Policy, fence: &Fence, rules: &Rules<'_>) -> Verdict {
@@ -49,15 +51,16 @@ pub fn judge(intents: &[Intent], policy: Policy, fence: &Fence, rules: &Rules<'_
         needs_person: false,
         proposed: Some(Vec::new()),
         implied: Vec::new(),
+        passing: Vec::new(),
         used_rule: false,
     };
     if let Err(refusal) = intents.iter().try_for_each(|intent| judge.weigh(intent)) {
         return Verdict::Refuse(refusal);
     }
     match judge {
-        Judge { reasons, needs_person, proposed, implied, .. } if !reasons.is_empty() => {
+        Judge { reasons, needs_person, proposed, implied, passing, .. } if !reasons.is_empty() => {
             let (reason, proposed) = (reasons.join(", and "), proposed.unwrap_or_default());
-            Verdict::Ask(Question { reason, needs_person, proposed, implied })
+            Verdict::Ask(Question { reason, needs_person, proposed, implied, passing })
         }
         Judge { used_rule: true, .. } => Verdict::AllowByRule,
         Judge { .. } => Verdict::Allow,
@@ -73,6 +76,7 @@ struct Judge<'a> {
     needs_person: bool,
     proposed: Option<Vec<Rule>>,
     implied: Vec<Rule>,
+    passing: Vec<Rule>,
     used_rule: bool,
 }
 
@@ -86,6 +90,13 @@ impl Judge<'_> {
                         .into(),
                 );
             }
+            // No mode is the user's word for what a project would run.
+            Intent::Program(text) => self.program(text),
+            Intent::Reach(Request { host, is_private: true, .. }) => {
+                self.ask_person(format!(
+                    "reach {host}, which is on this machine or a private network"
+                ));
+            }
             _ if self.policy == Policy::Mode(Mode::FullAccess) => {}
             Intent::Read(place) if place.secret => {
                 self.ask_person(format!("read the secret file {}", place.shown));
@@ -94,6 +105,7 @@ impl Judge<'_> {
             Intent::Commit(changes) => self.commit(changes)?,
             Intent::Run(command) => self.run(command)?,
             Intent::Type(input) => self.input(input),
+            Intent::Reach(request) => self.reach(request),
         }
         Ok(())
     }
@@ -198,6 +210,21 @@ impl Judge<'_> {
             None => format!("type into job {job}"),
         };
         self.ask_unless(false, reason, None);
+    }
+
+    fn reach(&mut self, Request { host, .. }: &Request) {
+        let (covered, rule) = (self.rules.cover_host(host), self.rules.for_host(host));
+        let is_for_session = self.in_project_write() && !covered;
+        self.passing.extend(rule.clone().filter(|_| is_for_session));
+        let span = if is_for_session { " for the rest of this session" } else { "" };
+        self.ask_unless(covered, format!("reach {host}{span}"), rule.map(|rule| vec![rule]));
+    }
+
+    fn program(&mut self, text: &str) {
+        if !self.rules.cover_program(text) {
+            self.implied.push(self.rules.for_program(text));
+            self.ask_person("run this program of the project's from now on, in the sandbox".into());
+        }
     }
 
     fn in_project_write(&self) -> bool {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clat_protocol::View;
 use similar::TextDiff;
 
-use crate::{Change, Intent};
+use crate::{Change, Intent, Request};
 
 /// Past this the diff is still right, though perhaps not the shortest.
 const DIFF_EFFORT: Duration = Duration::from_millis(200);
@@ -18,6 +18,13 @@ impl Intent {
             Self::Read(_) => Vec::new(),
             Self::Commit(changes) => changes.iter().map(Change::diff).collect(),
             Self::Run(command) => vec![script(&command.script)],
+            Self::Program(text) => vec![script(text)],
+            Self::Reach(Request { method, url, headers, body, .. }) => {
+                let headers = headers.iter().map(|(name, value)| format!("\n{name}: {value}"));
+                let body = (!body.is_empty()).then(|| format!("\n\n{}", text(Some(body))));
+                let rest: String = headers.chain(body).collect();
+                vec![View::Text { text: format!("{method} {url}{rest}") }]
+            }
             Self::Type(input) => vec![
                 script(&input.command.script),
                 View::Text { text: format!("Input:\n{}", input.text) },

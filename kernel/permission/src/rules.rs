@@ -30,7 +30,12 @@ pub struct Rules<'a> {
 /// Says what is wrong with a rule that a person wrote.
 pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
     let is_absolute = |path: &str| path.starts_with('/') || path.starts_with("~/");
-    let kinds = [rule.command.is_some(), rule.folder.is_some(), rule.partial_sandbox];
+    let kinds = [
+        rule.command.is_some() || rule.host.is_some(),
+        rule.folder.is_some(),
+        rule.program.is_some(),
+        rule.partial_sandbox,
+    ];
     if rule.project != "*" && !is_absolute(&rule.project) {
         Err("`project` must be an absolute path, or \"*\"")
     } else if rule
@@ -41,14 +46,13 @@ pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
     {
         Err("a path cannot have wildcards")
     } else if kinds.iter().filter(|&&present| present).count() != 1 {
-        Err("it needs exactly one of `command`, `folder` and `partial_sandbox`")
-    } else if rule.command.is_none()
-        && (rule.exact || rule.network || rule.keep_alive || rule.host.is_some())
-    {
-        Err("`exact`, `network`, `keep_alive` and `host` go with `command`")
+        Err("it needs exactly one of `command`, `host`, `folder`, `program` and `partial_sandbox`")
+    } else if rule.command.is_none() && (rule.exact || rule.network || rule.keep_alive) {
+        Err("`exact`, `network` and `keep_alive` go with `command`")
     } else if rule.host.as_deref().is_some_and(|host| !is_host(host)) {
         Err("`host` must be a host's name alone, such as docs.rs")
     } else if rule.host.is_some()
+        && rule.command.is_some()
         && !FETCHERS.iter().any(|(name, _)| {
             rule.command.as_deref().and_then(|command| command.split(' ').next()) == Some(name)
         })
@@ -76,6 +80,23 @@ impl<'a> Rules<'a> {
 
     pub(crate) fn for_partial_sandbox(&self) -> Rule {
         Rule { partial_sandbox: true, ..self.blank() }
+    }
+
+    pub(crate) fn cover_host(&self, host: &str) -> bool {
+        let alone = self.held.iter().filter(|rule| rule.command.is_none());
+        alone.filter_map(|rule| rule.host.as_ref()).any(|held| held.eq_ignore_ascii_case(host))
+    }
+
+    pub(crate) fn for_host(&self, host: &str) -> Option<Rule> {
+        is_host(host).then(|| Rule { host: Some(host.into()), ..self.blank() })
+    }
+
+    pub(crate) fn cover_program(&self, text: &str) -> bool {
+        self.held.iter().any(|rule| rule.program.as_deref() == Some(text))
+    }
+
+    pub(crate) fn for_program(&self, text: &str) -> Rule {
+        Rule { program: Some(text.into()), ..self.blank() }
     }
 
     /// A rule's folder is taken as written. Were links followed, a command could

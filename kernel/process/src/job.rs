@@ -166,6 +166,14 @@ impl Job {
         written
     }
 
+    /// Gives it all of its input, which it need not read.
+    pub async fn feed(&self, bytes: &[u8]) {
+        let input = self.input.lock().await.take();
+        if let Some(mut input) = input {
+            let _ = input.write_all(bytes).await;
+        }
+    }
+
     pub async fn close_input(&self) -> io::Result<()> {
         if self.command.stdio == Stdio::Terminal {
             return self.write(END_OF_TRANSMISSION).await;

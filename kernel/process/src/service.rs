@@ -10,11 +10,11 @@ use clat_protocol::Tier;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::Job;
 use crate::refusal::Watch;
 use crate::sandbox::Sandbox;
-use crate::shell::Shell;
+use crate::shell::{Shell, Streams};
 use crate::tree::Tree;
+use crate::{Job, Server};
 
 const MAX_RUNNING: usize = 8;
 /// Of the jobs that have ended unread, the latest are kept.
@@ -50,7 +50,9 @@ pub struct ProcessScope {
 #[derive(Default)]
 struct Jobs {
     held: Vec<Arc<Job>>,
+    servers: Vec<Arc<Server>>,
     last_id: u32,
+    last_server: u32,
 }
 
 #[derive(Default)]
@@ -65,6 +67,8 @@ pub enum ProcessError {
     Closed,
     #[error("{MAX_RUNNING} jobs are running, which is the limit. Stop one first: {0}.")]
     TooMany(String),
+    #[error("{MAX_RUNNING} servers are running, which is the limit.")]
+    TooManyServers,
     #[error("The command could not be started: {0}.")]
     Spawn(#[from] io::Error),
 }
@@ -93,6 +97,40 @@ impl ProcessService {
         self.lock().held.iter().filter(|job| job.owner == owner).cloned().collect()
     }
 
+    /// Starts a server for the component `owner`, on a thread that may block.
+    pub fn serve(
+        &self,
+        owner: &str,
+        command: &Command,
+        confinement: Confinement,
+    ) -> Result<Arc<Server>, ProcessError> {
+        self.lock().servers.retain(|server| !server.is_stopped());
+        if self.owner.closing.is_cancelled() {
+            return Err(ProcessError::Closed);
+        } else if self.lock().servers.len() >= MAX_RUNNING {
+            return Err(ProcessError::TooManyServers);
+        }
+        let (mut shell, streams) = self.shell(command)?;
+        let errors = shell.split_errors()?;
+        let (tree, _) = self.sandbox().spawn(shell, confinement)?;
+        let trigger = tree.trigger()?;
+        let mut jobs = self.lock();
+        jobs.last_server += 1;
+        let server =
+            Server::new(jobs.last_server, owner, streams.input, self.owner.closing.child_token());
+        jobs.servers.push(Arc::clone(&server));
+        self.owner.supervisors.spawn(Arc::clone(&server).supervise(
+            (tree, trigger),
+            streams.output,
+            errors,
+        ));
+        Ok(server)
+    }
+
+    pub fn server(&self, owner: &str, id: u32) -> Option<Arc<Server>> {
+        self.lock().servers.iter().find(|server| server.owner == owner && server.id == id).cloned()
+    }
+
     /// Tells the running jobs that a change to `path` was approved and is not theirs.
     pub fn accept_change(&self, path: &Path) {
         self.lock()
@@ -105,6 +143,12 @@ impl ProcessService {
     /// Ends the jobs that outlived their runs, and waits until each is gone.
     pub async fn close(&self) {
         self.owner.close().await;
+    }
+
+    fn shell(&self, command: &Command) -> io::Result<(Shell, Streams)> {
+        let scrubbed =
+            self.settings.scrubbed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        Shell::new(&command.script, &command.folder.path, command.stdio, &scrubbed)
     }
 
     fn sandbox(&self) -> &Sandbox {
@@ -133,9 +177,6 @@ impl ProcessScope {
         confinement: Option<Confinement>,
     ) -> Result<Arc<Job>, ProcessError> {
         let service = &*self.service;
-        if self.owner.closing.is_cancelled() || service.owner.closing.is_cancelled() {
-            return Err(ProcessError::Closed);
-        }
         let running: Vec<_> = service
             .lock()
             .held
@@ -146,13 +187,21 @@ impl ProcessScope {
         if running.len() >= MAX_RUNNING {
             return Err(ProcessError::TooMany(running.join(", ")));
         }
+        self.start_uncounted(owner, command, confinement)
+    }
 
-        let (shell, streams) = Shell::new(
-            &command.script,
-            &command.folder.path,
-            command.stdio,
-            &service.settings.scrubbed.lock().unwrap_or_else(PoisonError::into_inner).clone(),
-        )?;
+    /// The same past the limit of jobs, for a command that its caller waits for.
+    pub fn start_uncounted(
+        &self,
+        owner: &str,
+        command: Command,
+        confinement: Option<Confinement>,
+    ) -> Result<Arc<Job>, ProcessError> {
+        let service = &*self.service;
+        if self.owner.closing.is_cancelled() || service.owner.closing.is_cancelled() {
+            return Err(ProcessError::Closed);
+        }
+        let (shell, streams) = service.shell(&command)?;
         let (tree, enforced) = match confinement {
             Some(confinement) => service
                 .sandbox()

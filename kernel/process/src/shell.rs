@@ -38,6 +38,8 @@ pub(crate) struct Shell {
     pub(crate) input: Option<OwnedFd>,
     /// Standard output and error share it, which keeps their order.
     pub(crate) output: OwnedFd,
+    /// In its place for standard error, where the output is a protocol.
+    pub(crate) errors: Option<OwnedFd>,
 }
 
 /// CLAT's ends of a shell's streams.
@@ -79,9 +81,24 @@ impl Shell {
         let arguments = [bash.unwrap_or("/bin/sh"), "-c", "--", script].map(Into::into).into();
         let is_terminal = stdio == Stdio::Terminal;
         Ok((
-            Self { arguments, environment, folder: folder.into(), is_terminal, input, output },
+            Self {
+                arguments,
+                environment,
+                folder: folder.into(),
+                is_terminal,
+                input,
+                output,
+                errors: None,
+            },
             streams,
         ))
+    }
+
+    /// Returns CLAT's end of a standard error of its own.
+    pub(crate) fn split_errors(&mut self) -> io::Result<pipe::Receiver> {
+        let (ours, theirs) = pipe_ends()?;
+        self.errors = Some(theirs);
+        pipe::Receiver::from_owned_fd(ours)
     }
 
     /// The command that runs the shell as a session of its own.
@@ -94,7 +111,9 @@ impl Shell {
             .env_clear()
             .envs(self.environment);
         command.stdin(self.input.map_or_else(std::process::Stdio::null, Into::into));
-        command.stderr(self.output.try_clone()?).stdout(self.output);
+        command
+            .stderr(self.errors.as_ref().unwrap_or(&self.output).try_clone()?)
+            .stdout(self.output);
         // SAFETY: `lead_session` makes two system calls and allocates nothing.
         unsafe { command.pre_exec(move || Ok(lead_session(is_terminal)?)) };
         Ok(command)

@@ -105,7 +105,11 @@ pub enum RunEvent {
     Notice {
         message: String,
     },
-    /// How a step between two forms went.
+    /// What a component wants seen before its call has ended.
+    ViewShown {
+        view: View,
+    },
+    /// Something worth a quiet line, such as how a step between two forms went.
     Remark {
         message: String,
     },

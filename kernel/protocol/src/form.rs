@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Form {
     /// Random, and never used again.
+    #[serde(default)]
     pub id: String,
     pub title: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]

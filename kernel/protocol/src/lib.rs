@@ -33,7 +33,8 @@ pub use port::{ImageSource, Port, PortError, Status};
 pub use rule::Rule;
 pub use sandbox::Tier;
 pub use session::{
-    HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role, SessionInfo, Setting, TurnOutcome,
+    ComponentInfo, FileChange, HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role,
+    SessionInfo, Setting, TurnOutcome,
 };
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent};
 pub use terminal::{harmless_json, one_line, printable};

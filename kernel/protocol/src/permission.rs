@@ -15,6 +15,11 @@ use crate::{Rule, View};
 pub enum Effect {
     Pure,
     Read,
+    /// It changes only the session.
+    SessionWrite,
+    /// It asks a program that the user has configured.
+    ExternalRead,
+    Network,
     Write,
     Execute,
 }
@@ -97,6 +102,9 @@ pub struct ApprovalRequest {
     /// The standing rules that [`Answer::AllowAlways`] would make.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    /// A plain [`Answer::Allow`] covers more than this call, as `reason` says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lasts: bool,
     /// The modes that would not have asked, for [`Answer::AllowInMode`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub modes: Vec<Mode>,

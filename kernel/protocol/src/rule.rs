@@ -5,7 +5,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-/// It has exactly one of `command`, `folder` and `partial_sandbox`.
+/// It has exactly one of `command`, `folder`, `program`, `partial_sandbox` and a `host` alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 // A misspelt restriction would make a rule wider than it was meant to be.
 #[serde(deny_unknown_fields)]
@@ -24,12 +24,15 @@ pub struct Rule {
     /// The command may go on running after its turn.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub keep_alive: bool,
-    /// Only URLs on this host may follow `command`.
+    /// Only URLs on this host may follow `command`. Alone, it lets tools reach the host.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
     /// An absolute path that may be written to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
+    /// The exact text of a program that the project configures.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
     /// Commands may run unasked in a sandbox that cannot guard paths in the project.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub partial_sandbox: bool,
@@ -44,7 +47,11 @@ impl fmt::Display for Rule {
             (Some(command), ..) if self.exact => write!(formatter, "`{command}`{network}"),
             (Some(command), ..) => write!(formatter, "`{command} …`{network}"),
             (_, _, Some(folder)) => write!(formatter, "writing in {folder}"),
-            _ => formatter.write_str("commands in the partial sandbox"),
+            (_, Some(host), _) => write!(formatter, "reaching {host}"),
+            _ => match &self.program {
+                Some(program) => write!(formatter, "the configured program `{program}`"),
+                None => formatter.write_str("commands in the partial sandbox"),
+            },
         }?;
         formatter.write_str(if self.keep_alive { ", left running" } else { "" })
     }

@@ -150,3 +150,23 @@ pub struct Setting {
     pub value: serde_json::Value,
     pub description: String,
 }
+
+/// What a commit did to one file, by the digests of its contents. None is no file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Then neither digest is kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ComponentInfo {
+    pub id: String,
+    pub description: String,
+    pub enabled: bool,
+    pub tools: Vec<String>,
+    pub commands: Vec<String>,
+}

@@ -6,6 +6,7 @@
 
 mod attachments;
 mod credentials;
+mod documents;
 mod error;
 mod inputs;
 mod legacy;
@@ -22,6 +23,7 @@ mod workspaces;
 
 pub use attachments::Attachments;
 pub use credentials::Credentials;
+pub use documents::Document;
 pub use error::{IoContext, StorageError};
 pub use lock::FolderLock;
 pub use picture::{ImageError, Picture};

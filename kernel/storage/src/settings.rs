@@ -1,5 +1,7 @@
 //! What the user has chosen, for every project.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -13,6 +15,9 @@ pub struct Settings {
     /// By name. Each is parsed when it is used, so that one bad profile costs only itself.
     pub profiles: Map<String, Value>,
     pub active_profile: Option<String>,
+    /// The ids of the components that are switched off.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub disabled: BTreeSet<String>,
 }
 
 impl Unit for Settings {
@@ -22,11 +27,34 @@ impl Unit for Settings {
     const HOLDS: &str = "your settings and model profiles";
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Preferences {
     pub keep_command_output: bool,
     pub spend_limit: u64,
+    pub lease_rounds: u32,
+    pub lease_tokens: u64,
+    pub lease_seconds: u64,
+    pub lease_setbacks: u32,
+    pub child_runs: u64,
+    pub child_tokens: u64,
+    pub child_seconds: u64,
+}
+
+impl Default for Preferences {
+    fn default() -> Self {
+        Self {
+            keep_command_output: false,
+            spend_limit: 0,
+            lease_rounds: 8,
+            lease_tokens: 1_000_000,
+            lease_seconds: 3600,
+            lease_setbacks: 3,
+            child_runs: 4,
+            child_tokens: 50_000,
+            child_seconds: 120,
+        }
+    }
 }
 
 impl Preferences {
@@ -34,5 +62,12 @@ impl Preferences {
     pub const ALL: &[(&str, &str)] = &[
         ("keep_command_output", "Save what commands print, so the model has it after a resume"),
         ("spend_limit", "The most tokens, in and out, that one run may use; 0 for no limit"),
+        ("lease_rounds", "The most turns of a run that goes on by itself, as for a goal"),
+        ("lease_tokens", "The most tokens of such a run"),
+        ("lease_seconds", "The most time of such a run"),
+        ("lease_setbacks", "The most failed checks of such a run"),
+        ("child_runs", "The most children, such as subagents, that one run may have"),
+        ("child_tokens", "The most tokens of one child; a run's children share twice that"),
+        ("child_seconds", "The most time of one child; a run's children share twice that"),
     ];
 }

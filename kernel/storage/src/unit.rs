@@ -40,9 +40,9 @@ pub(crate) struct Stored<U> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Header {
-    name: String,
-    version: u32,
+pub(crate) struct Header {
+    pub(crate) name: String,
+    pub(crate) version: u32,
 }
 
 #[derive(Deserialize)]

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 /// first run ends here, through `?`, and tells the kernel what to ask about.
 /// The second gets past this line and may do exactly what was approved. So the
 /// code before it must only read, and must reach the same intent both times.
+/// A later `approve`, and any in a command or a hook, simply waits for the answer.
 ///
 /// ```
 /// use clat_plugin::{Reply, Result, approve, files::Change, tool};
@@ -22,18 +23,34 @@ use crate::{Error, Result};
 /// }
 /// ```
 pub fn approve<I: Intent>(intent: I) -> Result<Approved<I>> {
-    if PHASE.get() == Phase::Calling {
-        return Ok(Approved(intent));
+    match PHASE.replace(Phase::Running) {
+        Phase::Approved => Ok(Approved(intent)),
+        Phase::Running => intent.propose().map(|()| Approved(intent)),
+        Phase::Preparing | Phase::Proposed => {
+            intent.propose().inspect_err(|_| PHASE.set(Phase::Preparing))?;
+            PHASE.set(Phase::Proposed);
+            Err(Error::Cancelled("waiting for approval".into()))
+        }
     }
-    intent.propose()?;
-    PHASE.set(Phase::Proposed);
-    Err(Error::Cancelled("waiting for approval".into()))
 }
 
 /// Something that needs the kernel's approval.
 pub trait Intent {
     #[doc(hidden)]
     fn propose(&self) -> Result<()>;
+}
+
+/// Something that a tool needs only at times. What follows its `approve` runs once all the same.
+impl<I: Intent> Intent for Option<I> {
+    fn propose(&self) -> Result<()> {
+        self.iter().try_for_each(Intent::propose)
+    }
+}
+
+impl<I> Approved<Option<I>> {
+    pub fn if_any(self) -> Option<Approved<I>> {
+        self.0.map(Approved)
+    }
 }
 
 /// An intent that was approved. Its methods carry it out.
@@ -47,13 +64,19 @@ pub(crate) fn prepare<T>(tool: impl FnOnce() -> Result<T>) -> Result<()> {
     if PHASE.get() == Phase::Proposed { Ok(()) } else { outcome.map(drop) }
 }
 
+/// Lets the tool's first [`approve`] pass, as that is the one that was prepared.
+pub(crate) fn resume() {
+    PHASE.set(Phase::Approved);
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Preparing,
     Proposed,
-    Calling,
+    Approved,
+    Running,
 }
 
 thread_local! {
-    static PHASE: Cell<Phase> = const { Cell::new(Phase::Calling) };
+    static PHASE: Cell<Phase> = const { Cell::new(Phase::Running) };
 }

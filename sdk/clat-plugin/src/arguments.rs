@@ -37,6 +37,10 @@ impl Parameter {
             .with_transform(RecursiveTransform(|schema: &mut Schema| {
                 schema.remove("title");
                 schema.remove("format");
+                // An `Option` is said by not being required.
+                if let Some(kind) = schema.get_mut("type").filter(|kind| kind[1] == "null") {
+                    *kind = kind[0].take();
+                }
             }));
         settings.into_generator().into_root_schema_for::<T>()
     }

@@ -2,19 +2,35 @@
 
 use crate::bindings::clat::plugin::types;
 use crate::bindings::commands_export::exports::clat::plugin::commands;
+use crate::hooks::Hook;
 use crate::tool::Plugin;
 use crate::{Error, Reply, Result};
 
 pub struct Command {
     pub name: &'static str,
+    pub aliases: &'static [&'static str],
     pub description: &'static str,
     pub run: fn(&str) -> Result<Reply>,
 }
 
 impl<P: Plugin> commands::Guest for P {
     fn run(name: String, arguments: String) -> Result<types::Reply> {
-        let command = (P::COMMANDS.iter().find(|command| command.name == name))
-            .ok_or_else(|| Error::NotFound(format!("This component has no command /{name}.")))?;
-        (command.run)(&arguments).map(|reply| reply.0)
+        let run_listed = P::HOOKS.iter().find_map(|hook| match hook {
+            Hook::ListCommands(_, run) => Some(run),
+            _ => None,
+        });
+        let reply = match (P::COMMANDS.iter().find(|command| command.name == name), run_listed) {
+            (Some(command), _) => (command.run)(&arguments),
+            (None, Some(run)) => run(&name, &arguments),
+            (None, None) => Err(Error::NotFound(format!("This component has no command /{name}."))),
+        };
+        reply.map(|reply| reply.0)
     }
+}
+
+/// The first word of a command's arguments, and the rest.
+pub fn first_word(arguments: &str) -> (&str, &str) {
+    let (word, rest) =
+        arguments.trim().split_once(char::is_whitespace).unwrap_or((arguments.trim(), ""));
+    (word, rest.trim_start())
 }

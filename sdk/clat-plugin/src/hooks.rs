@@ -1,14 +1,70 @@
-//! Act at moments in a session: `export!(after_turn: my_function)`.
+//! Act at moments in a session: `export!(hooks: [BeforeRun(offer), AfterTool(check)])`.
 
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::bindings::hooks_export::exports::clat::plugin::hooks as export;
 use crate::tool::Plugin;
-use crate::{Error, Result};
+use crate::{Error, Reply, Result};
 
-pub(crate) const AFTER_TURN: &str = "after_turn";
+#[non_exhaustive]
+pub enum Hook {
+    /// What the model is to be told and offered. It may only read.
+    BeforeRun(fn() -> Result<Contribution>),
+    /// Files in these folders were read or changed, for the first time in this run.
+    InFolders(fn(Vec<String>) -> Result<Vec<Layer>>),
+    /// The call is approved, and an error refuses it. It may read and run configured programs.
+    BeforeTool(fn(ToolUse) -> Result<()>),
+    AfterTool(fn(ToolUse) -> Result<Option<Note>>),
+    /// On this component's lease, a text is the prompt of another turn, and an error fails the run.
+    TurnEnd(fn(Turn) -> Result<Option<String>>),
+    /// In the background, if the frontend stays open. It may only read.
+    AfterTurn(fn(Turn) -> Result<()>),
+    /// Finds commands, and runs one by its name and arguments. It goes with `commands: […]`.
+    ListCommands(fn() -> Result<Vec<Listed>>, fn(&str, &str) -> Result<Reply>),
+}
 
-/// A turn that has completed.
+#[derive(Default, Serialize)]
+pub struct Contribution {
+    pub layers: Vec<Layer>,
+    /// The run gets neither this component's tools nor its other hooks.
+    pub asleep: bool,
+    /// Narrows the run to reading, and is what a refused call is told. It takes `narrow`.
+    pub only_reads: Option<String>,
+}
+
+/// Instructions for the model, under a name that `/context` shows.
+#[derive(Serialize)]
+pub struct Layer {
+    name: String,
+    text: String,
+    kind: &'static str,
+}
+
+#[derive(Deserialize)]
+#[non_exhaustive]
+pub struct ToolUse {
+    pub tool: String,
+    pub arguments: Value,
+    /// This and the rest are known only after the call.
+    #[serde(default)]
+    pub output: String,
+    #[serde(default)]
+    pub is_error: bool,
+    /// The files that it wrote.
+    #[serde(default)]
+    pub changed: Vec<String>,
+}
+
+/// Words for the model, after a tool's result.
+#[derive(Serialize)]
+pub struct Note {
+    pub text: String,
+    /// People are not shown it.
+    pub is_quiet: bool,
+}
+
 #[derive(Deserialize)]
 #[non_exhaustive]
 pub struct Turn {
@@ -18,13 +74,74 @@ pub struct Turn {
     pub answer: String,
 }
 
-impl<P: Plugin> export::Guest for P {
-    fn on(hook: String, event: String) -> Result<String> {
-        if let (AFTER_TURN, Some(after_turn)) = (hook.as_str(), P::AFTER_TURN) {
-            after_turn(
-                serde_json::from_str(&event).map_err(|error| Error::Invalid(error.to_string()))?,
-            )?;
-        }
-        Ok("null".into())
+#[derive(Serialize)]
+pub struct Listed {
+    pub name: String,
+    pub description: String,
+}
+
+#[derive(Deserialize)]
+struct Visit {
+    folders: Vec<String>,
+}
+
+impl Contribution {
+    pub fn of(layers: impl IntoIterator<Item = Layer>) -> Self {
+        Self { layers: layers.into_iter().collect(), ..Self::default() }
     }
+
+    pub fn asleep_if(self, asleep: bool) -> Self {
+        Self { asleep, ..self }
+    }
+}
+
+impl Layer {
+    /// One that seldom changes. It joins the system text of a new session.
+    pub fn steady(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), kind: "steady" }
+    }
+
+    /// One that holds for now. The model is told when it no longer does.
+    pub fn current(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { kind: "current", ..Self::steady(name, text) }
+    }
+
+    /// News, which is never taken back.
+    pub fn once(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { kind: "once", ..Self::steady(name, text) }
+    }
+}
+
+impl Hook {
+    pub(crate) const fn name(&self) -> &'static str {
+        match self {
+            Self::BeforeRun(_) => "before_run",
+            Self::InFolders(_) => "in_folders",
+            Self::BeforeTool(_) => "before_tool",
+            Self::AfterTool(_) => "after_tool",
+            Self::TurnEnd(_) => "turn_end",
+            Self::AfterTurn(_) => "after_turn",
+            Self::ListCommands(..) => "list_commands",
+        }
+    }
+}
+
+impl<P: Plugin> export::Guest for P {
+    fn on(name: String, event: String) -> Result<String> {
+        let returned = match P::HOOKS.iter().find(|hook| hook.name() == name) {
+            Some(Hook::BeforeRun(hook)) => json!(hook()?),
+            Some(Hook::InFolders(hook)) => json!(hook(read::<Visit>(&event)?.folders)?),
+            Some(Hook::BeforeTool(hook)) => hook(read(&event)?).map(|()| Value::Null)?,
+            Some(Hook::AfterTool(hook)) => json!(hook(read(&event)?)?),
+            Some(Hook::TurnEnd(hook)) => json!(hook(read(&event)?)?),
+            Some(Hook::AfterTurn(hook)) => hook(read(&event)?).map(|()| Value::Null)?,
+            Some(Hook::ListCommands(hook, _)) => json!(hook()?),
+            None => Value::Null,
+        };
+        Ok(returned.to_string())
+    }
+}
+
+fn read<T: DeserializeOwned>(event: &str) -> Result<T> {
+    serde_json::from_str(event).map_err(|error| Error::Invalid(error.to_string()))
 }

@@ -33,14 +33,20 @@ mod tool;
 pub mod compaction;
 pub mod files;
 pub mod hooks;
+pub mod http;
 pub mod model;
 pub mod process;
+pub mod state;
+pub mod user;
 
 pub use approval::{Approved, Intent, approve};
-pub use bindings::clat::plugin::{images, scan, session, state};
+pub use bindings::clat::plugin::{
+    agents, call, clock, history, images, programs, run, scan, session, store,
+};
 pub use clat_plugin_macros::{command, tool};
+pub use command::first_word;
 pub use error::{Error, Result};
-pub use reply::{Action, Progress, Reply, Row, Task, View};
+pub use reply::{Action, Progress, Reply, Row, Task, View, excerpt};
 pub use serde_json::json;
 pub use tool::Effect;
 
@@ -52,18 +58,18 @@ pub mod __private {
         commands_export, compaction_export, describe_export, hooks_export, tools_export,
     };
     pub use crate::command::Command;
-    pub use crate::tool::{AfterTurn, Compact, Plugin, Tool};
+    pub use crate::tool::{Compact, Plugin, Tool};
 }
 
 /// Exports what a crate offers. Use it once, with any of these in this order:
-/// `tools: […]`, `commands: […]`, `compaction: function`, `after_turn: function`.
+/// `tools: […]`, `commands: […]`, `compaction: function`, `hooks: [BeforeRun(function), …]`.
 #[macro_export]
 macro_rules! export {
     (
         $(tools: [$($($tool:ident)::+),* $(,)?] $(,)?)?
         $(commands: [$($($command:ident)::+),* $(,)?] $(,)?)?
         $(compaction: $compaction:ident $(,)?)?
-        $(after_turn: $after_turn:ident $(,)?)?
+        $(hooks: [$($hook:ident($($function:path),+)),* $(,)?] $(,)?)?
     ) => {
         /// This crate as a CLAT component.
         pub struct Component;
@@ -72,7 +78,7 @@ macro_rules! export {
             $(const TOOLS: &[$crate::__private::Tool] = &[$($($tool)::+::TOOL),*];)?
             $(const COMMANDS: &[$crate::__private::Command] = &[$($($command)::+::COMMAND),*];)?
             $(const COMPACTION: Option<$crate::__private::Compact> = Some($compaction);)?
-            $(const AFTER_TURN: Option<$crate::__private::AfterTurn> = Some($after_turn);)?
+            $(const HOOKS: &[$crate::hooks::Hook] = &[$($crate::hooks::Hook::$hook($($function),+)),*];)?
         }
 
         // WIT's export names are not valid symbols for a native linker.
@@ -97,7 +103,7 @@ macro_rules! export {
                 compaction_export::export_compaction!(Component with_types_in compaction_export);
             )?
             $(
-                const _: &str = stringify!($after_turn);
+                const _: &str = stringify!($($hook)*);
                 hooks_export::export_hooks!(Component with_types_in hooks_export);
             )?
         };

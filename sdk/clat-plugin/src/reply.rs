@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use crate::bindings::clat::plugin::types;
 
+const STANDING_VIEW: &str = "standing-view";
+
 pub struct Reply(pub(crate) types::Reply);
 
 impl Reply {
@@ -17,6 +19,27 @@ impl Reply {
             facts: None,
             journal_text: None,
         })
+    }
+
+    /// People get a table, and whoever cannot draw one gets its rows as lines.
+    pub fn table<const N: usize>(columns: [&str; N], rows: Vec<Row>) -> Self {
+        let widest = |column| {
+            rows.iter()
+                .filter_map(|row| row.cells.get(column))
+                .map(|cell: &String| cell.chars().count())
+                .max()
+        };
+        let widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
+        let line = |row: &Row| {
+            row.cells
+                .iter()
+                .zip(widths)
+                .map(|(cell, width)| format!("{cell:width$}  "))
+                .collect::<String>()
+        };
+        let lines: Vec<_> = rows.iter().map(|row| line(row).trim_end().to_owned()).collect();
+        Self::text(lines.join("\n"))
+            .view(View::Table { columns: columns.map(Into::into).into(), rows })
     }
 
     /// Sets the one line that people see, in place of the text's first.
@@ -80,7 +103,16 @@ impl View {
     /// Keeps the view in the user's sight from this call's end on, after a resume too.
     /// A component has one, and None takes it away. It takes the `state` capability.
     pub fn stand(view: Option<Self>) -> crate::Result<()> {
-        crate::state::set("standing-view", &json!(view).to_string())
+        crate::state::save(STANDING_VIEW, &view)
+    }
+
+    /// The same, until the session closes.
+    pub fn stand_for_now(view: Option<Self>) -> crate::Result<()> {
+        crate::state::save_for_now(STANDING_VIEW, &view)
+    }
+
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into() }
     }
 }
 
@@ -104,10 +136,30 @@ pub struct Row {
     pub actions: Vec<Action>,
 }
 
+impl Row {
+    pub fn new<const N: usize>(cells: [String; N]) -> Self {
+        Self { cells: cells.into(), actions: Vec::new() }
+    }
+
+    /// A table whose rows have actions is a picker. The first is the default.
+    pub fn action(mut self, label: &str, command: String) -> Self {
+        self.actions.push(Action { label: label.into(), command });
+        self
+    }
+}
+
 /// Something that a person can pick.
 #[derive(Serialize)]
 pub struct Action {
     pub label: String,
     /// The slash command that it runs.
     pub command: String,
+}
+
+/// The start of a text on one line, with an ellipsis if there was more.
+pub fn excerpt(text: &str, max_chars: usize) -> String {
+    let line = text.split_whitespace().take(max_chars + 1).collect::<Vec<_>>().join(" ");
+    line.char_indices()
+        .nth(max_chars)
+        .map_or(line.clone(), |(end, _)| format!("{}…", line[..end].trim_end()))
 }

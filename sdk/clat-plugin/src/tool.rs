@@ -8,15 +8,21 @@ use crate::bindings::clat::plugin::types;
 use crate::bindings::describe_export::exports::clat::plugin::describe;
 use crate::bindings::tools_export::exports::clat::plugin::tools;
 use crate::command::Command;
-use crate::{Error, Reply, Result, approval, compaction, hooks};
+use crate::hooks::Hook;
+use crate::{Error, Reply, Result, approval, compaction};
 
 /// The most that a tool can do. The kernel refuses anything stronger.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Effect {
     Pure,
     Read,
+    /// It changes only the session.
+    SessionWrite,
+    /// It asks a program that the user has configured.
+    ExternalRead,
+    Network,
     Write,
     Execute,
 }
@@ -25,11 +31,10 @@ pub trait Plugin {
     const TOOLS: &[Tool] = &[];
     const COMMANDS: &[Command] = &[];
     const COMPACTION: Option<Compact> = None;
-    const AFTER_TURN: Option<AfterTurn> = None;
+    const HOOKS: &[Hook] = &[];
 }
 
 pub type Compact = fn(compaction::Job) -> Result<compaction::Summary>;
-pub type AfterTurn = fn(hooks::Turn) -> Result<()>;
 
 pub struct Tool {
     pub name: &'static str,
@@ -41,6 +46,10 @@ pub struct Tool {
 }
 
 impl Tool {
+    fn call(&self, arguments: &str) -> Result<Reply> {
+        (self.run)(Arguments::parse(arguments, self.parameters)?)
+    }
+
     fn describe(&self) -> Value {
         let journal_limits: Map<String, Value> = self
             .parameters
@@ -58,22 +67,18 @@ impl Tool {
     }
 }
 
-fn run(tools: &[Tool], name: &str, arguments: &str) -> Result<Reply> {
-    let tool = tools
-        .iter()
-        .find(|tool| tool.name == name)
-        .ok_or_else(|| Error::NotFound(format!("This component has no tool named {name}.")))?;
-    (tool.run)(Arguments::parse(arguments, tool.parameters)?)
+fn find<'a>(tools: &'a [Tool], name: &str) -> Result<&'a Tool> {
+    let tool = tools.iter().find(|tool| tool.name == name);
+    tool.ok_or_else(|| Error::NotFound(format!("This component has no tool named {name}.")))
 }
 
 impl<P: Plugin> describe::Guest for P {
     fn describe() -> String {
         let tools: Vec<_> = P::TOOLS.iter().map(Tool::describe).collect();
-        let command =
-            |each: &Command| json!({ "name": each.name, "description": each.description });
+        let command = |each: &Command| json!({ "name": each.name, "description": each.description, "aliases": each.aliases });
         let commands: Vec<_> = P::COMMANDS.iter().map(command).collect();
         let (hooks, compacts) =
-            (Vec::from_iter(P::AFTER_TURN.map(|_| hooks::AFTER_TURN)), P::COMPACTION.is_some());
+            (Vec::from_iter(P::HOOKS.iter().map(Hook::name)), P::COMPACTION.is_some());
         json!({ "tools": tools, "commands": commands, "hooks": hooks, "compaction": compacts })
             .to_string()
     }
@@ -81,10 +86,14 @@ impl<P: Plugin> describe::Guest for P {
 
 impl<P: Plugin> tools::Guest for P {
     fn prepare(name: String, arguments: String) -> Result<()> {
-        approval::prepare(|| run(P::TOOLS, &name, &arguments))
+        approval::prepare(|| find(P::TOOLS, &name)?.call(&arguments))
     }
 
     fn call(name: String, arguments: String) -> Result<types::Reply> {
-        run(P::TOOLS, &name, &arguments).map(|reply| reply.0)
+        let tool = find(P::TOOLS, &name)?;
+        if tool.effect >= Effect::Network {
+            approval::resume();
+        }
+        tool.call(&arguments).map(|reply| reply.0)
     }
 }

@@ -7,6 +7,7 @@ mod first_run;
 mod hosted;
 mod terminal;
 mod transcript;
+mod workflows;
 
 use std::ops::Deref;
 

@@ -33,7 +33,7 @@ pub fn build(folders: &[&str]) -> Result<()> {
 
     let mut source = String::from("[\n");
     for (manifest, module) in manifests.iter().zip(modules) {
-        let (description, code) = precompile(&module, &cache)
+        let (description, code) = precompile(&module, &fs::read_to_string(manifest)?, &cache)
             .with_context(|| format!("cannot precompile {}", module.display()))?;
         // Copies, since another profile's build may replace what is in the cache.
         let [description, code] = [description, code].map(|file| {
@@ -59,11 +59,15 @@ fn crate_name(manifest: &Path) -> Result<String> {
 }
 
 /// The paths of a module's description and machine code, made only if the
-/// module, the target or the engine has changed.
-fn precompile(module: &Path, cache: &Path) -> Result<(PathBuf, PathBuf)> {
+/// module, its manifest, the target or the engine has changed.
+fn precompile(module: &Path, manifest: &str, cache: &Path) -> Result<(PathBuf, PathBuf)> {
     let (wasm, target) = (fs::read(module)?, env::var("TARGET")?);
     let engine = clat_host::engine_fingerprint(&target)?;
-    let key = Sha256::new().chain_update(&wasm).chain_update(engine.to_le_bytes()).finalize();
+    let key = Sha256::new()
+        .chain_update(&wasm)
+        .chain_update(manifest)
+        .chain_update(engine.to_le_bytes())
+        .finalize();
     let folder = cache.join("precompiled").join(module.file_stem().unwrap_or_default());
     let stem = folder.join(hex::encode(&key[..16]));
     let (description, code) = (stem.with_extension("json"), stem.with_extension("cwasm"));
@@ -71,8 +75,10 @@ fn precompile(module: &Path, cache: &Path) -> Result<(PathBuf, PathBuf)> {
         let component =
             wit_component::ComponentEncoder::default().validate(true).module(&wasm)?.encode()?;
         fs::create_dir_all(&folder)?;
-        publish(&code, &clat_host::precompile(&component, &target)?)?;
-        publish(&description, clat_host::describe(&component)?.as_bytes())?;
+        let described = clat_host::describe(&component)?;
+        let is_lazy = !clat_host::opens_every_run(manifest, &described)?;
+        publish(&code, &clat_host::precompile(&component, &target, is_lazy)?)?;
+        publish(&description, described.as_bytes())?;
     }
     Ok((description, code))
 }

@@ -93,6 +93,15 @@ impl Composer {
         mention(self.editor.before_caret()).is_some()
     }
 
+    pub(crate) fn set_commands(&mut self, commands: Vec<CommandSpec>) {
+        if commands != self.commands {
+            self.commands = commands;
+            if self.editor.text().starts_with('/') {
+                self.complete();
+            }
+        }
+    }
+
     pub(crate) fn set_paths(&mut self, paths: Vec<String>) {
         self.paths = paths;
         if self.is_at_mention() {

@@ -27,7 +27,8 @@ pub(crate) struct Approval {
 
 impl Approval {
     pub(crate) fn new(request: ApprovalRequest) -> Self {
-        let mut options = vec![('y', "Allow once".into(), Answer::Allow)];
+        let mut options =
+            vec![('y', if request.lasts { "Allow" } else { "Allow once" }.into(), Answer::Allow)];
         if !request.rules.is_empty() {
             let scope = if request.rules.iter().all(|rule| rule.folder.is_some()) {
                 ""

@@ -1,6 +1,6 @@
 //! A form, one field at a time.
 
-use clat_protocol::{FieldKind, Form};
+use clat_protocol::{Choice, FieldKind, Form};
 use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::Span;
 
@@ -11,7 +11,7 @@ use crate::list::List;
 
 const MAX_DOTS: usize = 32;
 const MAX_CHOICE_ROWS: usize = 14;
-/// A list this short is not searched, so a letter picks the choice that starts with it.
+/// A list this short is not searched. What is typed is an answer of its own, or the start of a choice.
 const SHORT_LIST: usize = 4;
 
 pub(crate) struct FormDialog {
@@ -54,8 +54,20 @@ impl FormDialog {
         .then(|| vec![format!("Use “{typed}”")]);
         let items =
             choices.iter().map(|choice| vec![choice.label.clone(), choice.description.clone()]);
-        self.list = List::new(items.chain(own).collect());
-        self.list.filter(typed);
+        let starts_so =
+            |choice: &Choice| choice.label.to_lowercase().starts_with(&typed.to_lowercase());
+        let meant =
+            if own.is_some() { Some(choices.len()) } else { choices.iter().position(starts_so) };
+        let mut list = List::new(items.chain(own).collect());
+        match choices.len() {
+            // No stray word may land on a choice that merely has its letters.
+            ..=SHORT_LIST => match meant {
+                Some(index) => list.select(index),
+                None => list = List::default(),
+            },
+            _ => list.filter(typed),
+        }
+        self.list = list;
     }
 
     fn accept(&mut self) -> Option<Outcome> {
@@ -83,13 +95,26 @@ impl FormDialog {
     fn draw_field(&mut self, width: usize, room: usize) -> Panel {
         let mark = Span::styled("› ", theme::SELECTED);
         match self.kind() {
-            Some(FieldKind::Choice { allow_custom, .. }) => {
+            Some(FieldKind::Choice { choices, allow_custom }) => {
+                let picked = self.list.selected().and_then(|index| choices.get(index));
+                let whole =
+                    picked.map(|choice| format!("{}  {}", choice.label, choice.description));
+                let widest =
+                    choices.iter().map(|choice| text::cells(&choice.label)).max().unwrap_or(0);
+                let is_cut = picked
+                    .is_some_and(|choice| widest + text::cells(&choice.description) + 4 > width);
+                let whole = text::paragraphs(
+                    &whole.filter(|_| is_cut).unwrap_or_default(),
+                    theme::DIM,
+                    width,
+                );
                 let mut panel = match allow_custom {
-                    true => self.editor.draw(width, 1),
+                    true => self.editor.draw(width, 3),
                     false => search_line(&mut self.editor, width),
                 };
                 let room = room.saturating_sub(panel.rows.len() + 1).min(MAX_CHOICE_ROWS);
                 panel.rows.extend(self.list.draw(&[], width, room));
+                panel.rows.extend((!whole.is_empty()).then(Row::default).into_iter().chain(whole));
                 panel
             }
             Some(FieldKind::Secret) => {
@@ -125,14 +150,6 @@ impl Dialog for FormDialog {
                 self.enter_field(Some(earlier));
             }
             (KeyCode::Enter, _) => return self.accept(),
-            (KeyCode::Char(typed), Some(FieldKind::Choice { choices, allow_custom: false }))
-                if choices.len() <= SHORT_LIST =>
-            {
-                let index = choices.iter().position(|choice| {
-                    choice.label.to_lowercase().starts_with(typed.to_ascii_lowercase())
-                })?;
-                self.list.select(index);
-            }
             (_, Some(FieldKind::Choice { .. })) => {
                 if !self.list.key(key) {
                     self.editor.key(key);

@@ -57,11 +57,15 @@ impl Card {
             (("● ", theme::GOOD), theme::DIM)
         };
         // A diff says all that its call's arguments and summary would.
-        if let ([View::Diff { title, hunks }], false) = (&result.views[..], has_failed) {
+        if let ([View::Diff { title, hunks }, more @ ..], false) = (&result.views[..], has_failed)
+            && !more.iter().any(|each| matches!(each, View::Diff { .. }))
+        {
             let mut heading = diff::heading(title, hunks);
             heading.spans.insert(0, text::span(&format!("{} ", self.call.name), theme::BOLD));
             let heading = text::marked(mark.0, mark.1, text::wrap(&heading, width + 2));
-            return [heading, text::indent(diff::draw(hunks, look.extent, width), &bar)].concat();
+            let mut body = diff::draw(hunks, look.extent, width);
+            body.extend(more.iter().flat_map(|each| view::draw(each, look.extent, width)));
+            return [heading, text::indent(body, &bar)].concat();
         }
         let (mut rows, body) = (self.headline(mark, look), self.body(result, look.extent, width));
         let summary = &match &self.verdict {

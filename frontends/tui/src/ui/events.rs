@@ -52,6 +52,7 @@ impl Ui {
 
             RunEvent::Notice { message } => self.transcript.note(Tone::Warning, message),
             RunEvent::Remark { message } => self.transcript.note(Tone::Quiet, message),
+            RunEvent::ViewShown { view } => self.transcript.add(Cell::Views(vec![view])),
             RunEvent::ContextPruned { results } => {
                 let note = format!(
                     "Shortened {} for the model, to make room.",

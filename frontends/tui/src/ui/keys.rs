@@ -133,10 +133,14 @@ impl Ui {
         Ok(())
     }
 
-    /// Each new `@` has the paths listed anew, since the model may have made files.
+    /// Each new `@` or `/` has the paths or the commands listed anew, since files may have been made.
     fn edit(&mut self, key: KeyEvent) {
         let was_at_mention = self.composer.is_at_mention();
         self.composer.key(key);
+        if key.code == KeyCode::Char('/') && self.composer.editor.text() == "/" && self.work.is_open
+        {
+            self.refresh();
+        }
         if self.composer.is_at_mention() && !was_at_mention && self.work.is_open {
             self.ask(async |port| port.paths().await, |ui, paths| ui.composer.set_paths(paths));
         }

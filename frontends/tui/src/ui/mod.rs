@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clat_protocol::{Port, PortError, Status};
+use clat_protocol::{Port, PortError, Status, View};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -55,6 +55,8 @@ pub(crate) struct Ui {
     sent: Vec<Draft>,
     /// Kept back until nothing is under way.
     held: Vec<Draft>,
+    /// What a command has to show below the session that it has switched to.
+    after_history: Vec<View>,
 
     has_focus: Option<bool>,
     key_at: Instant,
@@ -103,6 +105,7 @@ impl Ui {
             work: Work::default(),
             sent: Vec::new(),
             held: Vec::new(),
+            after_history: Vec::new(),
             has_focus: None,
             key_at: Instant::now(),
             cancelled_at: None,
@@ -201,7 +204,7 @@ impl Ui {
         self.ask(
             async |port| port.status().await,
             |ui, status| {
-                ui.composer.commands = crate::help::catalogue(&status.commands);
+                ui.composer.set_commands(crate::help::catalogue(&status.commands));
                 ui.status = Some(status);
             },
         );

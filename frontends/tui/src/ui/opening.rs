@@ -60,6 +60,9 @@ impl Ui {
                     ui.transcript.mention("Earlier messages are in the pager (Ctrl+O).");
                 }
                 history::cells(page.events).into_iter().for_each(|cell| ui.transcript.add(cell));
+                if !ui.after_history.is_empty() {
+                    ui.transcript.add(Cell::Views(std::mem::take(&mut ui.after_history)));
+                }
             },
         );
     }

@@ -136,9 +136,7 @@ impl Ui {
             Line::Command(name, _) => {
                 let mut commands = self.composer.commands.iter();
                 if self.status.is_none()
-                    || commands.any(|each| {
-                        each.name == name || each.aliases.iter().any(|alias| alias == name)
-                    })
+                    || commands.any(|each| each.names().any(|each| each == name))
                 {
                     return self.run_command(draft.text);
                 }
@@ -183,11 +181,15 @@ impl Ui {
         self.work.commands.extract_if(.., |each| *each == began).next();
         self.work.is_cancelling &= self.work.run.is_some();
         self.refresh();
-        let Ok(CommandOutcome { text, mut views }) =
+        let Ok(CommandOutcome { text, mut views, returned_prompt, .. }) =
             outcome.inspect_err(|error| self.fail(&error.0))
         else {
             return;
         };
+        if let Some(text) = returned_prompt {
+            self.after_history = views;
+            return self.restore(Draft { text, ..Draft::default() });
+        }
         if views.is_empty() && !text.is_empty() {
             self.transcript.note(Tone::Quiet, text);
         }

@@ -79,7 +79,7 @@ impl Context {
             "summary_tokens": plan.summary_tokens(),
             "focus": focus.unwrap_or_default(),
         });
-        let outcome = Call::compact(compactor, &job, self.services_outside_calls()).await;
+        let outcome = Call::compact(compactor, &job, self.reading_services()).await;
         if self.cancel.is_cancelled() {
             return Err(Error::Cancelled);
         }

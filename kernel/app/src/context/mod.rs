@@ -5,25 +5,35 @@
 
 mod compaction;
 mod estimate;
+mod layers;
 mod lessons;
-mod port;
+mod offer;
 mod projection;
 mod request;
+mod sampling;
+mod size;
 mod spending;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use clat_journal::Author;
+use clat_host::Lease;
 use clat_journal::event::Route;
-use clat_protocol::{ContextUsage, Item, ToolSpec};
+use clat_journal::{Author, Node};
+use clat_process::ProcessScope;
+use clat_protocol::{ContextUsage, Item};
 use clat_provider::Model;
+use clat_storage::Preferences;
 use tokio_util::sync::CancellationToken;
 
 use self::estimate::Scale;
+pub(crate) use self::layers::Layer;
 pub(crate) use self::lessons::Lessons;
+pub(crate) use self::offer::Offer;
 use self::projection::{Projection, Rules};
 pub(crate) use self::request::Prepared;
 use self::spending::Spending;
+use crate::RunOptions;
+use crate::guests::Course;
 use crate::kernel::Kernel;
 use crate::session::Session;
 
@@ -38,12 +48,24 @@ pub(crate) struct Context {
     pub(crate) kernel: Arc<Kernel>,
     pub(crate) session: Session,
     pub(crate) model: Arc<dyn Model>,
-    pub(crate) tools: Arc<[ToolSpec]>,
+    pub(crate) terms: Arc<Terms>,
     pub(crate) spending: Arc<Spending>,
+    pub(crate) processes: Arc<ProcessScope>,
+    pub(crate) course: Arc<Course>,
     pub(crate) cancel: CancellationToken,
-    /// The raw tokens of the instructions, and of the tools.
-    fixed: [u64; 2],
+    offer: Mutex<Arc<Offer>>,
     setbacks: Mutex<Setbacks>,
+}
+
+/// What is settled before the work begins.
+#[derive(Default)]
+pub(crate) struct Terms {
+    /// Otherwise it is a command's work.
+    pub(crate) is_run: bool,
+    pub(crate) options: RunOptions,
+    pub(crate) preferences: Preferences,
+    /// With the component that holds it.
+    pub(crate) lease: Option<(String, Lease)>,
 }
 
 #[derive(Default)]
@@ -69,17 +91,22 @@ impl Context {
         kernel: Arc<Kernel>,
         session: Session,
         model: Arc<dyn Model>,
-        spend_limit: u64,
+        terms: Terms,
+        cancel: CancellationToken,
     ) -> Arc<Self> {
-        let sees = model.info().images == Some(true);
-        let offered = kernel.host.tools().iter().filter(|tool| sees || !tool.needs_vision);
-        let tools: Arc<[_]> = offered.map(|tool| tool.spec.clone()).collect();
+        let limit = model.info().spend_limit.unwrap_or(terms.preferences.spend_limit);
+        let latest = session.live().offer.clone();
         let context = Self {
-            fixed: [estimate::text(&kernel.instructions), estimate::tools(&tools)],
-            tools,
-            spending: Arc::new(Spending::new(model.info().spend_limit.unwrap_or(spend_limit))),
-            cancel: CancellationToken::new(),
+            spending: Arc::new(Spending::new(
+                limit,
+                terms.lease.as_ref().map(|(_, lease)| lease.tokens),
+            )),
+            processes: Arc::new(session.processes.scope()),
+            offer: latest.unwrap_or_else(|| Offer::bare(&kernel, &session, &*model).into()).into(),
+            course: Arc::default(),
             setbacks: Mutex::default(),
+            terms: terms.into(),
+            cancel,
             kernel,
             session,
             model,
@@ -88,21 +115,19 @@ impl Context {
         Arc::new(context)
     }
 
-    /// For work that follows a run, and is charged to it.
+    /// For work beside or after a run, which is charged to it and can be cancelled alone.
     pub(crate) fn sequel(&self, cancel: CancellationToken) -> Arc<Self> {
-        let Self { kernel, session, model, tools, spending, .. } = self;
-        let (kernel, session, model) = (Arc::clone(kernel), session.clone(), Arc::clone(model));
-        let (tools, spending, setbacks) =
-            (Arc::clone(tools), Arc::clone(spending), Mutex::default());
         Arc::new(Self {
-            kernel,
-            session,
-            model,
-            tools,
-            spending,
+            kernel: Arc::clone(&self.kernel),
+            session: self.session.clone(),
+            model: Arc::clone(&self.model),
+            terms: Arc::clone(&self.terms),
+            spending: Arc::clone(&self.spending),
+            processes: Arc::clone(&self.processes),
+            course: Arc::clone(&self.course),
+            offer: self.offer().into(),
+            setbacks: Mutex::default(),
             cancel,
-            fixed: self.fixed,
-            setbacks,
         })
     }
 
@@ -115,13 +140,18 @@ impl Context {
 
     /// It changes nothing.
     pub(crate) fn plan(&self) -> Plan {
+        self.plan_with(&[])
+    }
+
+    /// As if the history ended with `more`.
+    fn plan_with(&self, more: &[Node]) -> Plan {
         let (window, scale, info) = (self.window(), self.scale(), self.model.info());
         let reserve =
             (window / 10).min(MAX_RESERVE).min(info.max_output_tokens.unwrap_or(u64::MAX));
         let line = Some(window * 4 / 5 / 1024 * 1024)
             .filter(|&line| line >= 4096)
             .unwrap_or(window * 4 / 5);
-        let [instructions, tools] = self.fixed;
+        let [instructions, tools] = self.offer().raw_tokens;
         let room = (line - reserve).saturating_sub(scale.tokens(instructions + tools));
 
         let (state, lessons) = (self.session.recorder.state(), self.session.lessons());
@@ -133,7 +163,10 @@ impl Context {
             replay_from: lessons.replay_from,
             pruned_batches: lessons.pruned_batches,
         };
-        let projection = projection::project(&state.surface, &rules);
+        let projection = match more {
+            [] => projection::project(&state.surface, &rules),
+            _ => projection::project(&[&state.surface, more].concat(), &rules),
+        };
         let images = projection.items.iter().map(|item| estimate::images(item.images())).sum();
         let [instructions, tools, history, images] =
             [instructions, tools, projection.tokens.saturating_sub(images), images]
@@ -149,7 +182,7 @@ impl Context {
     }
 
     /// What the server has shown wins over what the user or the catalogue says.
-    fn window(&self) -> u64 {
+    pub(crate) fn window(&self) -> u64 {
         let lessons = self.session.lessons();
         let stated = lessons.findings.window.map(|stated| stated.tokens);
         let shown = stated.into_iter().chain(lessons.guessed_window).min();

@@ -28,6 +28,7 @@ impl Context {
         if self.is_compaction_due(&plan) {
             trouble = self.compact(&plan, None).await.err();
             self.setbacks().compaction_failed_at = trouble.as_ref().map(|_| plan.usage.input());
+            self.session.recorder.record(self.untold_layers());
             plan = self.plan();
         }
         let images = loop {
@@ -51,10 +52,11 @@ impl Context {
                 .recorder
                 .announce(RunEvent::ContextPruned { results: projection.newly_pruned });
         }
-        let estimate = self.fixed.iter().sum::<u64>() + projection.tokens;
+        let offer = self.offer();
+        let estimate = offer.raw_tokens.iter().sum::<u64>() + projection.tokens;
         let request = Request {
-            instructions: Arc::clone(&self.kernel.instructions),
-            tools: Arc::clone(&self.tools),
+            instructions: Arc::clone(&offer.system),
+            tools: Arc::clone(&offer.tools),
             conversation: projection.items,
             images,
             max_output_tokens: self.model.info().max_output_tokens,

@@ -10,6 +10,8 @@ const WARN_AT_PERCENT: [u64; 2] = [90, 50];
 
 pub(crate) struct Spending {
     limit: Option<u64>,
+    /// What the user can change to raise it.
+    setting: &'static str,
     book: Mutex<Book>,
 }
 
@@ -30,9 +32,15 @@ pub(super) struct Reservation<'a> {
 }
 
 impl Spending {
-    /// 0 is no limit.
-    pub(super) fn new(limit: u64) -> Self {
-        Self { limit: Some(limit).filter(|&limit| limit > 0), book: Mutex::default() }
+    /// A `limit` of 0 is none. The lower of the two counts.
+    pub(super) fn new(limit: u64, leased: Option<u64>) -> Self {
+        let limit = Some(limit).filter(|&limit| limit > 0).into_iter().chain(leased).min();
+        let setting = if limit == leased { "lease_tokens" } else { "spend_limit" };
+        Self { limit, setting, book: Mutex::default() }
+    }
+
+    pub(crate) fn left(&self) -> u64 {
+        self.limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.book().charged))
     }
 
     pub(crate) fn usage(&self) -> Usage {
@@ -47,7 +55,8 @@ impl Spending {
             let [limit, charged, input] = [limit, book.charged, input].map(grouped);
             let message = format!(
                 "The run stopped at its spend limit of {limit} tokens: {charged} are used, and the next \
-                 request takes about {input}. Ask it to go on, or raise spend_limit."
+                 request takes about {input}. Ask it to go on, or raise {}.",
+                self.setting
             );
             return Err(Failure::new(FailureCode::SpendLimit, message));
         }

@@ -1,13 +1,11 @@
-//! Slash commands, which run outside any turn: the kernel's own, and the components'.
+//! Slash commands, which run outside any turn: the catalogue, and the kernel's own.
 
-use clat_host::Call;
 use clat_protocol::{
     Action, CommandOutcome, CommandSpec, FieldKind, Form, Row, SessionInfo, View, grouped,
 };
-use clat_storage::Preferences;
 
 use super::{Project, SessionChoice};
-use crate::Error;
+use crate::{Error, RunOptions};
 
 /// Each one's name and aliases, which no component may take, and its description.
 pub(crate) const KERNEL_COMMANDS: &[(&[&str], &str)] = &[
@@ -32,11 +30,20 @@ impl Project {
             description: description.into(),
             aliases: names[1..].iter().map(ToString::to_string).collect(),
         });
-        own.chain(self.kernel.host.commands().iter().map(|command| command.spec.clone())).collect()
+        own.chain(self.component_commands().into_iter().map(|command| command.spec)).collect()
     }
 
     /// Runs a line such as `/jobs stop 1`. Only those that change the session wait for a run to end.
     pub async fn run_command(&self, line: &str) -> Result<CommandOutcome, Error> {
+        self.run_command_with(line, RunOptions::default()).await
+    }
+
+    /// `options` apply to what the command does, and to a run that it starts.
+    pub async fn run_command_with(
+        &self,
+        line: &str,
+        options: RunOptions,
+    ) -> Result<CommandOutcome, Error> {
         let line = line.trim().trim_start_matches('/');
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let text = match (name, arguments.trim()) {
@@ -75,7 +82,7 @@ impl Project {
                 let (before, after) = self.compact(focus).await?;
                 format!("Compacted from about {} tokens to {}.", grouped(before), grouped(after))
             }
-            (name, arguments) => return self.run_component_command(name, arguments).await,
+            (name, arguments) => return self.run_component_command(name, arguments, options).await,
         };
         Ok(text.into())
     }
@@ -91,23 +98,6 @@ impl Project {
             Err(Error::Unattended) => Err(Error::EmptyTitle),
             answer => Ok(answer?.map(|[title]| title)),
         }
-    }
-
-    async fn run_component_command(
-        &self,
-        name: &str,
-        arguments: &str,
-    ) -> Result<CommandOutcome, Error> {
-        let mut commands = self.kernel.host.commands().iter();
-        let command = commands.find(|command| command.spec.name == name).ok_or_else(|| {
-            let known: Vec<_> =
-                self.commands().iter().map(|command| format!("/{}", command.name)).collect();
-            Error::UnknownCommand { name: name.into(), known: known.join(", ") }
-        })?;
-        let services = self.context(&Preferences::default()).services_outside_calls();
-        let reply = Call::command(command, arguments, services).await;
-        let reply = reply.map_err(|error| Error::Command(error.message))?;
-        Ok(CommandOutcome { text: reply.text, views: reply.views })
     }
 }
 
@@ -126,12 +116,9 @@ fn session_picker(sessions: &[SessionInfo], open_id: &str) -> CommandOutcome {
     };
     let rows: Vec<Row> = sessions.iter().map(row).collect();
     if rows.is_empty() {
-        return CommandOutcome {
-            text: "This project has no sessions yet.".into(),
-            views: Vec::new(),
-        };
+        return String::from("This project has no sessions yet.").into();
     }
     let text = rows.iter().map(|row| row.cells.join("  ")).collect::<Vec<_>>().join("\n");
     let columns = ["Session", "Used", "Turns", "Title"].map(Into::into).into();
-    CommandOutcome { text, views: vec![View::Table { columns, rows }] }
+    CommandOutcome::new(text, vec![View::Table { columns, rows }])
 }

@@ -1,6 +1,7 @@
 //! A trusted project: one open session, and at most one run in it.
 
 mod commands;
+mod components;
 mod mode;
 mod model;
 mod sessions;
@@ -9,17 +10,16 @@ mod surroundings;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use clat_host::Call;
+use clat_host::{Lease, SlashCommand};
 use clat_protocol::{Answer, ApprovalRequest, ImageDraft, ImageSource, Prompt};
 use clat_provider::Model;
-use clat_storage::Preferences;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::commands::KERNEL_COMMANDS;
 pub use self::sessions::SessionChoice;
 use crate::approvals::Answered;
-use crate::context::Context;
+use crate::context::{Context, Terms};
 use crate::kernel::Kernel;
 use crate::recorder::Recorder;
 use crate::run::Run;
@@ -44,8 +44,10 @@ struct Current {
     afterwards: CancellationToken,
     /// Ends a command that is waiting for the model. Cancelled while there is none.
     command: CancellationToken,
-    /// Ends the user's own shell commands.
+    /// Ends the user's own shell commands, and the slash commands of components.
     shells: CancellationToken,
+    /// The commands that components last said they had found.
+    listed: Vec<SlashCommand>,
 }
 
 impl Project {
@@ -63,6 +65,7 @@ impl Project {
             afterwards: over.clone(),
             command: over,
             shells: CancellationToken::new(),
+            listed: Vec::new(),
         });
         Ok(Self {
             kernel: Arc::new(kernel),
@@ -80,7 +83,7 @@ impl Project {
     /// What opening the project or the session had to mend. Whatever is not taken
     /// here is announced with the next run.
     pub fn take_notices(&self) -> Vec<String> {
-        [self.kernel.root.take_notices(), self.recorder().take_repairs()].concat()
+        [self.kernel.root.take_notices(), self.recorder().take_notices()].concat()
     }
 
     /// Checks and normalises an image, for a [`Prompt`] to name.
@@ -105,11 +108,23 @@ impl Project {
         prompt: impl Into<Prompt>,
         options: RunOptions,
     ) -> Result<(), Error> {
-        let submission = self.kernel.drafts.submit(prompt.into(), &self.model())?;
+        self.start_leased_run(prompt.into(), options, None).await
+    }
+
+    async fn start_leased_run(
+        &self,
+        prompt: Prompt,
+        options: RunOptions,
+        lease: Option<(String, Lease)>,
+    ) -> Result<(), Error> {
+        let submission = self.kernel.drafts.submit(prompt, &self.model())?;
         let _transition = self.idle().await?;
         self.catch_up().await?;
         let preferences = preferences::load(&self.kernel.root)?;
-        let run = Run::new(self.context(&preferences), preferences, options);
+        let run = Run::new(self.context(
+            Terms { is_run: true, options, preferences, lease },
+            CancellationToken::new(),
+        ));
         self.current().run = Some(Arc::clone(&run));
         Arc::clone(&run).start(submission).await?;
         self.select_in_background();
@@ -140,13 +155,12 @@ impl Project {
 
     /// The questions that a frontend which has just joined should show.
     pub fn pending_approvals(&self) -> Vec<ApprovalRequest> {
-        self.run().map(|run| run.approvals.pending()).unwrap_or_default()
+        self.current().session.approvals.pending()
     }
 
     /// `actor` says who answered, and is journaled.
     pub fn answer(&self, id: &str, answer: Answer, actor: &str) -> Result<(), Error> {
-        let run = self.run().ok_or(Error::NotPending)?;
-        run.approvals.answer(id, Answered { answer, actor: actor.into() })
+        self.current().session.approvals.answer(id, Answered { answer, actor: actor.into() })
     }
 
     /// Ends the run with its processes, then the other jobs, the session and the
@@ -191,32 +205,15 @@ impl Project {
         self.current().afterwards = context.cancel.clone();
         self.background.spawn(async move {
             run.ended().await;
-            let Some(event) = run.completion.get() else { return };
-            for hook in context
-                .kernel
-                .host
-                .hooks("after_turn")
-                .take_while(|_| !context.cancel.is_cancelled())
-            {
-                // Nobody is waiting for it, so only a fault in the component is news.
-                match Call::hook(hook, event, context.services_outside_calls()).await {
-                    Err(error) if error.code == "STOPPED" => {
-                        context.session.recorder.notify(error.message)
-                    }
-                    _ => {}
-                }
+            if let Some(event) = run.completion.get() {
+                context.after_turn(event).await;
             }
         });
     }
 
-    fn context(&self, preferences: &Preferences) -> Arc<Context> {
+    fn context(&self, terms: Terms, cancel: CancellationToken) -> Arc<Context> {
         let Current { session, model, .. } = &*self.current();
-        Context::new(
-            Arc::clone(&self.kernel),
-            session.clone(),
-            Arc::clone(model),
-            preferences.spend_limit,
-        )
+        Context::new(Arc::clone(&self.kernel), session.clone(), Arc::clone(model), terms, cancel)
     }
 
     async fn settle(&self) {

@@ -52,5 +52,5 @@ fn mode_picker(present: Mode) -> CommandOutcome {
     let columns = ["", "Mode", ""].map(Into::into).into();
     let text =
         format!("The mode is {present}. The modes are {}.", Mode::ALL.map(Mode::tag).join(", "));
-    CommandOutcome { text, views: vec![View::Table { columns, rows: Mode::ALL.map(row).into() }] }
+    CommandOutcome::new(text, vec![View::Table { columns, rows: Mode::ALL.map(row).into() }])
 }

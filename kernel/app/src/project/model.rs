@@ -7,10 +7,10 @@ use clat_protocol::{
     RunEvent, View, grouped,
 };
 use clat_provider::Model;
-use clat_storage::Preferences;
+use tokio_util::sync::CancellationToken;
 
 use super::Project;
-use crate::context::Context;
+use crate::context::{Context, Terms};
 use crate::models::{Guide, ModelBook, probe_vision};
 use crate::{Error, preferences};
 
@@ -42,7 +42,7 @@ impl Project {
 
     /// The very numbers that the next request would be planned by.
     pub fn context_usage(&self) -> ContextUsage {
-        self.context(&Preferences::default()).plan().usage
+        self.context(Terms::default(), CancellationToken::new()).plan().usage
     }
 
     /// Summarises older messages now. Returns the request's tokens before and after.
@@ -156,7 +156,9 @@ impl Project {
     ) -> Result<T, Error> {
         let _transition = self.idle().await?;
         self.catch_up().await?;
-        let context = self.context(&preferences::load(&self.kernel.root)?);
+        let terms =
+            Terms { preferences: preferences::load(&self.kernel.root)?, ..Terms::default() };
+        let context = self.context(terms, CancellationToken::new());
         let _over = context.cancel.clone().drop_guard();
         self.current().command = context.cancel.clone();
         work(context).await
@@ -191,7 +193,7 @@ fn model_picker(present: &ModelInfo, profiles: &[ProfileInfo]) -> CommandOutcome
         actions: vec![Action { label: "Add".into(), command: "/model add".into() }],
     });
     let columns = ["", "Profile", "Model"].map(Into::into).into();
-    CommandOutcome { text, views: vec![View::Table { columns, rows }] }
+    CommandOutcome::new(text, vec![View::Table { columns, rows }])
 }
 
 fn reasoning_picker(present: Option<Reasoning>) -> CommandOutcome {
@@ -202,5 +204,5 @@ fn reasoning_picker(present: Option<Reasoning>) -> CommandOutcome {
     let text = present
         .map_or("No reasoning level is set.".into(), |level| format!("Reasoning is {level}."));
     let columns = ["", "Reasoning"].map(Into::into).into();
-    CommandOutcome { text, views: vec![View::Table { columns, rows: LEVELS.map(row).into() }] }
+    CommandOutcome::new(text, vec![View::Table { columns, rows: LEVELS.map(row).into() }])
 }

@@ -9,7 +9,7 @@ use clat_protocol::{HistoryPage, OutlineRow, RunEvent, SessionInfo};
 use super::Project;
 use crate::Error;
 use crate::kernel::Kernel;
-use crate::recorder::Recorder;
+use crate::recorder::{Record, Recorder};
 use crate::session::{Session, titled};
 
 const MAX_PAGE_MESSAGES: usize = 200;
@@ -34,6 +34,19 @@ impl Project {
         recorder.header.describe(&recorder.state().summary)
     }
 
+    /// Whether the open session has been given something that closing it would lose: a
+    /// component's passing value, or anything at all before its first prompt.
+    pub fn has_passing_state(&self, since_entries: u64) -> bool {
+        let session = self.current().session.clone();
+        let is_held = !session.live().held.is_empty();
+        is_held || (!session.recorder.has_turns() && self.entries() > since_entries)
+    }
+
+    /// How many its journal has, on the disk or not.
+    pub fn entries(&self) -> u64 {
+        self.recorder().state().summary.next_seq
+    }
+
     /// The project's sessions, the latest first.
     pub async fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
         self.kernel.blocking(Kernel::list_sessions).await
@@ -52,13 +65,7 @@ impl Project {
         if title.trim().is_empty() {
             return Err(Error::EmptyTitle);
         }
-        let record = titled(title, TitleSource::User, Vec::new());
-        let recorder = self.recorder();
-        if recorder.has_turns() {
-            return recorder.commit(record).await;
-        }
-        recorder.record(record);
-        Ok(())
+        self.recorder().commit_once_begun(titled(title, TitleSource::User, Vec::new())).await
     }
 
     /// Puts another session in place of the open one, whose jobs end. If the other
@@ -97,6 +104,29 @@ impl Project {
         new.recorder
             .announce(RunEvent::SessionChanged { session_id: new.recorder.header.id.clone() });
         Ok(())
+    }
+
+    /// Goes on in a copy of the session that ends before `turn`, and returns that turn's prompt.
+    pub(super) async fn rewind(&self, turn: u32) -> Result<String, Error> {
+        drop(self.idle().await?);
+        let (id, mode, recorder) = (self.session_id(), self.mode(), self.recorder());
+        let prompt =
+            recorder.state().transcript.prompts().into_iter().find(|(each, _)| *each == turn);
+        let (_, prompt) =
+            prompt.ok_or_else(|| Error::Command(format!("there is no turn {turn}")))?;
+        recorder.commit(Record::default()).await?;
+        let copy = move |Kernel { sessions, project, frontend, .. }: &Kernel| {
+            Ok(sessions
+                .find(project, &id)?
+                .fork_before(turn, frontend)?
+                .map_or(SessionChoice::New, SessionChoice::Id))
+        };
+        self.switch_session(self.kernel.blocking(copy).await?).await?;
+        // Going back must not bring back rights that the user has since taken away.
+        if self.mode() != mode {
+            self.set_mode(mode);
+        }
+        Ok(prompt)
     }
 
     /// Makes the disk and the memory agree again after a failed write: by writing what

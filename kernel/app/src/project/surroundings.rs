@@ -12,11 +12,19 @@ const STANDING_VIEW: &str = "standing-view";
 
 impl Project {
     pub async fn status(&self) -> Result<Status, Error> {
-        let processes = Arc::clone(&self.current().session.processes);
+        let session = self.current().session.clone();
+        let processes = Arc::clone(&session.processes);
         let tier = self.kernel.blocking(move |_| Ok(processes.tier())).await?;
-        let (context, mode, recorder) = (self.context_usage(), self.mode(), self.recorder());
-        let standing_views =
-            recorder.state().values(STANDING_VIEW).flat_map(serde_json::from_str).collect();
+        if !session.live().is_running {
+            self.find_commands().await;
+        }
+        let (context, mode) = (self.context_usage(), self.mode());
+        let standing = self
+            .kernel
+            .host
+            .manifests()
+            .filter_map(|manifest| session.value(&manifest.id, STANDING_VIEW));
+        let standing_views = standing.flat_map(|json| serde_json::from_str(&json)).collect();
         Ok(Status {
             session: self.session_info(),
             model: self.model(),

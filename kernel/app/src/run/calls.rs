@@ -1,8 +1,8 @@
-//! The pipeline that every tool call takes: prepare, policy, approver, call.
+//! The model's tool calls, and their results for the model, for people and for the journal.
 
 use std::sync::Arc;
 
-use clat_host::{Call, CallError, Ledger, Reply, Services, Tool};
+use clat_host::{CallError, Caller, Ledger, Reply, Tool};
 use clat_journal::event::{self, ResultMeta, ToolError};
 use clat_journal::message::Message;
 use clat_journal::{Draft, Event, Position};
@@ -10,12 +10,11 @@ use clat_permission::Change;
 use clat_protocol::{
     ContentBlock, Effect, FinishReason, Image, RunEvent, ToolCall, ToolResult, View,
 };
-use futures_util::FutureExt;
-use futures_util::future::{join, join_all};
+use futures_util::future::join_all;
 use serde_json::Value;
 
-use super::gate::Gate;
 use super::{Halt, Run};
+use crate::guests::{Asker, Gate, Note, Performed};
 use crate::recorder::Record;
 
 const MAX_TOGETHER: usize = 8;
@@ -82,80 +81,32 @@ async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&
         arguments: saved_arguments(run, call).to_string(),
     });
     run.session.announce(RunEvent::ToolRequested { call: call.clone() });
-    let tool = match find_tool(run, call, broken) {
+    let (gate, entry) =
+        (Gate::new(&run.context, call.clone(), Asker::Model), Record::default().entry(entry));
+    let invalid = |problem: &str| Err(CallError { code: "INVALID", message: problem.into() });
+    let tool = match broken.map_or_else(|| gate.tool(&call.name), invalid) {
         Ok(tool) => tool,
         Err(error) => {
-            run.session.record(Record::default().entry(entry));
-            return Finished::new(call, Err(error), Ledger::default(), ResultMeta::default());
+            run.session.record(entry);
+            let refused =
+                Performed { outcome: Err(error), ledger: Ledger::default(), notes: Vec::new() };
+            return Finished::new(call, refused, ResultMeta::default());
         }
     };
 
-    let gate = Arc::new(Gate::new(Arc::clone(run), call.clone()));
-    let services = Services {
-        fence: Arc::clone(&run.kernel.fence),
-        processes: Arc::clone(&run.processes),
-        caller: gate.clone(),
-        session: run.context.clone(),
-        cancel: run.cancel.clone(),
-    };
-    let mut instance = Call::new(tool, &call.arguments, services);
-    let approved = async {
-        let intents = instance.prepare().await?;
-        gate.decide(&intents).await.map_err(|message| CallError { code: "DENIED", message })?;
-        Ok(intents)
-    };
-    let approved = approved.await;
-
-    let started = RunEvent::ToolStarted { call_id: call.id.clone(), tool: call.name.clone() };
-    let record = Record::default().entry(entry);
-    let outcome = match approved {
-        Err(error) => {
-            run.session.record(record);
-            Err(error)
-        }
-        Ok(intents) if intents.is_empty() => {
-            run.session.record(record.event(started));
-            let _ = gate.recorded.set(Ok(()));
-            instance.run(intents).await
-        }
-        // The instance starts during the sync, and its side effects wait for the gate's word.
-        Ok(intents) => {
-            let commit = run.session.commit(record.event(started)).map(|committed| {
-                let committed = committed.map_err(|error| error.to_string());
-                let _ = gate.recorded.set(committed.clone());
-                committed.map_err(|message| CallError { code: "FAILED", message })
-            });
-            let (committed, outcome) = join(commit, instance.run(intents)).await;
-            committed.and(outcome)
-        }
-    };
-    let keeps_output = run.preferences.keep_command_output && tool.effect == Effect::Execute;
-    let outcome = outcome
-        .map(|reply| Reply { journal_text: reply.journal_text.filter(|_| !keeps_output), ..reply });
-    let (subjects, approved_by) = gate.granted();
-    let meta =
-        ResultMeta { package: tool.package().into(), subjects, approved_by, ..Default::default() };
-    Finished::new(call, outcome, instance.into_ledger(), meta)
-}
-
-fn find_tool<'a>(
-    run: &'a Run,
-    call: &ToolCall,
-    broken: Option<&str>,
-) -> Result<&'a Tool, CallError> {
-    if let Some(problem) = broken {
-        return Err(CallError { code: "INVALID", message: problem.into() });
+    let mut performed = gate.perform(tool, entry).await;
+    run.session.record(run.context.keep_beside_result(tool.package(), &mut performed.ledger));
+    if let Ok(reply) = &mut performed.outcome
+        && run.context.terms.preferences.keep_command_output
+        && tool.effect == Effect::Execute
+    {
+        reply.journal_text = None;
     }
-    let names: Vec<_> = run.context.tools.iter().map(|tool| tool.name.as_str()).collect();
-    run.kernel.host.tool(&call.name).filter(|_| names.contains(&call.name.as_str())).ok_or_else(
-        || {
-            let message = format!(
-                "There is no tool named {:?}. The tools are: {}.",
-                call.name,
-                names.join(", ")
-            );
-            CallError { code: "NOT_FOUND", message }
-        },
+    let (subjects, approved_by) = gate.granted().clone();
+    Finished::new(
+        call,
+        performed,
+        ResultMeta { package: tool.package().into(), subjects, approved_by, ..Default::default() },
     )
 }
 
@@ -173,8 +124,7 @@ struct Finished {
 impl Finished {
     fn new(
         call: &ToolCall,
-        outcome: Result<Reply, CallError>,
-        ledger: Ledger,
+        Performed { outcome, ledger, notes }: Performed,
         meta: ResultMeta,
     ) -> Self {
         let error = (outcome.as_ref().err())
@@ -189,18 +139,24 @@ impl Finished {
         let summary =
             reply.summary.as_ref().unwrap_or(&reply.text).lines().next().unwrap_or_default();
         let images = if error.is_none() { ledger.images } else { Vec::new() };
-        let result = ToolResult {
-            content_blocks: ContentBlock::list(&reply.text, &images),
+        let output = Note::append(&notes, reply.text.clone());
+        let mut result = ToolResult {
+            content_blocks: ContentBlock::list(&output, &images),
             call_id: call.id.clone(),
             tool_name: call.name.clone(),
             is_error: error.is_some(),
             summary: summary[..summary.floor_char_boundary(MAX_SUMMARY_BYTES)].into(),
-            output: reply.text,
+            output,
             views: ledger.committed.iter().map(Change::diff).chain(reply.views).collect(),
             facts: reply.facts,
         };
 
-        let mut meta = ResultMeta { state: ledger.values, ..meta };
+        let mut meta = ResultMeta {
+            state: ledger.values,
+            changes: ledger.changes,
+            children: ledger.children,
+            ..meta
+        };
         let saved_text =
             if ledger.read_a_secret { Some(SECRET_NOT_SAVED.into()) } else { reply.journal_text };
         if !ledger.read_a_secret {
@@ -209,6 +165,12 @@ impl Finished {
         if saved_text.is_none() && size(&result.views) <= MAX_SAVED_VIEW_BYTES {
             meta.views = result.views.clone();
         }
+        let shown = notes.iter().filter(|note| !note.is_quiet);
+        result.views.extend(shown.map(|note| View::Text { text: note.text.clone() }));
+        let saved_text =
+            saved_text.or(notes.iter().any(|note| note.is_private).then_some(reply.text));
+        let saved_text = saved_text
+            .map(|text| notes.iter().fold(text, |text, note| text + "\n\n" + note.for_journal()));
         Self { result, images, error, saved_text, meta, polled: ledger.polled }
     }
 

@@ -5,7 +5,6 @@
 //! then is the outcome announced.
 
 mod calls;
-mod gate;
 mod repetition;
 mod reply;
 mod steering;
@@ -13,21 +12,19 @@ mod turn;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use clat_journal::closing_entries;
 use clat_journal::event::{AbortReason, Failure, TurnEndReason};
-use clat_process::ProcessScope;
 use clat_protocol::RunEvent;
-use clat_storage::Preferences;
 use futures_util::FutureExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use self::steering::Steering;
 use self::turn::Turn;
 use crate::Error;
-use crate::approvals::Approvals;
 use crate::context::Context;
 use crate::drafts::Submission;
 use crate::kernel::Kernel;
@@ -56,12 +53,8 @@ pub(crate) struct Run {
     kernel: Arc<Kernel>,
     session: Arc<Recorder>,
     pub(crate) context: Arc<Context>,
-    options: RunOptions,
-    preferences: Preferences,
-    processes: Arc<ProcessScope>,
     pub(crate) cancel: CancellationToken,
     pub(crate) steering: Steering,
-    pub(crate) approvals: Approvals,
     ended: CancellationToken,
     /// What hooks are told of the turn, once it has completed.
     pub(crate) completion: OnceLock<Value>,
@@ -78,6 +71,16 @@ impl Halt {
     fn failed(code: &str, message: impl Into<String>) -> Self {
         Self::Failed(Failure { message: message.into(), code: code.into(), status: None })
     }
+
+    fn at_cap(count: u64, unit: &str) -> Self {
+        let plural = if count == 1 { "" } else { "s" };
+        Self::failed(
+            "LEASE",
+            format!(
+                "The run stopped at its limit of {count} {unit}{plural}, with its work unfinished."
+            ),
+        )
+    }
 }
 
 impl From<clat_protocol::Failure> for Halt {
@@ -93,21 +96,13 @@ impl From<Error> for Halt {
 }
 
 impl Run {
-    pub(crate) fn new(
-        context: Arc<Context>,
-        preferences: Preferences,
-        options: RunOptions,
-    ) -> Arc<Self> {
+    pub(crate) fn new(context: Arc<Context>) -> Arc<Self> {
         Arc::new(Self {
             kernel: Arc::clone(&context.kernel),
             session: Arc::clone(&context.session.recorder),
-            processes: Arc::new(context.session.processes.scope()),
             cancel: context.cancel.clone(),
             context,
-            options,
-            preferences,
             steering: Steering::default(),
-            approvals: Approvals::default(),
             ended: CancellationToken::new(),
             completion: OnceLock::new(),
         })
@@ -118,23 +113,25 @@ impl Run {
         let (admitted, admission) = oneshot::channel();
         tokio::spawn(async move {
             let _ended = self.ended.clone().drop_guard();
-            let mut turn = Turn::new(&self);
+            let mut turn = Turn::new(&self, submission.prompt.text.clone());
             if let Err(error) = turn.admit(&submission).await {
                 self.steering.seal();
+                self.context.session.live().is_running = false;
                 let _ = admitted.send(Err(error));
                 return;
             }
             let _ = admitted.send(Ok(()));
-            let outcome =
-                AssertUnwindSafe(turn.drive()).catch_unwind().await.unwrap_or_else(|_| {
+            let outcome = AssertUnwindSafe(self.within_lease(turn.drive()))
+                .catch_unwind()
+                .await
+                .unwrap_or_else(|_| {
                     Err(Halt::failed(
                         "INTERNAL",
                         "CLAT hit a bug of its own. The session is intact.",
                     ))
                 });
             if let Ok(answer) = &outcome {
-                let event = json!({ "turn": turn.number(), "prompt": submission.prompt.text, "answer": answer });
-                self.completion.get_or_init(|| event);
+                self.completion.get_or_init(|| turn.event(answer));
             }
             self.finish(&turn, outcome).await;
         });
@@ -145,10 +142,27 @@ impl Run {
         self.ended.cancelled().await;
     }
 
+    /// Stops the work as a cancel would, once the lease's time is up.
+    async fn within_lease(
+        &self,
+        work: impl Future<Output = Result<String, Halt>>,
+    ) -> Result<String, Halt> {
+        let Some((_, lease)) = self.context.terms.lease else { return work.await };
+        let mut work = std::pin::pin!(work);
+        match tokio::time::timeout(Duration::from_secs(lease.seconds), &mut work).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                self.cancel.cancel();
+                work.await.map_err(|_| Halt::at_cap(lease.seconds, "second"))
+            }
+        }
+    }
+
     async fn finish(&self, turn: &Turn<'_>, outcome: Result<String, Halt>) {
         let unsent = self.steering.seal();
         self.cancel.cancel();
-        self.processes.close().await;
+        self.context.processes.close().await;
+        self.context.session.live().is_running = false;
 
         let (turns, usage) = (turn.requests, self.context.spending.usage());
         let failed = |message| RunEvent::RunFailed { message, usage, unsent: unsent.clone() };

@@ -19,11 +19,12 @@ const SAVE_TEXT_EVERY: Duration = Duration::from_millis(200);
 /// Each is a different request from the one before.
 const MAX_RECOVERIES: u32 = 6;
 
-/// Returns the reply, and whether it was cut because it filled the window.
-pub(super) async fn request(run: &Run, at: Position) -> Result<(Reply, bool), Halt> {
+/// `number` counts the run's requests. Returns the reply, and whether it was cut because it filled the window.
+pub(super) async fn request(run: &Run, at: Position, number: u32) -> Result<(Reply, bool), Halt> {
     let stream = Stream {
         run,
         at,
+        number,
         retry_id: new_id(),
         retries: AtomicU32::new(0),
         unsaved: Mutex::default(),
@@ -55,6 +56,7 @@ pub(super) async fn request(run: &Run, at: Position) -> Result<(Reply, bool), Ha
 struct Stream<'a> {
     run: &'a Run,
     at: Position,
+    number: u32,
     retry_id: String,
     /// Of the whole step, which is how DSH numbers them.
     retries: AtomicU32,
@@ -67,7 +69,7 @@ impl Stream<'_> {
         let Run { session, context, cancel, .. } = self.run;
         let event::Route { provider, model } = context.route();
         session.announce(RunEvent::ModelRequested {
-            turn: self.at.step,
+            turn: self.number,
             provider,
             model,
             context: prepared.usage,
@@ -115,7 +117,7 @@ impl Stream<'_> {
             }
             _ => {}
         }
-        self.run.session.record(record.event(RunEvent::ModelStream { turn: at.step, event }));
+        self.run.session.record(record.event(RunEvent::ModelStream { turn: self.number, event }));
     }
 
     /// Returns only if saving fails.
@@ -161,7 +163,7 @@ impl Stream<'_> {
             ReplyOutcome { has_text: !saved.text.is_empty(), tool_calls: saved.calls.len() };
         let finish_reason = reply.finish_reason.clone();
         (Record::default().private_entry(entry(&saved), entry(&reply.message)))
-            .event(RunEvent::ModelResponded { turn: self.at.step, outcome, finish_reason })
+            .event(RunEvent::ModelResponded { turn: self.number, outcome, finish_reason })
     }
 
     fn unsaved(&self) -> MutexGuard<'_, String> {

@@ -33,6 +33,10 @@ impl Steering {
         self.queue().sealed
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue().messages.is_empty()
+    }
+
     pub(super) fn take(&self) -> Vec<Submission> {
         std::mem::take(&mut self.queue().messages)
     }

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use clat_journal::event::{self, Header, HeaderReason, RequestHeader};
+use clat_journal::event::{self, Header, HeaderReason, RequestHeader, TurnEndReason};
 use clat_journal::message::{Message, Source};
-use clat_journal::{Event, Position};
+use clat_journal::{Event, Position, closing_entries};
 use clat_protocol::{ContentBlock, FinishReason, RunEvent};
+use serde_json::{Value, json};
 
 use super::repetition::{Progress, Repetition};
 use super::{Halt, Run, calls, reply};
 use crate::Error;
 use crate::drafts::Submission;
+use crate::guests::Note;
 use crate::recorder::Record;
 
 const WINDOW_WAS_FULL: &str =
@@ -21,27 +23,40 @@ pub(super) struct Turn<'a> {
     run: &'a Arc<Run>,
     at: Position,
     repetition: Repetition,
+    prompt: String,
+    /// The run's turns so far. Only a lease allows more than one.
+    round: u32,
     pub(super) requests: u32,
 }
 
 impl<'a> Turn<'a> {
-    pub(super) fn new(run: &'a Arc<Run>) -> Self {
+    pub(super) fn new(run: &'a Arc<Run>, prompt: String) -> Self {
         let at = Position { turn: run.session.state().summary.position.turn + 1, step: 1 };
-        Self { run, at, repetition: Repetition::default(), requests: 0 }
+        Self { run, at, repetition: Repetition::default(), prompt, round: 1, requests: 0 }
     }
 
-    pub(super) fn number(&self) -> u32 {
-        self.at.turn
+    /// What hooks are told of it.
+    pub(super) fn event(&self, answer: &str) -> Value {
+        json!({ "turn": self.at.turn, "prompt": self.prompt, "answer": answer })
     }
 
     /// Makes the prompt durable, before any model hears of it.
     pub(super) async fn admit(&self, submission: &Submission) -> Result<(), Error> {
-        let Run { kernel, session, .. } = &**self.run;
+        let Run { kernel, session, context, .. } = &**self.run;
+        let ledgers = context.compose().await?;
+        if let (Some(_), Some(why)) = (&context.terms.lease, &context.offer().narrowing) {
+            return Err(Error::Command(format!(
+                "no run goes on by itself while it can only read. {why}"
+            )));
+        }
         let (message, content_blocks) = self.publish(submission).await?;
+        let kept =
+            ledgers.into_iter().map(|(package, mut ledger)| context.keep(&package, &mut ledger));
         let mut record = Record::default()
             .entry(Event::TurnStart(event::TurnStart { turn: self.at.turn }))
             .entry(Event::StepStart(self.at))
-            .then(self.run.context.session.take_notes())
+            .then(kept.fold(context.untold_layers(), Record::then))
+            .then(context.session.take_notes())
             .entry(message)
             .event(RunEvent::RunStarted {
                 project: kernel.project.clone(),
@@ -50,9 +65,11 @@ impl<'a> Turn<'a> {
                 session_id: session.header.id.clone(),
             });
         record = self.new_header().into_iter().fold(record, Record::entry);
-        for message in [kernel.root.take_notices(), session.take_repairs()].concat() {
+        for message in [kernel.root.take_notices(), session.take_notices()].concat() {
             record = record.event(RunEvent::Notice { message });
         }
+        context.session.live().offer = Some(context.offer());
+        context.session.live().is_running = true;
         // The user is told that the prompt was not taken, so it must not be saved later.
         session
             .commit(record)
@@ -87,7 +104,7 @@ impl<'a> Turn<'a> {
         let mut continuations = 0;
         loop {
             self.requests += 1;
-            let (reply, filled_window) = reply::request(self.run, self.at).await?;
+            let (reply, filled_window) = reply::request(self.run, self.at, self.requests).await?;
 
             let mut remarks = Record::default();
             if !reply.message.calls.is_empty() {
@@ -104,6 +121,9 @@ impl<'a> Turn<'a> {
                     }
                     Progress::Stop(message) => return Err(Halt::failed("REPETITION", message)),
                 }
+                if self.is_to_end()? && self.run.steering.seal_if_empty() {
+                    return Ok(reply.message.text);
+                }
             } else if filled_window && continuations < MAX_CONTINUATIONS {
                 continuations += 1;
                 remarks = remark(
@@ -111,14 +131,64 @@ impl<'a> Turn<'a> {
                     WINDOW_WAS_FULL,
                     "The reply filled the model's window. Making room for the rest.",
                 );
-            } else if self.run.steering.seal_if_empty() {
-                return self.conclude(reply);
+            } else if self.run.steering.is_empty() {
+                let sequel = self.run.context.turn_end(&self.event(&reply.message.text)).await;
+                if self.run.cancel.is_cancelled() && self.run.context.terms.lease.is_some() {
+                    return Err(Halt::Cancelled);
+                } else if let Some(sequel) =
+                    sequel.map_err(|error| Halt::failed(error.code, error.message))?
+                {
+                    self.next_round(sequel).await?;
+                    continue;
+                } else if self.run.steering.seal_if_empty() {
+                    return self.conclude(reply);
+                }
             }
             if let Some(warning) = self.run.context.spending.warning() {
                 remarks = remark(remarks, &warning, &warning);
             }
             self.next_step(remarks).await?;
         }
+    }
+
+    /// Whether a tool has asked for that. Too many setbacks end the run as a failure.
+    fn is_to_end(&self) -> Result<bool, Halt> {
+        let mut so_far = self.run.context.course.so_far();
+        match self.run.context.terms.lease {
+            Some((_, lease)) if so_far.setbacks >= lease.setbacks.max(1) => {
+                Err(Halt::at_cap(lease.setbacks.into(), "failed check"))
+            }
+            _ => Ok(std::mem::take(&mut so_far.is_to_end)),
+        }
+    }
+
+    /// Closes this turn, and opens one with a prompt from the holder of the lease.
+    async fn next_round(&mut self, sequel: Note) -> Result<(), Halt> {
+        let Some((holder, lease)) = &self.run.context.terms.lease else { return Ok(()) };
+        if self.round >= lease.rounds {
+            return Err(Halt::at_cap(lease.rounds.into(), "round"));
+        }
+        (self.round, self.at) = (self.round + 1, Position { turn: self.at.turn + 1, step: 1 });
+        self.repetition = Repetition::default();
+        let message = |text| {
+            Event::UserMessage(Message::user(
+                text,
+                Source::Plugin { plugin: holder.clone(), compaction_id: None },
+            ))
+        };
+        let opening = Record::default()
+            .entry(Event::TurnStart(event::TurnStart { turn: self.at.turn }))
+            .entry(Event::StepStart(self.at))
+            .private_entry(message(sequel.for_journal()), message(&sequel.text))
+            .event(RunEvent::Remark {
+                message: format!("Round {} of at most {}.", self.round, lease.rounds),
+            });
+        let closed = |state: &_| {
+            closing_entries(state, TurnEndReason::Completed)
+                .into_iter()
+                .fold(Record::default(), Record::entry)
+        };
+        Ok(self.run.session.commit_from(|state| closed(state).then(opening)).await?)
     }
 
     fn conclude(&self, reply: clat_provider::Reply) -> Result<String, Halt> {
@@ -147,6 +217,7 @@ impl<'a> Turn<'a> {
         record = record
             .entry(Event::StepStart(self.at))
             .then(remarks)
+            .then(self.run.context.in_folders().await)
             .then(self.run.context.session.take_notes());
 
         let steering = self.run.steering.take();
@@ -177,11 +248,11 @@ impl<'a> Turn<'a> {
 
     /// The request's fixed part, unless the journal has it already.
     fn new_header(&self) -> Option<Event> {
-        let Run { kernel, context, session, .. } = &**self.run;
+        let Run { context, session, .. } = &**self.run;
         let header = Header {
             config: context.route(),
-            system: kernel.instructions.to_string(),
-            tools: context.tools.to_vec(),
+            system: context.offer().system.to_string(),
+            tools: context.offer().tools.to_vec(),
         };
         let reason = match &session.state().header {
             None => HeaderReason::Initial,

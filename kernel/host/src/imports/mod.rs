@@ -1,12 +1,20 @@
 //! The host's side of the ABI, and the checks that all imports share.
 
+mod agents;
+mod call;
 mod files;
+mod history;
+mod http;
 mod images;
 mod model;
 mod process;
+mod programs;
+mod run;
 mod scan;
 mod session;
 mod state;
+mod store;
+mod user;
 
 use std::sync::Arc;
 
@@ -25,16 +33,26 @@ use crate::{Capability, Ledger, Manifest, Services};
 type Add = fn(&mut Linker<Imports>, fn(&mut Imports) -> &mut Imports) -> wasmtime::Result<()>;
 
 /// Each interface, the capability that links it, and how.
-const INTERFACES: &[(&str, Capability, Add)] = &[
-    ("clat:plugin/files", Capability::ReadFiles, bindings::files::add_to_linker::<_, HasSelf<_>>),
-    ("clat:plugin/scan", Capability::Scan, bindings::scan::add_to_linker::<_, HasSelf<_>>),
-    ("clat:plugin/process", Capability::Process, bindings::process::add_to_linker::<_, HasSelf<_>>),
-    ("clat:plugin/state", Capability::State, bindings::state::add_to_linker::<_, HasSelf<_>>),
-    ("clat:plugin/model", Capability::Model, bindings::model::add_to_linker::<_, HasSelf<_>>),
-    ("clat:plugin/session", Capability::Session, bindings::session::add_to_linker::<_, HasSelf<_>>),
-    ("clat:plugin/images", Capability::Images, bindings::images::add_to_linker::<_, HasSelf<_>>),
+const INTERFACES: &[(&str, Option<Capability>, Add)] = &[
+    ("clock", None, bindings::clock::add_to_linker::<_, HasSelf<_>>),
+    ("files", Some(Capability::ReadFiles), bindings::files::add_to_linker::<_, HasSelf<_>>),
+    ("scan", Some(Capability::Scan), bindings::scan::add_to_linker::<_, HasSelf<_>>),
+    ("process", Some(Capability::Process), bindings::process::add_to_linker::<_, HasSelf<_>>),
+    ("state", Some(Capability::State), bindings::state::add_to_linker::<_, HasSelf<_>>),
+    ("model", Some(Capability::Model), bindings::model::add_to_linker::<_, HasSelf<_>>),
+    ("session", Some(Capability::Session), bindings::session::add_to_linker::<_, HasSelf<_>>),
+    ("images", Some(Capability::Images), bindings::images::add_to_linker::<_, HasSelf<_>>),
+    ("history", Some(Capability::History), bindings::history::add_to_linker::<_, HasSelf<_>>),
+    ("store", Some(Capability::Store), bindings::store::add_to_linker::<_, HasSelf<_>>),
+    ("user", Some(Capability::User), bindings::user::add_to_linker::<_, HasSelf<_>>),
+    ("run", Some(Capability::Run), bindings::run::add_to_linker::<_, HasSelf<_>>),
+    ("programs", Some(Capability::Programs), bindings::programs::add_to_linker::<_, HasSelf<_>>),
+    ("http", Some(Capability::Http), bindings::http::add_to_linker::<_, HasSelf<_>>),
+    ("agents", Some(Capability::Agents), bindings::agents::add_to_linker::<_, HasSelf<_>>),
+    ("call", Some(Capability::Call), bindings::call::add_to_linker::<_, HasSelf<_>>),
 ];
 const MAX_PROPOSALS: usize = 16;
+const MAX_JSON_BYTES: usize = 16 << 20;
 
 pub(crate) fn link(
     engine: &Engine,
@@ -50,8 +68,13 @@ pub(crate) fn link(
             continue;
         }
         let interface = name.split('@').next().unwrap_or(name);
-        match INTERFACES.iter().find(|(known, ..)| *known == interface) {
-            Some((_, needed, add)) if manifest.capabilities.contains(needed) => {
+        match INTERFACES
+            .iter()
+            .find(|(known, ..)| Some(*known) == interface.strip_prefix("clat:plugin/"))
+        {
+            Some((_, needed, add))
+                if needed.is_none_or(|needed| manifest.capabilities.contains(&needed)) =>
+            {
                 add(&mut linker, |imports| imports)?;
             }
             _ => bail!("it imports {interface}, which its manifest was not granted"),
@@ -64,6 +87,7 @@ pub(crate) fn link(
 pub(crate) enum Phase {
     Prepare,
     Call,
+    Command,
     /// A compaction or a hook, which the kernel starts and no model does.
     Aside,
 }
@@ -135,8 +159,41 @@ impl Imports {
         Ok(())
     }
 
+    /// For an import that only some exports may use.
+    fn only_in(&mut self, phases: &[Phase], what: &str) -> Result<(), Error> {
+        self.admit(Effect::Pure)?;
+        if phases.contains(&self.phase) {
+            return Ok(());
+        }
+        let from = match self.phase {
+            Phase::Prepare => "before its call was approved",
+            Phase::Call => "from a tool",
+            Phase::Command => "from a command",
+            Phase::Aside => "from a hook",
+        };
+        Err(self.violate(format!("it tried to {what} {from}")))
+    }
+
+    /// Waits off the clock.
+    fn wait<T>(&mut self, work: impl Future<Output = T>) -> T {
+        self.clock.pause(|| self.runtime.block_on(work))
+    }
+
+    /// The same, for work that a cancel may drop.
+    fn wait_unless_cancelled<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
+        let cancel = self.services.cancel.clone();
+        Ok(self.wait(cancel.run_until_cancelled(work)).ok_or(Stop::Cancelled)?)
+    }
+
     fn resolve(&self, path: &str) -> Result<Place, Error> {
-        self.services.fence.resolve(path).map_err(|error| Error::Invalid(error.to_string()))
+        let place =
+            self.services.fence.resolve(path).map_err(|error| Error::Invalid(error.to_string()))?;
+        if self.services.stays_in_project && !place.in_project {
+            return Err(Error::Denied(format!(
+                "{path} is outside the project, where this run cannot look."
+            )));
+        }
+        Ok(place)
     }
 
     /// Reads are not proposed. Each goes through the policy when it happens.
@@ -144,22 +201,29 @@ impl Imports {
         if !place.secret || self.ledger.grant.allows_read(place) {
             return Ok(());
         }
-        let intents = [Intent::Read(place.clone())];
-        let authorized = self.services.caller.authorize(&intents);
-        self.clock.pause(|| self.runtime.block_on(authorized)).map_err(Error::Denied)?;
-        self.ledger.grant.extend(intents);
+        self.authorize(Intent::Read(place.clone()))?;
         self.ledger.read_a_secret = true;
         Ok(())
     }
 
     fn propose(&mut self, intent: Intent) -> Result<(), Error> {
-        if self.phase != Phase::Prepare {
-            return Err(self.violate("it proposed an intent after the call was approved"));
-        }
-        if self.ledger.proposed.len() == MAX_PROPOSALS {
+        self.ledger.proposals += 1;
+        if self.ledger.proposals > MAX_PROPOSALS {
             return Err(self.violate(format!("it proposed more than {MAX_PROPOSALS} intents")));
         }
+        if self.phase != Phase::Prepare {
+            return self.authorize(intent);
+        }
         self.ledger.proposed.push(intent);
+        Ok(())
+    }
+
+    fn authorize(&mut self, intent: Intent) -> Result<(), Error> {
+        let (caller, intents) = (Arc::clone(&self.services.caller), [intent]);
+        let verdict = self.wait(caller.authorize(&intents));
+        self.clock.check()?;
+        verdict.map_err(Error::Denied)?;
+        self.ledger.grant.extend(intents);
         Ok(())
     }
 
@@ -184,4 +248,19 @@ impl Imports {
             GrantError::ChangedMeanwhile(_) => Error::Stale(format!("{error}. Read it again.")),
         }
     }
+}
+
+impl bindings::clock::Host for Imports {
+    fn now_ms(&mut self) -> u64 {
+        clat_storage::now_ms()
+    }
+}
+
+/// Reads JSON that a guest has passed.
+fn parse<T: serde::de::DeserializeOwned>(what: &str, json: &str) -> Result<T, Error> {
+    if json.len() > MAX_JSON_BYTES {
+        return Err(Error::TooLarge(format!("{what} is over the limit of 16 MiB.")));
+    }
+    serde_json::from_str(json)
+        .map_err(|error| Error::Invalid(format!("{what} is not usable: {error}.")))
 }

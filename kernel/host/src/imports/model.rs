@@ -5,9 +5,8 @@ use std::time::Duration;
 use clat_protocol::{AssistantMessage, FailureCode, Item};
 
 use super::{Imports, Phase};
+use crate::Sample;
 use crate::bindings::{Error, model};
-use crate::limits::Stop;
-use crate::{Sample, Services};
 
 const MAX_SAMPLES: usize = 64;
 
@@ -21,11 +20,8 @@ impl model::Host for Imports {
     }
 
     fn sample(&mut self, request: model::Request) -> Result<model::Answer, Error> {
-        self.clock.check()?;
+        self.only_in(&[Phase::Aside], "ask the model")?;
         self.ledger.samples += 1;
-        if self.phase != Phase::Aside {
-            return Err(self.violate("it asked the model, which only a compaction or a hook may"));
-        }
         if self.ledger.samples > MAX_SAMPLES {
             return Err(self.violate(format!("it asked the model more than {MAX_SAMPLES} times")));
         }
@@ -41,9 +37,8 @@ impl model::Host for Imports {
             max_tokens: request.max_tokens.map(Into::into),
             timeout: request.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
         };
-        let Services { session, cancel, .. } = &self.services;
-        let asked = cancel.run_until_cancelled(session.sample(&self.component.manifest.id, sample));
-        match self.clock.pause(|| self.runtime.block_on(asked)).ok_or(Stop::Cancelled)? {
+        let (session, id) = (self.services.session.clone(), self.component.manifest.id.clone());
+        match self.wait_unless_cancelled(session.sample(&id, sample))? {
             Ok(sampled) => Ok(model::Answer { text: sampled.text, is_cut: sampled.is_cut }),
             Err(failure) if failure.code == FailureCode::Overflow => {
                 Err(Error::TooLarge(failure.message))

@@ -1,7 +1,13 @@
 //! The `session` import.
 
-use super::{Imports, Phase};
+use clat_protocol::{Effect, Tier};
+
+use super::{Imports, Phase, parse};
+use crate::RequestSize;
 use crate::bindings::{Error, session};
+
+const ACTING: [Phase; 3] = [Phase::Call, Phase::Command, Phase::Aside];
+const MAX_EVENTS: usize = 16;
 
 impl session::Host for Imports {
     fn title(&mut self) -> Option<String> {
@@ -9,14 +15,46 @@ impl session::Host for Imports {
     }
 
     fn set_title(&mut self, title: String) -> Result<(), Error> {
-        self.clock.check()?;
-        if self.phase == Phase::Prepare {
-            return Err(self.violate("it tried to name the session before its call was approved"));
-        }
+        self.only_in(&ACTING, "name the session")?;
         if title.trim().is_empty() {
             return Err(Error::Invalid("The title is empty.".into()));
         }
         self.services.session.set_title(&self.component.manifest.id, &title);
+        Ok(())
+    }
+
+    fn has_sandbox(&mut self) -> bool {
+        self.services.processes.service.tier() != Tier::None
+    }
+
+    fn next_request(&mut self) -> Result<session::RequestSize, Error> {
+        self.only_in(&[Phase::Command], "measure the next request")?;
+        let caller = self.services.caller.clone();
+        let RequestSize { parts, reserve, window } =
+            self.wait(caller.next_request()).map_err(Error::Failed)?;
+        let parts =
+            parts.into_iter().map(|(name, tokens)| session::Part { name, tokens }).collect();
+        Ok(session::RequestSize { parts, reserve, window })
+    }
+
+    fn latest(&mut self, tag: String) -> Option<String> {
+        let is_own = self.component.manifest.events.contains(&tag);
+        Some(self.services.session.latest_event(&tag).filter(|_| is_own)?.to_string())
+    }
+
+    fn append(&mut self, tag: String, data: String) -> Result<(), Error> {
+        self.check_effect(Effect::SessionWrite)?;
+        self.only_in(&ACTING, "write an event")?;
+        if !self.component.manifest.events.contains(&tag) || self.ledger.events.len() == MAX_EVENTS
+        {
+            return Err(self.violate(format!(
+                "it wrote {tag}, which it does not own or has written too often"
+            )));
+        }
+        let data = parse("The event", &data)?;
+        let checked = self.services.session.check_event(&tag, &data, self.phase == Phase::Call);
+        checked.map_err(|problem| Error::Invalid(format!("That is no {tag} event: {problem}.")))?;
+        self.ledger.events.push((tag, data));
         Ok(())
     }
 }

@@ -1,9 +1,11 @@
 //! The `state` import.
 
+use std::collections::BTreeMap;
+
 use super::Imports;
 use crate::bindings::{Error, state};
 
-const MAX_ENTRY_BYTES: usize = 8 << 10;
+const MAX_ENTRY_BYTES: usize = 256 << 10;
 const MAX_CALL_BYTES: usize = 1 << 20;
 
 impl state::Host for Imports {
@@ -13,19 +15,26 @@ impl state::Host for Imports {
 
     fn get(&mut self, key: String) -> Option<String> {
         let earlier = || self.services.session.value(&self.component.manifest.id, &key);
-        self.ledger.values.get(&key).cloned().or_else(earlier)
+        self.ledger.held.get(&key).or(self.ledger.values.get(&key)).cloned().or_else(earlier)
     }
 
     fn set(&mut self, key: String, value: String) -> Result<(), Error> {
-        let bytes = key.len() + value.len();
-        let held: usize =
-            self.ledger.values.iter().map(|(key, value)| key.len() + value.len()).sum();
-        if bytes > MAX_ENTRY_BYTES || held + bytes > MAX_CALL_BYTES {
-            return Err(Error::TooLarge(
-                "State is limited to 8 KiB a value and 1 MiB a call.".into(),
-            ));
-        }
-        self.ledger.values.insert(key, value);
-        Ok(())
+        insert(&mut self.ledger.values, key, value)
     }
+
+    fn hold(&mut self, key: String, value: String) -> Result<(), Error> {
+        insert(&mut self.ledger.held, key, value)
+    }
+}
+
+fn insert(values: &mut BTreeMap<String, String>, key: String, value: String) -> Result<(), Error> {
+    let bytes = key.len() + value.len();
+    let earlier: usize = values.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if bytes > MAX_ENTRY_BYTES || earlier + bytes > MAX_CALL_BYTES {
+        return Err(Error::TooLarge(
+            "State is limited to 256 KiB a value and 1 MiB a call.".into(),
+        ));
+    }
+    values.insert(key, value);
+    Ok(())
 }

@@ -39,18 +39,28 @@ pub fn tool(
 }
 
 /// Makes a function a slash command of the same name. It takes the rest of the
-/// line as a `&str`, and its doc comment is its help.
+/// line as a `&str`, and its doc comment is its help. `alias = "name"` adds a name.
 #[proc_macro_attribute]
 pub fn command(
-    _: proc_macro::TokenStream,
+    options: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
+    let mut aliases = Vec::<LitStr>::new();
+    let parser = syn::meta::parser(|meta| match meta.path.is_ident("alias") {
+        true => meta.value()?.parse().map(|alias| aliases.push(alias)),
+        false => Err(meta.error("expected `alias = …`")),
+    });
+    syn::parse_macro_input!(options with parser);
     let function = syn::parse_macro_input!(item as ItemFn);
     let (ident, description) = (&function.sig.ident, documentation(&function.attrs));
     let name = ident.to_string();
     let constant = quote! {
-        const COMMAND: ::clat_plugin::__private::Command =
-            ::clat_plugin::__private::Command { name: #name, description: #description, run: #ident };
+        const COMMAND: ::clat_plugin::__private::Command = ::clat_plugin::__private::Command {
+            name: #name,
+            aliases: &[#(#aliases),*],
+            description: #description,
+            run: #ident,
+        };
     };
     with_constant(&function, &constant).into()
 }

@@ -6,18 +6,26 @@ mod folder;
 use std::io::{self, ErrorKind};
 
 use clat_permission::{Change, Intent, Place};
-use clat_protocol::Effect;
+use clat_protocol::{Effect, FileChange};
 use sha2::{Digest, Sha256};
 
 use super::Imports;
 use crate::Capability;
 use crate::bindings::{Error, files};
 
-const MAX_READ_BYTES: u64 = 16 << 20;
+pub(super) const MAX_READ_BYTES: u64 = 16 << 20;
 const MAX_CHANGES: usize = 256;
 const MAX_COMMIT_BYTES: usize = 64 << 20;
 
 impl files::Host for Imports {
+    fn project(&mut self) -> String {
+        self.services.fence.project().to_string_lossy().into()
+    }
+
+    fn storage_root(&mut self) -> String {
+        self.services.root.path().to_string_lossy().into()
+    }
+
     fn stat(&mut self, path: String) -> Result<files::Info, Error> {
         self.admit(Effect::Read)?;
         let place = self.resolve(&path)?;
@@ -32,7 +40,7 @@ impl files::Host for Imports {
     fn read(&mut self, path: String) -> Result<files::Contents, Error> {
         self.admit(Effect::Read)?;
         let bytes = self.read_whole(&self.resolve(&path)?)?;
-        Ok(files::Contents { revision: revision(&bytes), bytes })
+        Ok(files::Contents { revision: revision_of(&bytes), bytes })
     }
 
     fn read_range(&mut self, path: String, offset: u64, length: u32) -> Result<Vec<u8>, Error> {
@@ -48,11 +56,18 @@ impl files::Host for Imports {
     fn commit(&mut self, changes: Vec<files::Change>) -> Result<Vec<Option<String>>, Error> {
         let changes = self.plan(changes)?;
         self.spend(|grant| grant.use_commit(&changes))?;
+        let open = changes.iter().filter(|change| change.places().all(|place| !place.secret));
+        for before in open.filter_map(|change| change.before.as_deref()) {
+            let kept = self.services.session.keep_original(before);
+            kept.map_err(|error| Error::Failed(format!("No file was changed: {error}.")))?;
+        }
         let service = &self.services.processes.service;
         changes.iter().for_each(|change| service.accept_change(&change.place.path));
         commit::apply(&changes)?;
         let revisions =
-            changes.iter().map(|change| change.after.as_deref().map(revision)).collect();
+            changes.iter().map(|change| change.after.as_deref().map(revision_of)).collect();
+        changes.iter().flat_map(Change::places).for_each(|place| self.note_folder(place));
+        self.ledger.changes.extend(changes.iter().flat_map(by_file));
         self.ledger.committed.extend(changes);
         Ok(revisions)
     }
@@ -61,9 +76,15 @@ impl files::Host for Imports {
 impl Imports {
     fn read_part(&mut self, place: &Place, offset: u64, length: u64) -> Result<Vec<u8>, Error> {
         self.authorize_read(place)?;
+        self.note_folder(place);
         (folder::Folder::holding(&place.path))
             .and_then(|(folder, name)| folder.read(name, offset, length))
             .map_err(|error| failure("read", place, &error))
+    }
+
+    fn note_folder(&mut self, place: &Place) {
+        let folder = place.shown.rsplit_once('/').filter(|_| place.in_project);
+        self.ledger.folders.extend(folder.map(|(folder, _)| folder.into()));
     }
 
     fn read_whole(&mut self, place: &Place) -> Result<Vec<u8>, Error> {
@@ -135,7 +156,7 @@ impl Imports {
     fn existing(&mut self, path: &str, base: &str) -> Result<(Place, Vec<u8>), Error> {
         let place = self.resolve(path)?;
         let bytes = self.read_whole(&place)?;
-        if revision(&bytes) != base {
+        if revision_of(&bytes) != base {
             return Err(changed(&place));
         }
         // A rename would replace it regardless, and someone meant it to stay.
@@ -179,8 +200,24 @@ impl From<std::fs::FileType> for files::Kind {
     }
 }
 
-fn revision(bytes: &[u8]) -> String {
+pub(super) fn revision_of(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+fn by_file(change: &Change) -> Vec<FileChange> {
+    let secret = change.places().any(|place| place.secret);
+    let digest = |bytes: &Option<Vec<u8>>| bytes.as_deref().filter(|_| !secret).map(revision_of);
+    let one = |place: &Place, before, after| FileChange {
+        path: place.shown.clone(),
+        before,
+        after,
+        secret,
+    };
+    let (before, after) = (digest(&change.before), digest(&change.after));
+    match &change.moved_from {
+        None => vec![one(&change.place, before, after)],
+        Some(from) => vec![one(from, before, None), one(&change.place, None, after)],
+    }
 }
 
 fn changed(place: &Place) -> Error {

@@ -43,9 +43,9 @@ const CLAT: RawFd = 0;
 /// It is closed once no process uses the plan or the stack.
 const LIFELINE: RawFd = 1;
 const ORDERS: RawFd = 2;
-/// With an order come the Landlock ruleset, the input and the output, which get the next numbers.
+/// With an order come the Landlock ruleset and the three streams, which get the next numbers.
 const RULESET: RawFd = 3;
-pub(super) const ORDER_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+pub(super) const ORDER_SPACE: usize = rustix::cmsg_space!(ScmRights(4));
 
 pub(super) struct Plan {
     pub(super) enter: Arc<Steps>,
@@ -190,10 +190,12 @@ fn receive() -> Option<()> {
     .ok()?;
     let Some(RecvAncillaryMessage::ScmRights(sent)) = message.drain().next() else { return None };
     let mut sent = sent.map(IntoRawFd::into_raw_fd);
-    let (RULESET, input, output) = (sent.next()?, sent.next()?, sent.next()?) else { return None };
+    let (RULESET, streams) = (sent.next()?, [sent.next()?, sent.next()?, sent.next()?]) else {
+        return None;
+    };
     // Exec closes it, and until then this process uses the plan.
     let _ = rustix::io::fcntl_dupfd_cloexec(descriptor(LIFELINE), 0).ok()?.into_raw_fd();
-    (0..).zip([input, output, output]).for_each(|(number, stream)| duplicate(stream, number));
+    (0..).zip(streams).for_each(|(number, stream)| duplicate(stream, number));
     Some(())
 }
 

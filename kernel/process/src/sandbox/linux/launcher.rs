@@ -92,7 +92,8 @@ impl Launcher {
         let input =
             shell.input.map_or_else(|| std::fs::File::open("/dev/null").map(Into::into), Ok)?;
         let (sent, mut space) = (
-            [ruleset, &input, &shell.output].map(AsFd::as_fd),
+            [ruleset, &input, &shell.output, shell.errors.as_ref().unwrap_or(&shell.output)]
+                .map(AsFd::as_fd),
             [MaybeUninit::uninit(); ORDER_SPACE],
         );
         let mut message = SendAncillaryBuffer::new(&mut space);

@@ -1,0 +1,78 @@
+//! `/goal`.
+
+use clat_plugin::{Error, Reply, Result, command, first_word, run};
+
+use crate::flags;
+use crate::goal::{Goal, Phase};
+
+const VERBS: [&str; 7] = ["create", "show", "run", "pause", "resume", "complete", "cancel"];
+const USAGE: &str = "Use /goal create OBJECTIVE [--run] [--accept command:COMMAND], or /goal show, run, pause, resume, complete or cancel.";
+
+/// Work in rounds until a check passes: /goal create OBJECTIVE --run --accept command:COMMAND
+#[command]
+pub(crate) fn goal(arguments: &str) -> Result<Reply> {
+    let (verb, rest) = match first_word(arguments) {
+        (word, rest) if !rest.is_empty() && !VERBS.contains(&word) => ("create", arguments),
+        split => split,
+    };
+    let present = Goal::load();
+    let mut goal = match (verb, present) {
+        ("create", Some(goal)) if goal.phase != Phase::Complete => {
+            return Err(Error::Denied(
+                "This session has a goal. End it first, with /goal complete or /goal cancel."
+                    .into(),
+            ));
+        }
+        ("create", _) => {
+            let (goal, runs) = flags::parse(rest)?;
+            return if runs { arm(goal) } else { goal.save().map(|()| describe(&goal)) };
+        }
+        ("" | "show", None) => {
+            return Ok(Reply::text(format!("This session has no goal. {USAGE}")));
+        }
+        (_, None) => return Err(Error::NotFound(format!("This session has no goal. {USAGE}"))),
+        (_, Some(goal)) => goal,
+    };
+    match (verb, rest) {
+        ("" | "show", "") => {}
+        ("cancel", "") => return Goal::clear().map(|()| Reply::text("The goal is cancelled.")),
+        ("run" | "pause" | "resume" | "complete", _) if goal.phase == Phase::Complete => {
+            return Err(Error::Invalid(
+                "The goal is complete. /goal create starts another.".into(),
+            ));
+        }
+        ("run", "") => return arm(goal),
+        ("pause", "") => goal.enter(Phase::Paused, "")?,
+        ("resume", "") => goal.enter(Phase::Active, "")?,
+        ("complete", summary) => goal.enter(Phase::Complete, summary)?,
+        _ => return Err(Error::Invalid(USAGE.into())),
+    }
+    Ok(describe(&goal))
+}
+
+fn arm(mut goal: Goal) -> Result<Reply> {
+    if run::is_active() {
+        return Err(Error::Denied("A run is in progress. Cancel it, or wait for its end.".into()));
+    }
+    if goal.phase == Phase::Active { goal.save() } else { goal.enter(Phase::Active, "") }?;
+    run::start(&goal.objective, Some(goal.lease()))?;
+    Ok(Reply::text(format!("It is complete when {}. {}", goal.acceptance, limits(&goal))))
+}
+
+fn describe(goal: &Goal) -> Reply {
+    let mut lines = vec![format!("Goal, {}: {}", goal.phase.words(), goal.objective)];
+    lines.extend((!goal.summary.is_empty()).then(|| format!("Latest: {}", goal.summary)));
+    lines.push(format!("Rounds so far: {}.", goal.rounds));
+    if goal.phase != Phase::Complete {
+        lines.push(format!("It is complete when {}. {}", goal.acceptance, limits(goal)));
+        lines.extend((!run::is_active()).then(|| "It is not running. /goal run starts it.".into()));
+    }
+    Reply::text(lines.join("\n"))
+}
+
+fn limits(goal: &Goal) -> String {
+    let run::Lease { rounds, tokens, seconds, setbacks } = goal.lease();
+    format!(
+        "Limits of a run: rounds {rounds}, tokens {tokens}, seconds {seconds}, failed checks {setbacks}."
+    )
+}

@@ -1,0 +1,46 @@
+//! The header of a skill or a command.
+//!
+//! People write it as YAML, but often not as valid YAML: `description: Deploy: staging first`.
+//! So it is read by its lines, and each top-level key gets its value as one text.
+
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub(crate) struct Document<'a> {
+    pub(crate) fields: BTreeMap<&'a str, String>,
+    pub(crate) body: &'a str,
+}
+
+/// None if a header begins and never ends.
+pub(crate) fn parse(text: &str) -> Option<Document<'_>> {
+    let mut lines = text.trim_start().split_inclusive('\n');
+    let Some(opening) = lines.next().filter(|line| line.trim() == "---") else {
+        return Some(Document { fields: BTreeMap::new(), body: text.trim() });
+    };
+    let (mut entries, mut length) = (Vec::<(&str, Vec<&str>)>::new(), opening.len());
+    loop {
+        let line = lines.next()?;
+        length += line.len();
+        match (line.split_once(':'), entries.last_mut()) {
+            _ if line.trim_end() == "---" => break,
+            _ if line.starts_with('#') => {}
+            (Some((key, value)), _) if !line.starts_with([' ', '\t', '-']) => {
+                entries.push((key.trim(), vec![value.trim()]))
+            }
+            (_, Some((_, parts))) => parts.push(line.trim()),
+            (_, None) => {}
+        }
+    }
+    let fields = entries.into_iter().map(|(key, parts)| (key, scalar(&parts))).collect();
+    Some(Document { fields, body: text.trim_start()[length..].trim() })
+}
+
+fn scalar(parts: &[&str]) -> String {
+    let is_block = parts[0].starts_with(['>', '|']) && parts[0].len() <= 3;
+    let words: Vec<_> =
+        parts.iter().skip(is_block.into()).filter(|part| !part.is_empty()).copied().collect();
+    let text = words.join(" ");
+    let inside = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote).filter(|_| !is_block);
+    let unquoted = inside('"').map(|inner| inner.replace("\\\"", "\"").replace("\\n", " "));
+    unquoted.or_else(|| inside('\'').map(|inner| inner.replace("''", "'"))).unwrap_or(text)
+}

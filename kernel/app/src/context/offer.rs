@@ -1,0 +1,178 @@
+//! What a run puts before the model besides the history: instructions and tools. It is
+//! made once, and the same value shapes the request, the journal's header and what calls may do.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, PoisonError};
+
+use clat_host::{Capability, Manifest, Tool};
+use clat_journal::Event;
+use clat_protocol::{Effect, ToolSpec};
+use clat_provider::Model;
+use futures_util::future::join_all;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::layers::{self, Kind};
+use super::{Context, Layer, estimate};
+use crate::Error;
+use crate::kernel::Kernel;
+use crate::recorder::Record;
+use crate::session::Session;
+
+#[derive(Clone)]
+pub(crate) struct Offer {
+    pub(crate) system: Arc<str>,
+    pub(crate) tools: Arc<[ToolSpec]>,
+    pub(super) layers: Vec<Layer>,
+    /// The components whose tools and hooks are in play.
+    pub(crate) awake: BTreeSet<String>,
+    /// Why the run can only read, if so.
+    pub(crate) narrowing: Option<String>,
+    /// Of the system text, and of the tools.
+    pub(super) raw_tokens: [u64; 2],
+}
+
+/// What a `before_run` hook returns.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Contribution {
+    layers: Vec<Layer>,
+    asleep: bool,
+    only_reads: Option<String>,
+}
+
+impl Offer {
+    /// With no guest run, as an estimate until there has been a run.
+    pub(super) fn bare(kernel: &Kernel, session: &Session, model: &dyn Model) -> Self {
+        let always = kernel.host.manifests().filter(|manifest| manifest.wakes_on.is_none());
+        Self::new(
+            kernel,
+            session,
+            model,
+            always.map(|manifest| manifest.id.clone()).collect(),
+            Vec::new(),
+            None,
+        )
+    }
+
+    /// `narrowing` has the component that asks for it, whose own tools stay.
+    fn new(
+        kernel: &Kernel,
+        session: &Session,
+        model: &dyn Model,
+        awake: BTreeSet<String>,
+        layers: Vec<Layer>,
+        narrowing: Option<(String, String)>,
+    ) -> Self {
+        let state = session.recorder.state();
+        let earlier = state.header.as_ref().map(|header| header.system.as_str());
+        let system: Arc<str> =
+            match earlier.filter(|system| system.starts_with(&*kernel.instructions)) {
+                Some(system) => system.into(),
+                None => {
+                    let steady = layers.iter().filter(|layer| layer.kind == Kind::Steady);
+                    steady
+                        .fold(kernel.instructions.to_string(), |text, layer| {
+                            text + "\n\n" + &layer.framed()
+                        })
+                        .into()
+                }
+            };
+        let is_offered = |tool: &&Tool| {
+            // A command may stay, since it is then confined to reading.
+            let writes = matches!(tool.effect, Effect::Write | Effect::SessionWrite);
+            awake.contains(tool.package())
+                && (model.info().images == Some(true) || !tool.needs_vision)
+                && narrowing.as_ref().is_none_or(|(by, _)| {
+                    !writes || (by == tool.package() && tool.effect < Effect::Write)
+                })
+        };
+        let tools: Arc<[_]> =
+            kernel.host.tools().iter().filter(is_offered).map(|tool| tool.spec.clone()).collect();
+        let raw_tokens = [estimate::text(&system), estimate::tools(&tools)];
+        Self { system, tools, layers, awake, narrowing: narrowing.map(|(_, why)| why), raw_tokens }
+    }
+}
+
+impl Context {
+    pub(crate) fn offer(&self) -> Arc<Offer> {
+        Arc::clone(&self.offer.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Asks the components, and returns what they want kept if a run does follow.
+    pub(crate) async fn compose(
+        self: &Arc<Self>,
+    ) -> Result<Vec<(String, clat_host::Ledger)>, Error> {
+        let host = &self.kernel.host;
+        let mut awake: BTreeSet<_> = host
+            .manifests()
+            .filter(|manifest| self.wakes(manifest))
+            .map(|manifest| manifest.id.clone())
+            .collect();
+        let hooks: Vec<_> =
+            host.hooks("before_run").filter(|hook| awake.contains(&hook.manifest().id)).collect();
+        let event = json!({});
+        let outcomes =
+            join_all(hooks.iter().map(|hook| self.read_by_hook::<Contribution>(hook, &event)))
+                .await;
+
+        let (mut layers, mut narrowing, mut ledgers) = (Vec::new(), None, Vec::new());
+        for (hook, (outcome, ledger)) in hooks.into_iter().zip(outcomes) {
+            let Manifest { id, capabilities, .. } = hook.manifest();
+            let may_narrow = capabilities.contains(&Capability::Narrow);
+            let contribution = match outcome {
+                Ok(contribution) => contribution,
+                Err(_) if self.cancel.is_cancelled() => return Err(Error::Cancelled),
+                Err(error) if may_narrow => {
+                    let remedy =
+                        format!("No run starts without its word; see `clat plugin disable {id}`");
+                    return Err(Error::Command(format!("{} {remedy}", error.message)));
+                }
+                Err(error) => {
+                    self.session.warn(error.message);
+                    continue;
+                }
+            };
+            if contribution.asleep {
+                awake.remove(id);
+            }
+            narrowing = narrowing
+                .or(contribution.only_reads.filter(|_| may_narrow).map(|why| (id.clone(), why)));
+            layers.extend(contribution.layers.into_iter().map(|layer| layer.adopted_by(id)));
+            ledgers.push((id.clone(), ledger));
+        }
+        let offer = Offer::new(&self.kernel, &self.session, &*self.model, awake, layers, narrowing);
+        *self.offer.lock().unwrap_or_else(PoisonError::into_inner) = offer.into();
+        Ok(ledgers)
+    }
+
+    /// For the rest of the run. Each takes the place of one with its name.
+    pub(crate) fn add_layers(&self, added: Vec<Layer>) {
+        let mut offer = self.offer.lock().unwrap_or_else(PoisonError::into_inner);
+        let layers = &mut Arc::make_mut(&mut offer).layers;
+        layers.retain(|layer| added.iter().all(|new| new.name != layer.name));
+        layers.extend(added);
+    }
+
+    /// It must not come between a call and its result.
+    pub(crate) fn untold_layers(&self) -> Record {
+        let offer = self.offer();
+        let messages =
+            layers::untold(&offer.layers, &offer.system, &self.session.recorder.state().surface);
+        messages.into_iter().map(Event::UserMessage).fold(Record::default(), Record::entry)
+    }
+
+    fn wakes(&self, Manifest { id, wakes_on, events, .. }: &Manifest) -> bool {
+        let Some(waking) = wakes_on else { return true };
+        let has_state = || {
+            let is_held = self.session.live().held.contains_key(id);
+            let state = self.session.recorder.state();
+            is_held
+                || state.has_values(id)
+                || events.iter().any(|tag| state.shared.contains_key(tag.as_str()))
+        };
+        let files = (waking.storage.iter().map(|file| self.kernel.root.path().join(file)))
+            .chain(waking.project.iter().map(|file| self.kernel.fence.project().join(file)));
+        (waking.state && has_state()) || { files }.any(|path| path.symlink_metadata().is_ok())
+    }
+}

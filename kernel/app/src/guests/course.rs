@@ -1,0 +1,68 @@
+//! What calls leave behind: for the journal, for the session, and for the rest of the run.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use clat_host::{Ledger, Wish};
+use clat_journal::Event;
+use clat_journal::event::Kept;
+
+use crate::context::Context;
+use crate::recorder::Record;
+
+#[derive(Default)]
+pub(crate) struct Course {
+    so_far: Mutex<SoFar>,
+    /// Calls may run together, but their hooks take turns, so that none asks twice.
+    pub(super) hook_lane: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+pub(crate) struct SoFar {
+    /// A tool has asked for the run to end.
+    pub(crate) is_to_end: bool,
+    pub(crate) setbacks: u32,
+    pub(super) folders: BTreeSet<String>,
+    /// Those that no hook has heard of yet.
+    pub(super) new_folders: Vec<String>,
+    pub(super) children: u64,
+    pub(super) child_tokens: u64,
+    pub(super) child_seconds: u64,
+}
+
+impl Course {
+    pub(crate) fn so_far(&self) -> MutexGuard<'_, SoFar> {
+        self.so_far.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn follow(&self, ledger: &Ledger, has_succeeded: bool) {
+        let SoFar { is_to_end, setbacks, folders, new_folders, .. } = &mut *self.so_far();
+        *is_to_end |= has_succeeded && matches!(ledger.wish, Some(Wish::End));
+        *setbacks += u32::from(ledger.had_a_setback);
+        new_folders.extend(
+            ledger.folders.iter().filter(|&folder| folders.insert(folder.clone())).cloned(),
+        );
+    }
+}
+
+impl Context {
+    /// Takes all that the session keeps out of a ledger.
+    pub(crate) fn keep(&self, package: &str, ledger: &mut Ledger) -> Record {
+        let (state, changes) =
+            (std::mem::take(&mut ledger.values), std::mem::take(&mut ledger.changes));
+        let is_empty = state.is_empty() && changes.is_empty();
+        let kept =
+            (!is_empty).then(|| Event::Kept(Kept { package: package.into(), state, changes }));
+        kept.into_iter().fold(self.keep_beside_result(package, ledger), Record::entry)
+    }
+
+    /// The same, but for what a tool's result carries itself.
+    pub(crate) fn keep_beside_result(&self, package: &str, ledger: &mut Ledger) -> Record {
+        if !ledger.held.is_empty() {
+            self.session.live().held.entry(package.into()).or_default().append(&mut ledger.held);
+        }
+        let events =
+            ledger.events.drain(..).flat_map(|(tag, data)| Event::shared(&tag, data, true));
+        events.fold(Record::default(), Record::entry)
+    }
+}

@@ -1,0 +1,175 @@
+//! The `programs` import.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clat_permission::{Command, Confinement, Intent, Place, Policy, SandboxChoice, Stdio};
+use clat_process::{Ending, Output, Server};
+use clat_protocol::{Effect, FileChange, Mode};
+use serde_json::{Value, json};
+
+use super::files::{MAX_READ_BYTES, revision_of};
+use super::{Imports, Phase};
+use crate::bindings::{Error, programs};
+
+const MAX_OUTPUT_BYTES: usize = 8 << 10;
+const MAX_SECONDS: u32 = 600;
+/// In a longer time, a change to a file may well have been the user's.
+const QUICK: Duration = Duration::from_secs(5);
+
+impl programs::Host for Imports {
+    fn run(
+        &mut self,
+        program: programs::Program,
+        operands: Vec<String>,
+        input: String,
+        seconds: u32,
+    ) -> Result<programs::Outcome, Error> {
+        let script = format!("set -- {}\n{}", quote(&operands)?, self.approved_text(&program)?);
+        let (began, before) = (Instant::now(), self.revisions(&operands));
+        let (command, confinement) = self.confined(script, self.services.caller.policy())?;
+        let job = (self.services.processes.start_uncounted(
+            &self.component.manifest.id,
+            command,
+            Some(confinement),
+        ))
+        .map_err(|error| Error::Failed(error.to_string()))?;
+        self.ledger.started_a_job = true;
+
+        let (cancel, limit) =
+            (self.services.cancel.clone(), Duration::from_secs(seconds.min(MAX_SECONDS).into()));
+        let ending = self.wait(async {
+            let feed = async {
+                job.feed(input.as_bytes()).await;
+                std::future::pending().await
+            };
+            let ending = tokio::select! {
+                ending = job.wait(limit, &cancel, drop) => ending,
+                never = feed => never,
+            };
+            job.stop().await;
+            ending
+        });
+        let Output { head, omitted, tail, .. } = job.read(MAX_OUTPUT_BYTES).output;
+        self.clock.check()?;
+        if began.elapsed() < QUICK {
+            let rewrite =
+                |((path, before), (_, after))| FileChange { path, before, after, secret: false };
+            let rewrites = before.into_iter().zip(self.revisions(&operands)).map(rewrite);
+            self.ledger.rewrites.extend(rewrites.filter(|rewrite| rewrite.after.is_some()));
+        }
+        let exit_code = if let Some(Ending::Exited(code)) = ending { Some(code) } else { None };
+        Ok(programs::Outcome {
+            exit_code,
+            output: head + if omitted > 0 { "\n[…]\n" } else { "" } + &tail,
+        })
+    }
+
+    fn serve(&mut self, program: programs::Program) -> Result<u32, Error> {
+        let script = self.approved_text(&program)?;
+        let (command, confinement) = self.confined(script, Policy::Mode(Mode::ReadOnly))?;
+        let served = self.services.processes.service.serve(
+            &self.component.manifest.id,
+            &command,
+            confinement,
+        );
+        Ok(served.map_err(|error| Error::Failed(error.to_string()))?.id)
+    }
+
+    fn send(&mut self, id: u32, bytes: Vec<u8>) -> Result<(), Error> {
+        let server = self.server(id)?;
+        self.wait(server.send(&bytes)).map_err(|error| Error::Failed(error.to_string()))
+    }
+
+    fn peek(&mut self, id: u32, known: u32, wait_ms: u32) -> Result<Vec<u8>, Error> {
+        let (server, limit) = (self.server(id)?, Duration::from_millis(wait_ms.into()));
+        self.wait_unless_cancelled(server.peek(known as usize, limit))?
+            .map_err(|error| Error::Failed(error.to_string()))
+    }
+
+    fn consume(&mut self, id: u32, bytes: u32) {
+        self.own_server(id).inspect(|server| server.consume(bytes as usize));
+    }
+
+    fn stop(&mut self, id: u32) {
+        self.own_server(id).inspect(|server| server.stop());
+    }
+}
+
+impl Imports {
+    fn approved_text(&mut self, program: &programs::Program) -> Result<String, Error> {
+        self.admit(Effect::ExternalRead)?;
+        self.only_in(&[Phase::Call, Phase::Command, Phase::Aside], "run a program")?;
+        let text = match &program.args {
+            None => program.command.clone(),
+            Some(args) => quote(&[std::slice::from_ref(&program.command), args].concat())?,
+        };
+        if !self.is_users_own(program) {
+            self.authorize(Intent::Program(text.clone()))?;
+        }
+        Ok(text)
+    }
+
+    /// Of each operand that is a file.
+    fn revisions(&self, operands: &[String]) -> Vec<(String, Option<String>)> {
+        let revision = |place: Place| {
+            let bytes = clat_storage::private::read(&place.path, MAX_READ_BYTES).ok().flatten();
+            (place.shown, bytes.as_deref().map(revision_of))
+        };
+        operands
+            .iter()
+            .map(|operand| self.resolve(operand).map(revision).unwrap_or_default())
+            .collect()
+    }
+
+    fn is_users_own(&self, program: &programs::Program) -> bool {
+        let read = |file| {
+            let text = std::fs::read_to_string(self.services.root.path().join(file)).ok()?;
+            serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok()
+        };
+        let file = self.component.manifest.programs.as_ref().and_then(read);
+        // A file with this header is one that a component has stored, not one that the user wrote.
+        let mut pending = Vec::from_iter(file.as_ref().filter(|file| file.get("unit").is_none()));
+        let (wanted, none) = (json!(program.args.as_deref().unwrap_or_default()), json!([]));
+        while let Some(value) = pending.pop() {
+            if value["command"] == *program.command && *value.get("args").unwrap_or(&none) == wanted
+            {
+                return true;
+            }
+            pending.extend(value.as_array().into_iter().flatten());
+            pending.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
+        }
+        false
+    }
+
+    fn confined(&self, script: String, policy: Policy) -> Result<(Command, Confinement), Error> {
+        let command = Command {
+            script,
+            folder: self.resolve(".")?,
+            stdio: Stdio::Pipe,
+            network: false,
+            paths: Vec::new(),
+            outlives_run: false,
+            sandbox: SandboxChoice::Required,
+            tier: self.services.processes.service.tier(),
+        };
+        let confinement = self.services.fence.confinement(&command, policy).ok_or_else(|| {
+            Error::Failed("a configured program needs a sandbox, and this machine has none; see `clat doctor`".into())
+        })?;
+        Ok((command, confinement))
+    }
+
+    fn server(&mut self, id: u32) -> Result<Arc<Server>, Error> {
+        self.admit(Effect::ExternalRead)?;
+        self.own_server(id).ok_or_else(|| Error::Failed("it has been stopped".into()))
+    }
+
+    fn own_server(&self, id: u32) -> Option<Arc<Server>> {
+        self.services.processes.service.server(&self.component.manifest.id, id)
+    }
+}
+
+fn quote(words: &[String]) -> Result<String, Error> {
+    shlex::try_join(words.iter().map(String::as_str))
+        .map_err(|error| Error::Invalid(error.to_string()))
+}

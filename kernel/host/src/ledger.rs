@@ -1,0 +1,48 @@
+//! What the host saw a call ask for and do, whatever the guest reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use clat_permission::{Change, Grant, Intent};
+use clat_protocol::{FileChange, Image};
+use serde_json::Value;
+
+use crate::Lease;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Those of the tools that it called too.
+    pub committed: Vec<Change>,
+    /// Its own commits, as the journal keeps them.
+    pub changes: Vec<FileChange>,
+    /// What quick programs did to the files that they were given.
+    pub rewrites: Vec<FileChange>,
+    /// The project's folders in which it read or changed a file.
+    pub folders: BTreeSet<String>,
+    pub values: BTreeMap<String, String>,
+    /// Values that are not journaled.
+    pub held: BTreeMap<String, String>,
+    /// By type.
+    pub events: Vec<(String, Value)>,
+    pub wish: Option<Wish>,
+    /// It counts against the run's lease.
+    pub had_a_setback: bool,
+    pub images: Vec<Image>,
+    /// What each child run was given, and what it used.
+    pub children: Vec<Value>,
+    /// So its result is not for the journal.
+    pub read_a_secret: bool,
+    /// It waited on a job from an earlier call, which still runs.
+    pub polled: bool,
+    pub started_a_job: bool,
+    pub(crate) samples: usize,
+    pub(crate) proposals: usize,
+    pub(crate) proposed: Vec<Intent>,
+    pub(crate) grant: Grant,
+}
+
+/// What the kernel is to do once the call has succeeded.
+pub enum Wish {
+    Start { prompt: String, lease: Option<Lease> },
+    Rewind { turn: u32 },
+    End,
+}

@@ -1,0 +1,161 @@
+//! `/diff`, `/undo` and `/rewind`. Each command here is a process of its own.
+
+use clat_testkit::{Scenario, Script, assert_contains, assert_lacks};
+use serde_json::json;
+
+use super::{go_on, next_request, says, slash, told};
+use crate::scenario;
+
+fn edit(scenario: &Scenario, path: &str, from: &str, to: &str) {
+    let script = Script::new()
+        .calls("edit_file", json!({ "path": path, "old_str": from, "new_str": to }))
+        .done();
+    let is_first = scenario.journal_files().is_empty();
+    let clat = if is_first {
+        scenario.clat(script).args(["exec", "--trust", "--yes"])
+    } else {
+        go_on(scenario, script)
+    };
+    clat.args([format!("Make it {to}")]).run().succeeded();
+    assert_contains(scenario.read(path), to);
+}
+
+#[test]
+fn undo_takes_back_one_turn_at_a_time_and_leaves_git_alone() {
+    let scenario =
+        scenario().file("f", "one\r\n").file("old", "moved\n").file("gone", b"\xff\n").committed();
+    scenario.write("staged", "mine");
+    scenario.sh("git add staged");
+    let (git, files) = (scenario.snapshot(".git"), scenario.snapshot("."));
+    edit(&scenario, "f", "one", "two");
+    let patch = "*** Begin Patch\n*** Add File: new\n+made\n*** Delete File: gone\n*** Update File: old\n*** Move to: renamed\n@@\n-moved\n+changed\n*** End Patch";
+    go_on(
+        &scenario,
+        Script::new()
+            .calls("read_file", json!({ "path": "gone" }))
+            .calls("apply_patch", json!({ "patch": patch }))
+            .done(),
+    )
+    .args(["Patch"])
+    .run()
+    .succeeded();
+    let diff = says(&scenario, "/diff");
+    for part in
+        ["+++ b/f\n@@ -1 +1 @@\n-one", "+made", "-moved", "+changed", "commands are not covered"]
+    {
+        assert_contains(&diff, part);
+    }
+    assert_lacks(says(&scenario, "/diff last"), "b/f\n");
+
+    assert_eq!(
+        says(&scenario, "/undo"),
+        "Turn 2: Changed back gone, new, old, renamed.\nChanges made by commands are not covered.\n"
+    );
+    assert_eq!(scenario.read("f"), "two\r\n");
+    assert_contains(says(&scenario, "/undo"), "Turn 1: Changed back f.");
+    assert_contains(says(&scenario, "/undo"), "no edit to undo");
+    assert_eq!((scenario.snapshot(".git"), scenario.snapshot(".")), (git, files));
+    assert_contains(
+        told(&next_request(&scenario)),
+        "took back edits of yours to f, gone, new, old, renamed.",
+    );
+    assert_eq!(told(&next_request(&scenario)).matches("took back").count(), 1);
+}
+
+#[test]
+fn a_later_edit_of_the_users_is_never_overwritten() {
+    let scenario = scenario().file("f", "one").file("g", "one");
+    edit(&scenario, "f", "one", "two");
+    edit(&scenario, "g", "one", "two");
+    scenario.write("f", "two, and mine");
+    scenario.write("g", "two, and mine");
+    go_on(&scenario, Script::new().calls("read_file", json!({ "path": "g" })).done())
+        .args(["Look"])
+        .run();
+    edit(&scenario, "g", "two", "three");
+
+    let report = says(&scenario, "/rewind 1 files");
+    assert_contains(&report, "Left f as it is: it has been changed since.");
+    assert_contains(&report, "Went back in g only as far as");
+    assert_eq!([scenario.read("f"), scenario.read("g")], ["two, and mine"; 2]);
+}
+
+#[test]
+fn rewind_goes_on_in_a_copy_that_can_be_undone_further_and_keeps_the_original() {
+    let scenario = scenario().file("f", "one");
+    for (from, to) in [("one", "two"), ("two", "three"), ("three", "four")] {
+        edit(&scenario, "f", from, to);
+    }
+    assert_eq!(
+        says(&scenario, "/rewind"),
+        "3  1  Make it four\n2  1  Make it three\n1  1  Make it two\n"
+    );
+    slash(&scenario, "/rewind 4").exited(1);
+    says(&scenario, "/rewind 2");
+    assert_eq!(scenario.read("f"), "two");
+    assert_eq!(next_request(&scenario).texts("user"), ["Make it two", "Next"]);
+    assert_eq!(scenario.journal_files().len(), 2);
+
+    says(&scenario, "/rewind 2 conversation");
+    assert_eq!(scenario.read("f"), "two");
+    says(&scenario, "/undo");
+    assert_eq!(scenario.read("f"), "one");
+}
+
+#[test]
+fn undo_is_a_write_like_any_other_and_its_approval_is_journaled() {
+    let scenario = scenario().file("f", "one");
+    edit(&scenario, "f", "one", "two");
+    assert_contains(
+        scenario.command(&["exec", "--continue", "--command", "/undo"]).exited(1).stderr,
+        "approval to change f",
+    );
+    assert_eq!(scenario.read("f"), "two");
+    says(&scenario, "/undo");
+    let outcomes: Vec<_> =
+        scenario.journaled("clat/approval").iter().map(|data| data["outcome"].clone()).collect();
+    assert_eq!(
+        (scenario.read("f"), outcomes),
+        ("one".into(), vec![json!("unavailable"), json!("allowed")])
+    );
+}
+
+#[test]
+fn no_copy_of_a_secret_file_is_kept() {
+    let scenario = scenario().file(".env", "KEY=hunter2");
+    let script = Script::new()
+        .calls("edit_file", json!({ "path": ".env", "old_str": "KEY", "new_str": "NAME" }))
+        .done();
+    scenario.exec(script).args(["--mode", "danger-full-access"]).run().succeeded();
+    assert_contains(says(&scenario, "/undo"), "no copy of a secret file is kept");
+    assert!(
+        scenario
+            .snapshot("../storage")
+            .keys()
+            .all(|path| !path.to_str().unwrap().contains("originals"))
+    );
+}
+
+#[test]
+fn a_change_made_while_another_hook_runs_is_not_taken_for_the_models() {
+    let scenario = super::begun(scenario())
+        .file("f", "one")
+        .file("../storage/hooks.json", r#"{"after_tool": [{"command": "echo mine >>f"}]}"#);
+    edit(&scenario, "f", "one", "two");
+    assert_contains(says(&scenario, "/undo"), "Left f as it is");
+}
+
+#[test]
+fn a_prompt_that_was_sent_in_plan_mode_is_rewound_into_plan_mode() {
+    let scenario = scenario();
+    scenario
+        .clat(Script::new().done())
+        .args(["exec", "--trust", "--command", "/plan Think"])
+        .run()
+        .succeeded();
+    says(&scenario, "/plan off");
+    says(&scenario, "/rewind 1");
+    let request = next_request(&scenario);
+    assert_lacks(told(&request), "Think");
+    assert!(super::tools(&request).contains(&"exit_plan_mode"));
+}
