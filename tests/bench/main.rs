@@ -1,5 +1,6 @@
 //! Speed, as ratios taken in one run: `cargo bench -p clat [-- NAME]`. It needs zstd and jq.
 
+mod plugins;
 mod sessions;
 mod tui;
 
@@ -10,7 +11,8 @@ use clat_testkit::Scenario;
 const ROUNDS: usize = 7;
 
 fn main() {
-    let all: [(&str, fn()); 4] = [
+    let all: [(&str, fn()); 5] = [
+        ("plugins", plugins::start),
         ("resume", sessions::resume),
         ("listing", sessions::listing),
         ("first-frame", tui::first_frame),

@@ -39,7 +39,12 @@ fn may_depend(from: &str, to: &str) -> bool {
     let is_facade = matches!(to, "kernel/app" | "kernel/protocol");
     match from {
         "kernel/protocol" => false,
-        "frontends/cli" => is_facade || to.starts_with("frontends/") || to == "components/bundle",
+        "frontends/cli" => {
+            is_facade
+                || to.starts_with("frontends/")
+                || matches!(to, "components/bundle" | "market")
+        }
+        "market" => matches!(to, "kernel/host" | "kernel/protocol" | "kernel/storage"),
         "frontends/tui" => to == "kernel/protocol",
         "components/bundle" => matches!(to, "kernel/host" | "components/bundle/builder"),
         "components/bundle/builder" => to == "kernel/host",
@@ -65,9 +70,10 @@ fn crates_depend_only_in_the_allowed_direction() {
 
 #[test]
 fn each_trusted_library_has_only_its_owners() {
-    for (library, owners) in
-        [("wasmtime", &["kernel/host"][..]), ("reqwest", &["kernel/host", "kernel/provider"])]
-    {
+    for (library, owners) in [
+        ("wasmtime", &["kernel/host"][..]),
+        ("reqwest", &["kernel/host", "kernel/mcp", "kernel/provider", "market"]),
+    ] {
         let users =
             crates().into_iter().filter(|(_, all)| all.iter().any(|each| each["name"] == library));
         let mut users: Vec<_> = users.map(|(folder, _)| folder).collect();
@@ -95,7 +101,7 @@ fn trusted_sources() -> Vec<(PathBuf, String)> {
 
 #[test]
 fn the_kernel_and_the_frontends_name_no_tool_and_branch_on_no_component() {
-    let infos: Vec<_> = clat_bundle::packages().iter().map(|package| package.info(true)).collect();
+    let infos = scenario().store().list();
     let tools = infos.iter().flat_map(|info| &info.tools).map(|name| format!("{name:?}"));
     // An id may be an ordinary word, such as a key in JSON, so only a test of one counts.
     let names = infos.iter().flat_map(|info| info.commands.iter().chain([&info.id]));
@@ -131,7 +137,7 @@ fn only_the_process_service_spawns() {
 async fn with_no_component_it_still_chats_and_journals() {
     let scenario = scenario();
     let mut clat =
-        scenario.mount_with(Script::new().says("Hello."), |setup| setup.packages.clear());
+        scenario.mount_with(Script::new().says("Hello."), |setup| setup.plugins.packages.clear());
     clat.start("Hi").await;
     clat.completion().await;
 

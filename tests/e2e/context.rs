@@ -384,7 +384,7 @@ async fn without_the_component_only_compaction_is_gone() {
     let scenario = scenario();
     let script = Script::new().says(&"Words. ".repeat(8000)).then(llama_overflow(8192));
     let mut clat = scenario.mount_with(script, |setup| {
-        setup.packages.retain(|package| package.manifest.id != "compaction")
+        setup.plugins.packages.retain(|package| package.manifest.id != "compaction")
     });
     assert!(matches!(
         clat.project.run_command("/compact").await,

@@ -36,18 +36,20 @@ async fn nothing_is_written_before_trust_and_no_session_before_a_prompt() {
     assert!(scenario.bootstrap().is_trusted() && mount(Trust::Remembered).is_ok());
 }
 
-#[test]
-fn two_owners_of_one_tool_are_refused_before_any_write() {
-    let (scenario, server) = (scenario(), Server::start(Script::new()));
-    let mut setup = scenario.setup(&server);
-    let mut twin = setup.packages[1].clone();
-    twin.manifest.id = "twin".into();
-    setup.packages.push(twin);
-
-    let refusal =
-        scenario.bootstrap().mount(Trust::Granted, setup, SessionChoice::New).err().unwrap();
-    assert_contains(refusal.to_string(), "search and twin both offer the tool search");
-    assert!(!scenario.has("../storage"));
+#[tokio::test]
+async fn of_two_owners_of_one_tool_the_later_is_left_out_and_named() {
+    let scenario = scenario();
+    let mut clat = scenario.mount_with(Script::new().done(), |setup| {
+        let mut twin = setup.plugins.packages[1].clone();
+        twin.manifest.id = "twin".into();
+        setup.plugins.packages.push(twin);
+    });
+    clat.start("Go").await;
+    clat.completion().await;
+    assert_contains(
+        format!("{:?}", clat.seen),
+        "twin is left out: the tool search belongs to search",
+    );
 }
 
 #[tokio::test]

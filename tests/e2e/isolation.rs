@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clat_app::Setup;
-use clat_host::Capability;
+use clat_host::Capabilities;
 use clat_protocol::{Answer, Mode, RunEvent};
 use clat_testkit::{Scenario, Script, assert_contains, test_packages};
 use serde_json::json;
@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::scenario;
 
 fn with_unruly(setup: &mut Setup) {
-    setup.packages.splice(0..0, test_packages());
+    setup.plugins.packages.splice(0..0, test_packages());
 }
 
 /// Calls the tool with nothing left to ask, then shows that the run still works.
@@ -69,7 +69,9 @@ async fn memory_is_capped() {
 
 #[tokio::test]
 async fn a_trap_is_a_tool_error() {
-    assert_contains(stopped(&scenario(), "crash", |_| {}).await, "it crashed");
+    let crash = stopped(&scenario(), "crash", |_| {}).await;
+    assert_contains(&crash, "it crashed");
+    assert_contains(&crash, "on purpose");
     assert_contains(stopped(&scenario(), "recurse", |_| {}).await, "stack");
 }
 
@@ -98,20 +100,20 @@ async fn only_what_was_approved_can_be_done() {
 
 #[tokio::test]
 async fn an_import_that_was_not_granted_is_not_linked() {
-    let revoke = |capability| {
+    let revoke = |change: fn(&mut Capabilities)| {
         move |setup: &mut Setup| {
-            let unruly = setup.packages.iter_mut().find(|it| it.manifest.id == "test-unruly");
-            assert!(unruly.unwrap().manifest.capabilities.remove(&capability))
+            let unruly =
+                setup.plugins.packages.iter_mut().find(|it| it.manifest.id == "test-unruly");
+            change(&mut unruly.unwrap().manifest.capabilities);
         }
     };
-    let result = stopped(&scenario(), "count_calls", revoke(Capability::Process)).await;
-    assert_contains(result, "it imports clat:plugin/process, which its manifest was not granted");
+    let result = stopped(&scenario(), "count_calls", revoke(|may| may.process = false)).await;
+    assert_contains(result, r#"it imports clat:plugin/process, which takes "process": true"#);
 
     let scenario = scenario();
-    assert_contains(
-        stopped(&scenario, "write_then_crash", revoke(Capability::WriteFiles)).await,
-        "not granted write-files",
-    );
+    let result =
+        stopped(&scenario, "write_then_crash", revoke(|may| may.write_files = false)).await;
+    assert_contains(result, r#"which takes "writeFiles": true"#);
     assert!(!scenario.has("a.txt"));
 }
 

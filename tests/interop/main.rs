@@ -1,9 +1,11 @@
-//! CLAT beside other programs: `cargo test --workspace --test interop`. It needs cargo, npm,
-//! python3 with pytest and uv, curl, clangd, pyright, and access to the package registries.
+//! CLAT beside other programs: `cargo test --workspace --test interop`. It needs the programs
+//! that `.ci/run` installs on the `PATH`, and access to the package registries.
 
 mod dsh;
 mod language_servers;
 mod llama;
+mod mcp;
+mod plugins;
 mod sdks;
 mod sqlite;
 mod toolchains;

@@ -15,7 +15,7 @@ macro_rules! embedded {
                 #[allow(unsafe_code)]
                 // SAFETY: the build script wrote `code` with `clat_host::precompile`.
                 let code = unsafe { clat_host::Precompiled::new(code) };
-                clat_host::Package::new(manifest, description, code)
+                clat_host::Package::embedded(manifest, description, code)
                     .expect("the build script has read this manifest and made this description")
             })
             .collect()

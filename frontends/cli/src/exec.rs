@@ -112,18 +112,14 @@ fn mount(arguments: &Arguments) -> Result<Project> {
     let bootstrap = Bootstrap::open(&arguments.directory, &crate::storage_root()?)?;
     if !bootstrap.is_trusted() && !arguments.trust {
         clat_exec::warn(bootstrap.take_notices());
+        let untrusted = clat_app::Error::Untrusted(bootstrap.project().into());
+        bail!("{untrusted}. If you trust its contents, pass --trust once, and CLAT remembers");
     }
-    let trust = if arguments.trust { Trust::Granted } else { Trust::Remembered };
     let session = match &arguments.session {
         Some(id) => SessionChoice::Id(id.clone()),
         None if arguments.continue_latest => SessionChoice::Latest,
         None => SessionChoice::New,
     };
-    let setup = Setup::new(clat_bundle::packages(), Arc::new(route));
-    match bootstrap.mount(trust, Setup { frontend: "clat exec".into(), ..setup }, session) {
-        Err(error @ clat_app::Error::Untrusted(_)) => {
-            bail!("{error}. If you trust its contents, pass --trust once, and CLAT remembers")
-        }
-        mounted => Ok(mounted?),
-    }
+    let setup = Setup::new(crate::plugin::lineup(), Arc::new(route));
+    Ok(bootstrap.mount(Trust::Granted, Setup { frontend: "clat exec".into(), ..setup }, session)?)
 }

@@ -5,12 +5,17 @@ mod config;
 mod demo;
 mod doctor;
 mod exec;
+mod mcp;
 mod model;
 mod plugin;
+mod progress;
 mod rules;
 mod session;
 mod signals;
+mod table;
+mod trial;
 mod tui;
+mod upgrade;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -43,14 +48,19 @@ enum Command {
     /// List or change settings
     #[command(subcommand)]
     Config(config::Command),
-    /// List, disable or enable components
+    /// Install, manage, write and publish plugins
     #[command(subcommand)]
-    Plugin(plugin::Command),
+    Plugin(Box<plugin::Command>),
+    /// Add, list, try or remove MCP servers
+    #[command(subcommand)]
+    Mcp(mcp::Command),
     /// List or remove standing approvals
     #[command(subcommand)]
     Rules(rules::Command),
     /// Check the sandbox, the storage, the model's settings and the components
     Doctor(doctor::Arguments),
+    /// Replace this program with the latest signed release
+    Upgrade(upgrade::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -62,7 +72,9 @@ fn main() -> ExitCode {
         Some(Command::Model(command)) => (model::run(*command), false),
         Some(Command::Session(arguments)) => (session::run(&arguments), false),
         Some(Command::Config(command)) => (config::run(&command), false),
-        Some(Command::Plugin(command)) => (plugin::run(&command), false),
+        Some(Command::Plugin(command)) => (plugin::run(*command), false),
+        Some(Command::Mcp(command)) => (mcp::run(command), false),
+        Some(Command::Upgrade(arguments)) => (upgrade::run(&arguments), false),
         Some(Command::Rules(command)) => (rules::run(&command), false),
         Some(Command::Doctor(arguments)) => (doctor::run(&arguments), false),
     };

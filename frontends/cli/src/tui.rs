@@ -60,7 +60,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
     };
     let trust = if arguments.trust { Trust::Granted } else { Trust::Remembered };
     let launch =
-        Launch { packages: clat_bundle::packages(), session, trust, model, reasoning, mode };
+        Launch { plugins: Box::new(crate::plugin::lineup), session, trust, model, reasoning, mode };
     let start = Start {
         folder: directory.canonicalize()?,
         prompt,

@@ -55,6 +55,14 @@ impl Questions {
     }
 }
 
+/// Asks a question outside any project. What was typed before it was on screen does not answer it.
+pub fn confirm(question: &str) -> bool {
+    let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    activity::write(Style::Yellow, question, " ");
+    let line = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    matches!(line.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
 fn ask(request: &ApprovalRequest) -> oneshot::Receiver<String> {
     request.preview.iter().for_each(|view| activity::draw(view, None));
     // What was typed before the question was on screen does not answer it.

@@ -37,8 +37,25 @@ impl<'a> Follower<'a> {
         }
     }
 
+    /// Shows and answers whatever comes until `work` is done. An error is how it was interrupted.
+    pub(crate) async fn follow<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        interrupt: impl Future<Output = u8>,
+    ) -> Result<T, Exit> {
+        let (mut work, mut interrupt) = (std::pin::pin!(work), std::pin::pin!(interrupt));
+        loop {
+            tokio::select! {
+                biased;
+                signal = &mut interrupt => return Err(Exit::Interrupted(signal)),
+                outcome = &mut work => return Ok(outcome),
+                _ = self.step() => {}
+            }
+        }
+    }
+
     /// Deals with one event or answer, and says so if that ended the run.
-    pub(crate) async fn step(&mut self) -> Option<RunOutcome> {
+    async fn step(&mut self) -> Option<RunOutcome> {
         let mut outcome = None;
         let written = tokio::select! {
             biased;

@@ -9,14 +9,17 @@ mod approval;
 mod follower;
 mod input;
 mod output;
+mod trial;
 
 use std::io::{self, IsTerminal};
 
 use clat_app::{Project, RunOptions};
 use clat_protocol::{Mode, Prompt, printable};
 
+pub use self::approval::confirm;
 use self::follower::Follower;
 pub use self::input::{InputError, read_prompt};
+pub use self::trial::{call_tool, try_command};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -71,9 +74,22 @@ pub async fn run(
 ) -> Exit {
     let mut follower = Follower::new(project, options);
     options.mode.inspect(|&mode| project.set_mode(mode));
-    let exit = match project.start_run(prompt, options.for_run()).await {
-        Ok(()) => follower.follow_run(interrupt).await,
-        Err(error) => Exit::Failure(error.to_string()),
+    let mut interrupt = std::pin::pin!(interrupt);
+    let mut starting = std::pin::pin!(project.start_run(prompt, options.for_run()));
+    // The start may wait for MCP servers.
+    let exit = tokio::select! {
+        biased;
+        started = &mut starting => match started {
+            Ok(()) => follower.follow_run(interrupt).await,
+            Err(error) => Exit::Failure(error.to_string()),
+        },
+        signal = &mut interrupt => {
+            project.cancel();
+            match starting.await {
+                Ok(()) => follower.follow_run(std::future::ready(signal)).await,
+                Err(_) => Exit::Interrupted(signal),
+            }
+        }
     };
     close(project, exit).await
 }
@@ -97,14 +113,12 @@ async fn follow_command(
     let (mut follower, before) = (Follower::new(project, options), project.session_info());
     options.mode.inspect(|&mode| project.set_mode(mode));
     let (mut interrupt, entries) = (std::pin::pin!(interrupt), project.entries());
-    let mut command = std::pin::pin!(project.run_command_with(line, options.for_run()));
-    let outcome = loop {
-        tokio::select! {
-            biased;
-            signal = &mut interrupt => return Exit::Interrupted(signal),
-            outcome = &mut command => break outcome,
-            _ = follower.step() => {}
-        }
+    let outcome = match follower
+        .follow(project.run_command_with(line, options.for_run()), &mut interrupt)
+        .await
+    {
+        Ok(outcome) => outcome,
+        Err(interrupted) => return interrupted,
     };
     let after = project.session_info();
     let is_lost = (after.turns == 0 && after.id != before.id) || project.has_passing_state(entries);
@@ -119,10 +133,7 @@ async fn follow_command(
         Ok(outcome) if is_lost && outcome.returned_prompt.is_none() => Exit::Usage(
             "that has no effect, as a session with no prompt ends with this process. Name a session with --continue or --session, or give a prompt to start one".into(),
         ),
-        Ok(outcome) => match output::write(&(printable(&outcome.text) + "\n")) {
-            Ok(()) => Exit::Success,
-            Err(error) => Exit::Failure(format!("cannot write to standard output: {error}")),
-        },
+        Ok(outcome) => output::finish_with(&printable(&outcome.text)),
         Err(error @ (clat_app::Error::UnknownCommand { .. } | clat_app::Error::Unattended)) => Exit::Usage(error.to_string()),
         Err(error) => Exit::Failure(error.to_string()),
     }

@@ -77,3 +77,11 @@ pub(crate) fn write(text: &str) -> io::Result<()> {
     stdout.write_all(text.as_bytes())?;
     stdout.flush()
 }
+
+/// Writes the last line of a command's output.
+pub(crate) fn finish_with(text: &str) -> crate::Exit {
+    match write(&format!("{text}\n")) {
+        Ok(()) => crate::Exit::Success,
+        Err(error) => crate::Exit::Failure(format!("cannot write to standard output: {error}")),
+    }
+}

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use clat_host::{Host, Limits, Package};
+use clat_host::{Host, Limits, Lineup, Owners};
 use clat_journal::Sessions;
+use clat_mcp::{Servers, Surroundings};
 use clat_permission::{Fence, Secrets};
+use clat_protocol::ServerInfo;
 use clat_provider::Model;
 use clat_storage::{StorageRoot, private};
 
@@ -16,7 +18,7 @@ use crate::kernel::Kernel;
 use crate::models::ModelBook;
 use crate::project::KERNEL_COMMANDS;
 use crate::subscribers::Subscribers;
-use crate::{Error, Project, SessionChoice, components, instructions};
+use crate::{Error, Project, SessionChoice, instructions};
 
 pub struct Bootstrap {
     /// Canonical.
@@ -34,11 +36,15 @@ pub enum Trust {
     Remembered,
     /// The user has just said that they trust it. That is remembered.
     Granted,
+    /// For work in which no model reads the project. Nothing is remembered.
+    NotNeeded,
 }
 
 /// What the composition root hands to the kernel.
 pub struct Setup {
-    pub packages: Vec<Package>,
+    pub plugins: Lineup,
+    /// The one MCP server to start, if not all.
+    pub only_server: Option<String>,
     pub model: Arc<dyn Model>,
     pub limits: Limits,
     /// A run's job is ended once nobody has waited on it for this long.
@@ -50,14 +56,14 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(packages: Vec<Package>, model: Arc<dyn Model>) -> Self {
-        let home = std::env::home_dir().filter(|home| home.is_absolute());
+    pub fn new(plugins: Lineup, model: Arc<dyn Model>) -> Self {
         Self {
-            packages,
+            plugins,
+            only_server: None,
             model,
             limits: Limits::default(),
             job_idle_limit: Duration::from_secs(3600),
-            home,
+            home: home(),
             frontend: "clat".into(),
         }
     }
@@ -78,6 +84,10 @@ impl Bootstrap {
         self.root.take_notices()
     }
 
+    pub fn project(&self) -> &str {
+        &self.project
+    }
+
     pub fn is_trusted(&self) -> bool {
         self.trusted
     }
@@ -89,21 +99,21 @@ impl Bootstrap {
         setup: Setup,
         session: SessionChoice,
     ) -> Result<Project, Error> {
-        if !self.trusted && trust != Trust::Granted {
+        if !self.trusted && trust == Trust::Remembered {
             return Err(Error::Untrusted(self.project));
         }
-        let host = host(components::enabled(&self.root, setup.packages)?, setup.limits)?;
+        let (fence, processes) = self.confines(setup.home, setup.job_idle_limit)?;
+        let surroundings =
+            Surroundings::new(self.root.clone(), Arc::clone(&fence), processes.clone());
+        let mut servers = Servers::new(surroundings, &setup.plugins.packages);
+        setup.only_server.inspect(|name| servers.keep_only(name));
+        let host = host(setup.plugins, setup.limits)?;
         host.warm_up();
         let kernel = Kernel {
             host,
-            fence: Arc::new(self.fence(setup.home.as_deref())?),
-            processes: clat_process::Settings {
-                project: self.project.clone().into(),
-                home: setup.home,
-                caches: self.root.sandbox_caches(),
-                scrubbed: Arc::new(ModelBook(self.root.clone()).key_variables()?.into()),
-                idle_limit: setup.job_idle_limit,
-            },
+            servers,
+            fence,
+            processes,
             drafts: Default::default(),
             instructions: instructions::base(&self.project).into(),
             frontend: setup.frontend,
@@ -117,7 +127,7 @@ impl Bootstrap {
 
         let Kernel { root, project, sessions, .. } = &kernel;
         root.mount()?;
-        if !self.trusted {
+        if !self.trusted && trust == Trust::Granted {
             root.trust(project)?;
         }
         sessions.reconcile(project)?;
@@ -125,6 +135,35 @@ impl Bootstrap {
             root.select(project, Some(&opened.journal.header().id))?;
         }
         Project::new(kernel, opened, setup.model)
+    }
+
+    /// Starts each MCP server, and ends it once it has listed its tools. None if `stop` comes first.
+    pub async fn survey_servers(
+        &self,
+        plugins: &Lineup,
+        stop: impl Future,
+    ) -> Result<Option<Vec<ServerInfo>>, Error> {
+        let (fence, processes) = self.confines(home(), Duration::ZERO)?;
+        let servers =
+            Servers::new(Surroundings::new(self.root.clone(), fence, processes), &plugins.packages);
+        servers.problem.clone().map_or(Ok(()), |problem| Err(Error::Command(problem)))?;
+        let infos = tokio::select! {
+            () = servers.settled() => Some(servers.infos()),
+            _ = stop => None,
+        };
+        servers.close().await;
+        Ok(infos)
+    }
+
+    fn confines(
+        &self,
+        home: Option<PathBuf>,
+        idle_limit: Duration,
+    ) -> Result<(Arc<Fence>, clat_process::Settings), Error> {
+        let fence = Arc::new(self.fence(home.as_deref())?);
+        let scrubbed = Arc::new(ModelBook(self.root.clone()).key_variables()?.into());
+        let (project, caches) = (self.project.clone().into(), self.root.sandbox_caches());
+        Ok((fence, clat_process::Settings { project, home, caches, scrubbed, idle_limit }))
     }
 
     pub(crate) fn fence(&self, home: Option<&Path>) -> Result<Fence, Error> {
@@ -138,12 +177,19 @@ impl Bootstrap {
     }
 }
 
-pub(crate) fn host(packages: Vec<Package>, limits: Limits) -> Result<Host, Error> {
-    Ok(Host::new(
-        packages,
-        limits,
-        KERNEL_COMMANDS.iter().flat_map(|(names, _)| names.iter().copied()),
-    )?)
+pub(crate) fn host(Lineup { packages, problems }: Lineup, limits: Limits) -> Result<Host, Error> {
+    let mut host = Host::new(packages, limits, owners())?;
+    host.left_out.extend(problems);
+    Ok(host)
+}
+
+fn home() -> Option<PathBuf> {
+    std::env::home_dir().filter(|home| home.is_absolute())
+}
+
+/// What no package can claim.
+pub fn owners() -> Owners {
+    Owners::of_kernel(KERNEL_COMMANDS.iter().flat_map(|(names, _)| names.iter().copied()))
 }
 
 /// Journals and tools name the project in JSON, so its path has to be text.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use clat_host::{Limits, Package};
+use clat_host::{Limits, Lineup};
 use clat_process::Probe;
 use clat_protocol::{Check, Health, Profile, Tier};
 use clat_storage::{Credentials, Settings};
@@ -10,14 +10,14 @@ use clat_storage::{Credentials, Settings};
 use crate::models::ModelBook;
 use crate::{Bootstrap, Error, bootstrap, rules};
 
-pub async fn diagnose(project: &Path, storage_root: &Path, packages: Vec<Package>) -> Vec<Check> {
+pub async fn diagnose(project: &Path, storage_root: &Path, plugins: Lineup) -> Vec<Check> {
     let route = ModelBook::open(storage_root).and_then(|book| book.route(None, Profile::default()));
     let probe = tokio::task::spawn_blocking(Probe::run).await;
     vec![
         probe.map_or_else(|error| check("sandbox", Err(error)), sandbox),
         storage(project, storage_root).unwrap_or_else(|error| check("storage", Err(error))),
         check("model", route.map(|route| route.to_string())),
-        check("components", components(packages)),
+        components(plugins).unwrap_or_else(|error| check("components", Err(error))),
     ]
 }
 
@@ -67,9 +67,14 @@ fn storage(project: &Path, storage_root: &Path) -> Result<Check, Error> {
     Ok(Check { name: "storage".into(), health, detail: lines.join("\n"), remedy: None })
 }
 
-fn components(packages: Vec<Package>) -> Result<String, Error> {
-    let ids: Vec<_> = packages.iter().map(|package| package.manifest.id.clone()).collect();
-    let host = bootstrap::host(packages, Limits::default())?;
-    host.load_all()?;
-    Ok(format!("{}, with {} tools", ids.join(", "), host.tools().len()))
+fn components(plugins: Lineup) -> Result<Check, Error> {
+    let host = bootstrap::host(plugins, Limits::default())?;
+    host.load_all();
+    let ids: Vec<_> = host.manifests().map(|manifest| &*manifest.id).collect();
+    let failure =
+        |id: &&str| Some(format!("The plugin {id} cannot be loaded: {}.", host.failure(id)?));
+    let mut lines = vec![format!("{}, with {} tools", ids.join(", "), host.tools().len())];
+    lines.extend(ids.iter().filter_map(failure).chain(host.left_out.iter().cloned()));
+    let health = if lines.len() == 1 { Health::Ok } else { Health::Warning };
+    Ok(Check { name: "components".into(), health, detail: lines.join("\n"), remedy: None })
 }

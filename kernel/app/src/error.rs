@@ -62,8 +62,6 @@ pub enum Error {
     Unattended,
     #[error("no standing rule can answer that question; allow it once, or deny it")]
     NoRule,
-    #[error("there is no component {id:?}; the components are {known}")]
-    UnknownComponent { id: String, known: String },
     #[error("there is no command /{name}; the commands are {known}")]
     UnknownCommand { name: String, known: String },
     #[error("{0}")]
@@ -84,6 +82,8 @@ pub enum Error {
     Journal(#[from] clat_journal::JournalError),
     #[error(transparent)]
     Components(#[from] clat_host::HostError),
+    #[error(transparent)]
+    Mcp(#[from] clat_mcp::McpError),
 }
 
 impl Error {

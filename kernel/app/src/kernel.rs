@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use clat_host::Host;
 use clat_journal::Sessions;
+use clat_mcp::Servers;
 use clat_permission::Fence;
+use clat_protocol::ServerInfo;
 use clat_storage::StorageRoot;
 
 use crate::Error;
@@ -17,6 +19,7 @@ pub(crate) struct Kernel {
     pub(crate) frontend: String,
     pub(crate) root: StorageRoot,
     pub(crate) host: Host,
+    pub(crate) servers: Servers,
     pub(crate) fence: Arc<Fence>,
     /// Each session gets a process service of its own from these.
     pub(crate) processes: clat_process::Settings,
@@ -28,6 +31,12 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
+    /// What is wrong with the plugins and the MCP servers.
+    pub(crate) fn troubles(&self) -> Vec<String> {
+        let known = self.host.left_out.iter().chain(&self.servers.problem).cloned();
+        known.chain(self.servers.infos().iter().flat_map(ServerInfo::troubles)).collect()
+    }
+
     /// Does work that waits for the disk, off the thread that frontends draw on.
     pub(crate) async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,

@@ -13,7 +13,6 @@
 mod approvals;
 mod archive;
 mod bootstrap;
-mod components;
 mod context;
 mod doctor;
 mod drafts;
@@ -33,10 +32,10 @@ mod session;
 mod subscribers;
 
 pub use archive::{Archive, Scope};
-pub use bootstrap::{Bootstrap, Setup, Trust};
+pub use bootstrap::{Bootstrap, Setup, Trust, owners};
+pub use clat_host::Lineup;
 pub use clat_journal::Fork;
 pub use clat_protocol::ImageSource;
-pub use components::ComponentBook;
 pub use doctor::diagnose;
 pub use error::Error;
 pub use local::{Launch, LocalPort};
@@ -45,6 +44,11 @@ pub use project::{Project, SessionChoice};
 pub use rules::RuleBook;
 pub use run::RunOptions;
 pub use subscribers::Events;
+
+/// The user's MCP servers.
+pub mod mcp {
+    pub use clat_mcp::{Entry, Login, McpError, OAuth, ServerBook};
+}
 
 /// The port that a model is reached through, and the user's profiles.
 pub mod model {

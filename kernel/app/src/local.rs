@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use async_trait::async_trait;
-use clat_host::Package;
+use clat_host::Lineup;
 use clat_protocol::{
     Answer, Choice, CommandOutcome, Form, HistoryPage, ImageDraft, ImageSource, Mode, Port,
     PortError, Profile, Prompt, Reasoning, RunEvent, Status,
@@ -25,7 +25,8 @@ pub struct LocalPort {
 
 /// What the user asked for as they started CLAT.
 pub struct Launch {
-    pub packages: Vec<Package>,
+    /// Called once the project is trusted, as it may have to compile and save code.
+    pub plugins: Box<dyn FnOnce() -> Lineup + Send + Sync>,
     pub session: SessionChoice,
     /// With [`Trust::Remembered`], a project that is not trusted yet is asked about.
     pub trust: Trust,
@@ -99,10 +100,11 @@ impl Port for LocalPort {
         let book = ModelBook(bootstrap.root.clone());
         let Some(route) = self.route(&book, &launch).await? else { return Ok(false) };
 
-        let setup = Setup::new(launch.packages, Arc::new(route));
-        let mount = move || bootstrap.mount(Trust::Granted, setup, launch.session);
+        let setup = move || Setup::new((launch.plugins)(), Arc::new(route));
+        let mount = move || bootstrap.mount(Trust::Granted, setup(), launch.session);
         let project = tokio::task::spawn_blocking(mount).await.map_err(|_| Error::Closed)??;
         project.take_notices().into_iter().for_each(|notice| self.forms.warn(notice));
+        project.start_servers();
         launch.mode.inspect(|&mode| project.set_mode(mode));
         Ok(self.project.set(project).is_ok())
     }

@@ -16,9 +16,9 @@ use crate::bindings::hooks::HooksExport;
 use crate::bindings::tools::ToolsExport;
 use crate::bindings::{self, Error};
 use crate::host::Component;
-use crate::imports::{Imports, Phase};
+use crate::imports::{Imports, Phase, mounts};
 use crate::limits::Stop;
-use crate::{Compactor, Hook, Ledger, Services, SlashCommand, Tool};
+use crate::{Compactor, Hook, Ledger, Services, SlashCommand};
 
 /// How often a running guest is interrupted to look at its clock.
 const TICK: Duration = Duration::from_millis(20);
@@ -32,9 +32,10 @@ pub struct Call {
     ceiling: Effect,
     arguments: String,
     services: Services,
-    ledger: Ledger,
+    pub(crate) ledger: Ledger,
 }
 
+#[derive(Default)]
 pub struct Reply {
     pub text: String,
     pub summary: Option<String>,
@@ -52,10 +53,6 @@ pub struct CallError {
 }
 
 impl Call {
-    pub fn new(tool: &Tool, arguments: &Value, services: Services) -> Self {
-        Self::of(&tool.component, &tool.spec.name, tool.effect, arguments.to_string(), services)
-    }
-
     pub async fn command(
         command: &SlashCommand,
         arguments: &str,
@@ -111,7 +108,7 @@ impl Call {
     }
 
     /// What the call wants to do. A tool that cannot act needs no instance for this.
-    pub async fn prepare(&mut self) -> Result<Vec<Intent>, CallError> {
+    pub(crate) async fn prepare(&mut self) -> Result<Vec<Intent>, CallError> {
         if self.ceiling >= Effect::Network {
             self.enter(Phase::Prepare, |store, instance, name, arguments| {
                 ToolsExport::new(&mut *store, instance)?
@@ -120,11 +117,13 @@ impl Call {
             })
             .await?;
         }
-        Ok(std::mem::take(&mut self.ledger.proposed))
+        let mount = (self.ceiling >= Effect::Write)
+            .then(|| mounts::wanted(&self.component, &self.services));
+        Ok(self.ledger.proposed.drain(..).chain(mount.flatten()).collect())
     }
 
     /// Runs the tool, which may do what was `approved` and nothing more.
-    pub async fn run(&mut self, approved: Vec<Intent>) -> Result<Reply, CallError> {
+    pub(crate) async fn run(&mut self, approved: Vec<Intent>) -> Result<Reply, CallError> {
         self.ledger.grant.extend(approved);
         self.reply(Phase::Call, |store, instance, name, arguments| {
             ToolsExport::new(&mut *store, instance)?
@@ -134,11 +133,7 @@ impl Call {
         .await
     }
 
-    pub fn into_ledger(self) -> Ledger {
-        self.ledger
-    }
-
-    fn of(
+    pub(crate) fn of(
         component: &Arc<Component>,
         name: &str,
         ceiling: Effect,
@@ -184,7 +179,7 @@ impl Call {
         };
         let (outcome, ledger) = tokio::select! {
             joined = instance => joined.map_err(|_| stopped(&self.component, "the host panicked"))?,
-            () = abandoned => return Err(Error::from(Stop::Cancelled).into()),
+            () = abandoned => return Err(CallError::cancelled()),
             never = ticks => never,
         };
         self.ledger = ledger;
@@ -217,19 +212,26 @@ fn instantiate<T>(
         Ok(UpdateDeadline::Continue(1))
     });
     let outcome = store.set_fuel(component.limits.fuel).and_then(|()| {
+        store.data_mut().mount()?;
         let instance = linked.instantiate(&mut store)?;
         export(&mut store, &instance, name, arguments)
     });
 
-    let Imports { violation, ledger, .. } = store.data_mut();
+    let Imports { violation, ledger, wasi, .. } = store.data_mut();
+    wasi.iter().for_each(|wasi| ledger.add_to_log(&wasi.errors()));
     let outcome = match (violation.take(), outcome) {
         // The guest may have swallowed the refusal and claimed success.
         (Some(violation), _) => Err(stopped(&violation)),
         (None, Ok(returned)) => returned.map_err(CallError::from),
         (None, Err(trap)) => Err(match (trap.downcast_ref(), trap.downcast_ref()) {
-            (Some(Stop::Cancelled), _) => Error::from(Stop::Cancelled).into(),
+            (Some(Stop::Cancelled), _) => CallError::cancelled(),
             (_, Some(Trap::OutOfFuel)) => stopped("it ran out of fuel, as an endless loop does"),
-            (_, Some(trap)) => stopped(&format!("it crashed ({trap})")),
+            (_, Some(trap)) => {
+                let crash = stopped(&format!("it crashed ({trap})"));
+                let message =
+                    ledger.log.drain(..).fold(crash.message, |text, line| text + "\n  " + &line);
+                CallError { message, ..crash }
+            }
             _ => stopped(&trap.root_cause().to_string()),
         }),
     };
@@ -256,6 +258,16 @@ fn checked(reply: bindings::Reply) -> Result<Reply, String> {
     // A newer component may know kinds of view that this CLAT cannot draw.
     let views = views.iter().filter_map(|view| serde_json::from_str(view).ok()).collect();
     Ok(Reply { text, summary, views, facts, journal_text })
+}
+
+impl CallError {
+    pub fn failed(message: impl Into<String>) -> Self {
+        Error::Failed(message.into()).into()
+    }
+
+    pub fn cancelled() -> Self {
+        Error::from(Stop::Cancelled).into()
+    }
 }
 
 impl From<Error> for CallError {

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use crate::Lease;
 
+const LOG_LINES: usize = 20;
+const LOG_LINE_BYTES: usize = 500;
+
 #[derive(Default)]
 pub struct Ledger {
     /// Those of the tools that it called too.
@@ -34,10 +37,21 @@ pub struct Ledger {
     /// It waited on a job from an earlier call, which still runs.
     pub polled: bool,
     pub started_a_job: bool,
+    /// The last lines of its diagnostics.
+    pub log: Vec<String>,
     pub(crate) samples: usize,
     pub(crate) proposals: usize,
     pub(crate) proposed: Vec<Intent>,
     pub(crate) grant: Grant,
+}
+
+impl Ledger {
+    pub(crate) fn add_to_log(&mut self, text: &str) {
+        for line in text.lines() {
+            self.log.push(line[..line.floor_char_boundary(LOG_LINE_BYTES)].into());
+            self.log.drain(..self.log.len().saturating_sub(LOG_LINES));
+        }
+    }
 }
 
 /// What the kernel is to do once the call has succeeded.

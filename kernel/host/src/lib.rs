@@ -6,22 +6,41 @@
 
 mod bindings;
 mod call;
+mod capabilities;
 mod engine;
 mod host;
 mod imports;
+mod inspect;
 mod ledger;
 mod limits;
+mod loan;
+mod manifest;
+mod owners;
 mod package;
 mod ports;
+mod schema;
+mod tool;
+mod tool_call;
+mod wasi;
 
 pub use call::{Call, CallError, Reply};
-pub use engine::{Precompiled, describe, engine_fingerprint, precompile};
-pub use host::{Compactor, Hook, Host, HostError, SlashCommand, Tool};
+pub use capabilities::{Capabilities, Mount};
+pub use engine::{CodeCache, Precompiled, componentize, engine_fingerprint, precompile};
+pub use host::{Compactor, Hook, Host, HostError, SlashCommand};
 pub use imports::project_paths;
+pub use inspect::{ABI, describe, has_abi};
 pub use ledger::{Ledger, Wish};
 pub use limits::Limits;
-pub use package::{Capability, Manifest, Package, Waking, opens_every_run};
+pub use loan::Loan;
+pub use manifest::{Manifest, Range, RuntimeKind, check_id};
+pub use owners::{Owners, Taken};
+pub use package::{
+    Code, Description, EXTERNAL_PREFIX, Lazy, Lineup, MAX_TOOL_NAME_BYTES, Package, ToolDescription,
+};
 pub use ports::{
     Caller, ChildReport, ChildTask, History, Lease, Person, RequestSize, Runs, Sample, Sampled,
     Services, Session,
 };
+pub use schema::portable_schema;
+pub use tool::{External, Tool};
+pub use tool_call::ToolRun;

@@ -1,144 +1,147 @@
-//! A component with what is known about it before it runs.
+//! A package, with what is known about it before any of its code runs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use clat_protocol::{CommandSpec, ComponentInfo, Effect, ToolSpec};
-use serde::Deserialize;
+use clat_protocol::{CommandSpec, Effect, ToolSpec};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
-use crate::Precompiled;
+use crate::capabilities::lacking;
+use crate::{Capabilities, CodeCache, Manifest, Precompiled};
+
+/// The tools of MCP servers have names that start so.
+pub const EXTERNAL_PREFIX: &str = "mcp_";
+pub const MAX_TOOL_NAME_BYTES: usize = 64;
+
+/// The packages that are switched on, in the order of their tools and hooks.
+#[derive(Default)]
+pub struct Lineup {
+    pub packages: Vec<Package>,
+    /// Why others are not among them.
+    pub problems: Vec<String>,
+}
 
 #[derive(Clone)]
 pub struct Package {
     pub manifest: Manifest,
-    pub(crate) description: Description,
-    pub(crate) code: Precompiled,
+    pub description: Description,
+    pub code: Code,
+    pub config: Value,
+    /// More folders to mount, in Full Access.
+    pub dirs: Vec<PathBuf>,
 }
 
-/// `clat-plugin.json`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Manifest {
-    pub id: String,
-    pub description: String,
-    /// A ceiling that the host enforces.
-    #[serde(default)]
-    pub capabilities: BTreeSet<Capability>,
-    /// Without it, the component is always awake.
-    pub wakes_on: Option<Waking>,
-    /// The types of the journal's events that it owns.
-    #[serde(default)]
-    pub events: Vec<String>,
-    /// Its document's file in the storage root.
-    pub store: Option<String>,
-    /// The file in the storage root in which the user configures programs for it.
-    pub programs: Option<String>,
+#[derive(Clone)]
+pub enum Code {
+    Embedded(Precompiled),
+    /// `read` returns WebAssembly with that digest, once it has checked the package.
+    Wasm {
+        sha256: String,
+        read: Lazy<Vec<u8>>,
+        cache: CodeCache,
+    },
+    /// An MCP server. Its folder is returned once the package has been checked.
+    Program(Lazy<PathBuf>),
 }
 
-/// A component that sleeps costs a run nothing: it offers no tool and gets no hook.
-/// Its commands still work. Any of these wakes it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Waking {
-    /// The session has a value or an event of its own.
-    pub state: bool,
-    /// One of these files is in the storage root.
-    pub storage: Vec<String>,
-    /// One of these is in the project.
-    pub project: Vec<String>,
+/// Work that waits until a package is used. An error says what is wrong with the package.
+pub type Lazy<T> = Arc<dyn Fn() -> Result<T, String> + Send + Sync>;
+
+/// What a component's `describe` export returned.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Description {
+    pub tools: Vec<ToolDescription>,
+    pub commands: Vec<CommandSpec>,
+    pub hooks: Vec<String>,
+    pub compaction: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Capability {
-    ReadFiles,
-    /// Changing files takes `ReadFiles` as well.
-    WriteFiles,
-    Scan,
-    Process,
-    State,
-    Model,
-    Session,
-    Images,
-    History,
-    Store,
-    User,
-    Run,
-    Programs,
-    Http,
-    Agents,
-    Call,
-    /// It may narrow a run to reading, so a run does not start without its word.
-    Narrow,
-}
-
-/// What the component's `describe` export returned.
-#[derive(Clone, Deserialize)]
-pub(crate) struct Description {
-    #[serde(default)]
-    pub(crate) tools: Vec<ToolDescription>,
-    #[serde(default)]
-    pub(crate) commands: Vec<CommandSpec>,
-    #[serde(default)]
-    pub(crate) hooks: Vec<String>,
-    #[serde(default)]
-    pub(crate) compaction: bool,
-}
-
-#[derive(Clone, Deserialize)]
-pub(crate) struct ToolDescription {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolDescription {
     #[serde(flatten)]
-    pub(crate) spec: ToolSpec,
-    pub(crate) effect: Effect,
+    pub spec: ToolSpec,
+    pub effect: Effect,
     #[serde(default)]
     pub(crate) needs_vision: bool,
     #[serde(default)]
     pub(crate) journal_limits: BTreeMap<String, usize>,
 }
 
+impl From<Vec<Package>> for Lineup {
+    fn from(packages: Vec<Package>) -> Self {
+        Self { packages, problems: Vec::new() }
+    }
+}
+
 impl Package {
-    /// `manifest` and `description` are JSON.
-    pub fn new(manifest: &str, description: &str, code: Precompiled) -> serde_json::Result<Self> {
-        Ok(Self {
-            manifest: serde_json::from_str(manifest)?,
-            description: serde_json::from_str(description)?,
-            code,
-        })
+    pub fn new(manifest: Manifest, description: Description, code: Code) -> Self {
+        Self { manifest, description, code, config: json!({}), dirs: Vec::new() }
     }
 
-    pub fn info(&self, enabled: bool) -> ComponentInfo {
-        let Description { tools, commands, .. } = &self.description;
-        ComponentInfo {
-            id: self.manifest.id.clone(),
-            description: self.manifest.description.clone(),
-            enabled,
-            tools: tools.iter().map(|tool| tool.spec.name.clone()).collect(),
-            commands: commands.iter().map(|command| command.name.clone()).collect(),
-        }
+    /// `manifest` and `description` are JSON.
+    pub fn embedded(
+        manifest: &str,
+        description: &str,
+        code: Precompiled,
+    ) -> serde_json::Result<Self> {
+        let (manifest, description) =
+            (serde_json::from_str(manifest)?, serde_json::from_str(description)?);
+        Ok(Self::new(manifest, description, Code::Embedded(code)))
     }
 
     /// What has only one owner, in words.
-    pub(crate) fn claims(&self) -> impl Iterator<Item = String> {
+    pub fn claims(&self) -> impl Iterator<Item = String> {
         let (Description { tools, commands, compaction, .. }, manifest) =
             (&self.description, &self.manifest);
         let commands = commands.iter().flat_map(CommandSpec::names);
-        (tools.iter().map(|tool| format!("the tool {}", tool.spec.name)))
+        [format!("the id {}", manifest.id)]
+            .into_iter()
+            .chain(tools.iter().map(|tool| format!("the tool {}", tool.spec.name)))
             .chain(commands.map(|name| format!("the command /{name}")))
             .chain(manifest.events.iter().map(|tag| format!("the event {tag}")))
-            .chain(manifest.files().map(|file| format!("the file {file}")))
+            .chain(manifest.capabilities.files().map(|file| format!("the file {file}")))
             .chain(compaction.then(|| "compaction".into()))
     }
 }
 
-impl Manifest {
-    /// Those of the storage root that it owns.
-    pub(crate) fn files(&self) -> impl Iterator<Item = &String> {
-        self.store.iter().chain(&self.programs)
+impl Description {
+    /// Whether no first request is made before the component has been loaded.
+    pub fn opens_every_run(&self, manifest: &Manifest) -> bool {
+        manifest.wakes_on.is_none() && self.hooks.iter().any(|hook| hook == "before_run")
     }
-}
 
-/// Whether no first request is made before the component has been loaded. Both are JSON.
-pub fn opens_every_run(manifest: &str, description: &str) -> serde_json::Result<bool> {
-    let (manifest, description): (Manifest, Description) =
-        (serde_json::from_str(manifest)?, serde_json::from_str(description)?);
-    Ok(manifest.wakes_on.is_none() && description.hooks.iter().any(|hook| hook == "before_run"))
+    /// Each export, whether it is used, and whether it was granted.
+    pub(crate) fn exports(&self, granted: &Capabilities) -> [(&'static str, bool, bool); 4] {
+        [
+            ("tools", !self.tools.is_empty(), granted.tools),
+            ("commands", !self.commands.is_empty(), granted.commands),
+            ("hooks", !self.hooks.is_empty(), granted.hooks),
+            ("compaction", self.compaction, granted.compaction),
+        ]
+    }
+
+    /// One tool that a provider refuses would fail every request.
+    pub(crate) fn check(&self, granted: &Capabilities) -> Result<(), String> {
+        for (what, is_used, is_granted) in self.exports(granted) {
+            if is_used && !is_granted {
+                return Err(lacking(&format!("it has {what}"), &format!("\"{what}\": true")));
+            }
+        }
+        let is_plain = |name: &str| {
+            (1..=MAX_TOOL_NAME_BYTES).contains(&name.len())
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        };
+        let tools = self.tools.iter().map(|tool| tool.spec.name.as_str());
+        let mut names = tools.chain(self.commands.iter().flat_map(CommandSpec::names));
+        match names.find(|name| !is_plain(name) || name.starts_with(EXTERNAL_PREFIX)) {
+            None => Ok(()),
+            Some(name) => Err(format!(
+                "{name:?} cannot name a tool or a command; use up to {MAX_TOOL_NAME_BYTES} letters, \
+                 digits, _ and -, and do not start with {EXTERNAL_PREFIX}"
+            )),
+        }
+    }
 }

@@ -40,7 +40,7 @@ pub trait Caller: Send + Sync {
     fn show_output(&self, text: String);
 
     /// A tool that is on offer.
-    fn tool(&self, name: &str) -> Result<&Tool, CallError>;
+    fn tool(&self, name: &str) -> Result<Arc<Tool>, CallError>;
 
     /// Takes a call of its own through the pipeline. The ledger says what came of it.
     fn call_tool<'a>(
@@ -66,6 +66,9 @@ pub trait Session: History + Person + Runs + Send + Sync {
 
     /// Identifies the model's latest reply.
     fn reply_id(&self) -> u64;
+
+    /// What a package may know of the session.
+    fn context(&self) -> Value;
 
     fn title(&self) -> Option<String>;
 
@@ -166,6 +169,7 @@ pub struct Sample {
 }
 
 pub struct Sampled {
+    pub model: String,
     pub text: String,
     pub is_cut: bool,
 }

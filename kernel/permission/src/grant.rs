@@ -1,5 +1,7 @@
 //! The approved intents of one call. Each side effect can be used once.
 
+use std::path::PathBuf;
+
 use crate::{Change, Command, Input, Intent, Place, Request};
 
 #[derive(Debug, Default)]
@@ -71,6 +73,14 @@ impl Grant {
             return Ok(());
         }
         Err(GrantError::NotApproved(format!("reach {}", request.url)))
+    }
+
+    /// Uses up the right to write to folders directly, if the call has it.
+    pub fn use_mount(&mut self) -> Option<Vec<PathBuf>> {
+        match self.unused.extract_if(.., |held| matches!(held, Intent::Mount(_))).last()? {
+            Intent::Mount(mounting) => Some(mounting.folders),
+            _ => None,
+        }
     }
 
     fn take(&mut self, wanted: impl Fn(&Intent) -> bool) -> bool {

@@ -1,5 +1,7 @@
 //! What a call wants to do, in terms that the kernel can check and enforce.
 
+use std::path::PathBuf;
+
 use clat_protocol::{Effect, Tier};
 
 use crate::Place;
@@ -13,6 +15,38 @@ pub enum Intent {
     Reach(Request),
     /// Run a program that is configured, but not in the user's own files.
     Program(String),
+    /// Call a tool whose work the kernel cannot see.
+    Use {
+        tool: Outside,
+        arguments: String,
+    },
+    /// Have the model answer this, for about so many tokens.
+    Sample {
+        package: String,
+        text: String,
+        tokens: u64,
+    },
+    Mount(Mounting),
+}
+
+/// A tool of an MCP server. All but the names is the server's own word.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outside {
+    pub server: String,
+    pub name: String,
+    pub effect: Effect,
+    pub only_reads: bool,
+    /// Its arguments may leave this machine.
+    pub sends_data: bool,
+}
+
+/// Folders that a component would write to directly, around the fence.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mounting {
+    pub package: String,
+    /// Of its code.
+    pub sha256: String,
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +59,8 @@ pub struct Request {
     pub is_private: bool,
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
+    /// The package's own settings. One that is in a header may be a key, and is not shown.
+    pub settings: Vec<String>,
 }
 
 /// One file's part in a commit.
@@ -89,8 +125,9 @@ impl Intent {
     pub fn effect(&self) -> Effect {
         match self {
             Self::Read(_) => Effect::Read,
-            Self::Commit(_) => Effect::Write,
-            Self::Reach(_) => Effect::Network,
+            Self::Commit(_) | Self::Mount(_) => Effect::Write,
+            Self::Reach(_) | Self::Sample { .. } => Effect::Network,
+            Self::Use { tool, .. } => tool.effect,
             Self::Run(_) | Self::Type(_) | Self::Program(_) => Effect::Execute,
         }
     }
@@ -108,6 +145,11 @@ impl Intent {
             }
             Self::Reach(request) => vec![request.url.clone()],
             Self::Program(text) => vec![text.clone()],
+            Self::Use { tool, .. } => vec![tool.name.clone()],
+            Self::Sample { .. } => vec!["the model".into()],
+            Self::Mount(mounting) => {
+                mounting.folders.iter().map(|folder| folder.display().to_string()).collect()
+            }
             // What is typed is never journaled.
             Self::Type(input) => vec![format!("job {}", input.job)],
         }

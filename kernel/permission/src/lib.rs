@@ -14,6 +14,7 @@ mod intent;
 mod narrowing;
 mod policy;
 mod preview;
+mod program;
 mod protected;
 mod rules;
 mod secrets;
@@ -23,8 +24,12 @@ mod survey;
 pub use confinement::{Access, Confinement};
 pub use fence::{Fence, FenceError, Place};
 pub use grant::{Grant, GrantError};
-pub use intent::{Change, Command, Input, Intent, Request, SandboxChoice, Stdio, strongest_effect};
+pub use intent::{
+    Change, Command, Input, Intent, Mounting, Outside, Request, SandboxChoice, Stdio,
+    strongest_effect,
+};
 pub use narrowing::only_reads;
 pub use policy::{Policy, Question, Verdict, judge};
+pub use program::Allowance;
 pub use rules::{Rules, check_rule};
 pub use secrets::{SecretListError, Secrets};

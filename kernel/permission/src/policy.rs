@@ -3,10 +3,13 @@
 
 use std::path::Path;
 
-use clat_protocol::{Mode, Rule, Tier};
+use clat_protocol::{Effect, Mode, Rule, Tier};
 
 use crate::shell::Script;
-use crate::{Change, Command, Fence, Input, Intent, Place, Request, Rules, SandboxChoice, discard};
+use crate::{
+    Change, Command, Fence, Input, Intent, Mounting, Outside, Place, Request, Rules, SandboxChoice,
+    discard,
+};
 
 const PARTIAL_SANDBOX: &str = "run commands in this project from now on in a partial sandbox, which \
     keeps writes inside the project and the network closed, but cannot hide the project's secret \
@@ -92,6 +95,7 @@ impl Judge<'_> {
             }
             // No mode is the user's word for what a project would run.
             Intent::Program(text) => self.program(text),
+            Intent::Mount(mounting) => self.mount(mounting),
             Intent::Reach(Request { host, is_private: true, .. }) => {
                 self.ask_person(format!(
                     "reach {host}, which is on this machine or a private network"
@@ -106,6 +110,15 @@ impl Judge<'_> {
             Intent::Run(command) => self.run(command)?,
             Intent::Type(input) => self.input(input),
             Intent::Reach(request) => self.reach(request),
+            Intent::Use { tool, .. } => self.outside(tool),
+            Intent::Sample { package, .. } => {
+                let rule = self.rules.for_sampling(package);
+                self.ask_unless(
+                    self.rules.has(&rule),
+                    format!("let {package} ask your model this"),
+                    Some(vec![rule]),
+                );
+            }
         }
         Ok(())
     }
@@ -221,9 +234,42 @@ impl Judge<'_> {
     }
 
     fn program(&mut self, text: &str) {
-        if !self.rules.cover_program(text) {
-            self.implied.push(self.rules.for_program(text));
+        let rule = self.rules.for_program(text);
+        if !self.rules.has(&rule) {
+            self.implied.push(rule);
             self.ask_person("run this program of the project's from now on, in the sandbox".into());
+        }
+    }
+
+    fn outside(&mut self, Outside { server, name, effect, sends_data, .. }: &Outside) {
+        let is_mild = self.in_project_write() && *effect != Effect::Destructive;
+        if is_mild && !sends_data {
+            return;
+        }
+        let rule = self.rules.for_tool(name);
+        let covered = self.rules.has(&rule);
+        self.passing.extend((is_mild && !covered).then(|| rule.clone()));
+        let rest = match effect {
+            Effect::Destructive => ", which may do what cannot be undone",
+            _ if is_mild => " for the rest of this session",
+            _ => "",
+        };
+        self.ask_unless(covered, format!("use the MCP server {server}{rest}"), Some(vec![rule]));
+    }
+
+    fn mount(&mut self, mounting: &Mounting) {
+        let mut rules = self.rules.for_mounting(mounting);
+        rules.retain(|rule| !self.rules.has(rule));
+        let (package, folders) =
+            (&mounting.package, Intent::Mount(mounting.clone()).subjects().join(" and "));
+        if !rules.is_empty() {
+            self.implied.extend(rules);
+            self.ask_person(format!(
+                "let this build of {package} change {folders} directly from now on, \
+                 protected paths included and with no undo"
+            ));
+        } else if self.policy == Policy::AlwaysAsk {
+            self.ask_unless(false, format!("change files in {folders}"), None);
         }
     }
 

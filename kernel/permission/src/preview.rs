@@ -7,7 +7,7 @@ use std::time::Duration;
 use clat_protocol::View;
 use similar::TextDiff;
 
-use crate::{Change, Intent, Request};
+use crate::{Change, Intent, Mounting, Request};
 
 /// Past this the diff is still right, though perhaps not the shortest.
 const DIFF_EFFORT: Duration = Duration::from_millis(200);
@@ -19,8 +19,21 @@ impl Intent {
             Self::Commit(changes) => changes.iter().map(Change::diff).collect(),
             Self::Run(command) => vec![script(&command.script)],
             Self::Program(text) => vec![script(text)],
-            Self::Reach(Request { method, url, headers, body, .. }) => {
-                let headers = headers.iter().map(|(name, value)| format!("\n{name}: {value}"));
+            Self::Use { arguments, .. } => {
+                vec![View::Code { language: "json".into(), text: arguments.clone() }]
+            }
+            Self::Sample { text, .. } => vec![View::Text { text: text.clone() }],
+            Self::Mount(Mounting { package, sha256, .. }) => {
+                vec![View::Text { text: format!("{package}, with SHA-256 {sha256}") }]
+            }
+            Self::Reach(Request { method, url, headers, body, settings, .. }) => {
+                let masked = |value: &str| {
+                    settings.iter().fold(value.to_owned(), |value, setting| {
+                        value.replace(setting, "(from its settings)")
+                    })
+                };
+                let headers =
+                    headers.iter().map(|(name, value)| format!("\n{name}: {}", masked(value)));
                 let body = (!body.is_empty()).then(|| format!("\n\n{}", text(Some(body))));
                 let rest: String = headers.chain(body).collect();
                 vec![View::Text { text: format!("{method} {url}{rest}") }]

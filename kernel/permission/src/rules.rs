@@ -1,12 +1,12 @@
 //! Standing rules: what they cover, and the narrowest ones to propose.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clat_protocol::Rule;
 
 use crate::fence::{expand_home, real_path};
 use crate::shell::{Script, Word, quote};
-use crate::{Command, Fence, Place};
+use crate::{Command, Fence, Mounting, Place};
 
 const MAX_PROPOSED: usize = 4;
 /// Programs whose second word is one of their own verbs. For any other, more
@@ -34,6 +34,9 @@ pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
         rule.command.is_some() || rule.host.is_some(),
         rule.folder.is_some(),
         rule.program.is_some(),
+        rule.tool.is_some(),
+        rule.sampling.is_some(),
+        rule.mount.is_some(),
         rule.partial_sandbox,
     ];
     if rule.project != "*" && !is_absolute(&rule.project) {
@@ -46,7 +49,12 @@ pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
     {
         Err("a path cannot have wildcards")
     } else if kinds.iter().filter(|&&present| present).count() != 1 {
-        Err("it needs exactly one of `command`, `host`, `folder`, `program` and `partial_sandbox`")
+        Err(
+            "it needs exactly one of `command`, `host`, `folder`, `program`, `tool`, `sampling`, `mount` and `partial_sandbox`",
+        )
+    } else if [&rule.plugin, &rule.sha256].iter().any(|part| part.is_some() != rule.mount.is_some())
+    {
+        Err("`mount`, `plugin` and `sha256` go together")
     } else if rule.command.is_none() && (rule.exact || rule.network || rule.keep_alive) {
         Err("`exact`, `network` and `keep_alive` go with `command`")
     } else if rule.host.as_deref().is_some_and(|host| !is_host(host)) {
@@ -91,8 +99,30 @@ impl<'a> Rules<'a> {
         is_host(host).then(|| Rule { host: Some(host.into()), ..self.blank() })
     }
 
-    pub(crate) fn cover_program(&self, text: &str) -> bool {
-        self.held.iter().any(|rule| rule.program.as_deref() == Some(text))
+    /// For the kinds of rule that cover only what they say, word for word.
+    pub(crate) fn has(&self, rule: &Rule) -> bool {
+        self.held.iter().any(|held| *held == Rule { project: held.project.clone(), ..rule.clone() })
+    }
+
+    pub(crate) fn for_tool(&self, name: &str) -> Rule {
+        Rule { tool: Some(name.into()), ..self.blank() }
+    }
+
+    pub(crate) fn for_sampling(&self, package: &str) -> Rule {
+        Rule { sampling: Some(package.into()), ..self.blank() }
+    }
+
+    pub(crate) fn for_mounting(
+        &self,
+        Mounting { package, sha256, folders }: &Mounting,
+    ) -> Vec<Rule> {
+        let rule = |folder: &PathBuf| Rule {
+            mount: Some(folder.to_string_lossy().into()),
+            plugin: Some(package.clone()),
+            sha256: Some(sha256.clone()),
+            ..self.blank()
+        };
+        folders.iter().map(rule).collect()
     }
 
     pub(crate) fn for_program(&self, text: &str) -> Rule {

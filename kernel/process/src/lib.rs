@@ -6,6 +6,7 @@
 
 mod job;
 mod output;
+mod peer;
 mod refusal;
 mod sandbox;
 mod server;
@@ -15,6 +16,7 @@ mod tree;
 
 pub use job::{Ending, Job, Report};
 pub use output::Output;
+pub use peer::{Launch, Peer, Pipes, open_in_browser};
 pub use refusal::Refusal;
 pub use sandbox::{Probe, SeatbeltProfile};
 pub use server::Server;

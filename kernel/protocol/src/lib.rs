@@ -8,6 +8,7 @@ mod check;
 mod command;
 mod conversation;
 mod event;
+mod extension;
 mod form;
 mod image;
 mod model;
@@ -25,6 +26,7 @@ pub use check::{Check, Health};
 pub use command::{CommandOutcome, CommandSpec};
 pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolCall, ToolSpec};
 pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
+pub use extension::{PluginInfo, ServerInfo, ServerState};
 pub use form::{Choice, Field, FieldKind, Form};
 pub use image::{ContentBlock, Image, ImageDraft, Prompt};
 pub use model::{ModelInfo, ModelOffer, PresetInfo, Profile, ProfileInfo, Protocol, Reasoning};
@@ -33,8 +35,8 @@ pub use port::{ImageSource, Port, PortError, Status};
 pub use rule::Rule;
 pub use sandbox::Tier;
 pub use session::{
-    ComponentInfo, FileChange, HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role,
-    SessionInfo, Setting, TurnOutcome,
+    FileChange, HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role, SessionInfo, Setting,
+    TurnOutcome,
 };
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent};
 pub use terminal::{harmless_json, one_line, printable};

@@ -22,6 +22,8 @@ pub enum Effect {
     Network,
     Write,
     Execute,
+    /// A program outside may do what cannot be taken back.
+    Destructive,
 }
 
 impl fmt::Display for Effect {

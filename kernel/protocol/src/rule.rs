@@ -5,7 +5,8 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-/// It has exactly one of `command`, `folder`, `program`, `partial_sandbox` and a `host` alone.
+/// It has exactly one of `command`, `folder`, `program`, `tool`, `sampling`, `mount`,
+/// `partial_sandbox` and a `host` alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 // A misspelt restriction would make a rule wider than it was meant to be.
 #[serde(deny_unknown_fields)]
@@ -33,6 +34,19 @@ pub struct Rule {
     /// The exact text of a program that the project configures.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
+    /// An MCP tool that may be called.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// A plugin or an MCP server that may ask the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<String>,
+    /// A folder that `plugin` may write to directly, for as long as its code has that `sha256`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mount: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
     /// Commands may run unasked in a sandbox that cannot guard paths in the project.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub partial_sandbox: bool,
@@ -48,9 +62,20 @@ impl fmt::Display for Rule {
             (Some(command), ..) => write!(formatter, "`{command} …`{network}"),
             (_, _, Some(folder)) => write!(formatter, "writing in {folder}"),
             (_, Some(host), _) => write!(formatter, "reaching {host}"),
-            _ => match &self.program {
-                Some(program) => write!(formatter, "the configured program `{program}`"),
-                None => formatter.write_str("commands in the partial sandbox"),
+            _ => match self {
+                Self { program: Some(program), .. } => {
+                    write!(formatter, "the configured program `{program}`")
+                }
+                Self { tool: Some(tool), .. } => write!(formatter, "the tool {tool}"),
+                Self { sampling: Some(package), .. } => {
+                    write!(formatter, "{package} to ask the model")
+                }
+                Self {
+                    mount: Some(folder), plugin: Some(plugin), sha256: Some(sha256), ..
+                } => {
+                    write!(formatter, "the build {sha256:.12} of {plugin} to write in {folder}")
+                }
+                _ => formatter.write_str("commands in the partial sandbox"),
             },
         }?;
         formatter.write_str(if self.keep_alive { ", left running" } else { "" })

@@ -161,12 +161,3 @@ pub struct FileChange {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
 }
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ComponentInfo {
-    pub id: String,
-    pub description: String,
-    pub enabled: bool,
-    pub tools: Vec<String>,
-    pub commands: Vec<String>,
-}

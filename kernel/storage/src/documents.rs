@@ -25,6 +25,8 @@ impl StorageRoot {
     pub const OWN_FILES: &[&str] = &[
         "config.json",
         "credentials.json",
+        "markets.json",
+        "mcp-logins.json",
         "mcp.json",
         "plugins.json",
         "settings.json",

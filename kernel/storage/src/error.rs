@@ -9,6 +9,8 @@ pub enum StorageError {
     Io { action: &'static str, path: PathBuf, error: io::Error },
     #[error("{} is damaged ({problem}); mend it or move it away", path.display())]
     Damaged { path: PathBuf, problem: String },
+    #[error("{} has a mistake ({problem}); mend it", path.display())]
+    Mistaken { path: PathBuf, problem: String },
     #[error(
         "{} is in a format that this CLAT cannot read ({found}); \
          upgrade CLAT, or set CLAT_HOME to another folder",

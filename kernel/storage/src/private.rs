@@ -7,6 +7,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
+use serde::de::DeserializeOwned;
 
 use crate::{IoContext, StorageError};
 
@@ -79,6 +80,21 @@ pub fn read(path: &Path, max_bytes: u64) -> Result<Option<Vec<u8>>, StorageError
 /// Reads a file that people edit. It may be a link, and need not exist.
 pub fn read_edited(path: &Path) -> Result<Option<Vec<u8>>, StorageError> {
     optional(fs::read(path)).context("read", path)
+}
+
+/// The same as text, with no byte-order mark.
+pub fn read_edited_text(path: &Path) -> Result<Option<String>, StorageError> {
+    let not_text =
+        |_| StorageError::Mistaken { path: path.into(), problem: "it is not UTF-8".into() };
+    let text = read_edited(path)?.map(String::from_utf8).transpose().map_err(not_text)?;
+    Ok(text.map(|text| text.trim_start_matches('\u{feff}').into()))
+}
+
+/// The same as JSON. A blank file counts as none.
+pub fn read_edited_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StorageError> {
+    let text = read_edited_text(path)?.filter(|text| !text.trim().is_empty());
+    let parsed = text.map(|text| serde_json::from_str(&text)).transpose();
+    parsed.map_err(|error| StorageError::Mistaken { path: path.into(), problem: error.to_string() })
 }
 
 /// Turns "not found" into None.

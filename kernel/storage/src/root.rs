@@ -58,8 +58,18 @@ impl StorageRoot {
 
     /// The files that hold CLAT's keys and token, or the user's private commands, and what is left of them.
     pub fn key_files(&self) -> Vec<PathBuf> {
-        let names =
-            ["credentials.json", "settings.json", "web-token", "clat.db", crate::inputs::FILE];
+        let names = [
+            "credentials.json",
+            "settings.json",
+            "web-token",
+            "clat.db",
+            crate::inputs::FILE,
+            "mcp.json",
+            "mcp-logins.json",
+            "plugins.json",
+            "plugin-store/registry.json",
+            "publisher.key",
+        ];
         let is_copy = |name: &str| names.iter().any(|key| name.contains(&format!("{key}.")));
         let entries = self.path.read_dir().into_iter().flatten().flatten();
         let copies = entries.filter(|entry| is_copy(&entry.file_name().to_string_lossy()));

@@ -39,6 +39,7 @@ pub struct Preferences {
     pub child_runs: u64,
     pub child_tokens: u64,
     pub child_seconds: u64,
+    pub mcp_wait_seconds: u32,
 }
 
 impl Default for Preferences {
@@ -53,6 +54,7 @@ impl Default for Preferences {
             child_runs: 4,
             child_tokens: 50_000,
             child_seconds: 120,
+            mcp_wait_seconds: 20,
         }
     }
 }
@@ -69,5 +71,6 @@ impl Preferences {
         ("child_runs", "The most children, such as subagents, that one run may have"),
         ("child_tokens", "The most tokens of one child; a run's children share twice that"),
         ("child_seconds", "The most time of one child; a run's children share twice that"),
+        ("mcp_wait_seconds", "How long after CLAT's start a run still waits for MCP servers"),
     ];
 }

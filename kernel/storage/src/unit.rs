@@ -17,6 +17,8 @@ pub trait Unit: Clone + Default + PartialEq + Serialize + DeserializeOwned {
     const VERSION: u32;
     /// What is lost with the file, in words for the user.
     const HOLDS: &str;
+    /// Damage is an error, as going on without it would not be safe.
+    const FAILS_CLOSED: bool = false;
 }
 
 pub(crate) enum Found<U> {
@@ -107,6 +109,9 @@ impl StorageRoot {
         }
         Ok(match serde_json::from_slice(json) {
             Ok(stored) => Found::Whole { stored, bytes },
+            Err(error) if U::FAILS_CLOSED => {
+                return Err(StorageError::Damaged { path, problem: error.to_string() });
+            }
             Err(error) => Found::Torn(error.to_string()),
         })
     }

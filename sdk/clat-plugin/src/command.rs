@@ -15,6 +15,7 @@ pub struct Command {
 
 impl<P: Plugin> commands::Guest for P {
     fn run(name: String, arguments: String) -> Result<types::Reply> {
+        crate::diagnostics::log_panics();
         let run_listed = P::HOOKS.iter().find_map(|hook| match hook {
             Hook::ListCommands(_, run) => Some(run),
             _ => None,

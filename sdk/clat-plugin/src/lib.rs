@@ -26,11 +26,13 @@ mod approval;
 mod arguments;
 mod bindings;
 mod command;
+mod diagnostics;
 mod error;
 mod reply;
 mod tool;
 
 pub mod compaction;
+pub mod config;
 pub mod files;
 pub mod hooks;
 pub mod http;
@@ -45,6 +47,7 @@ pub use bindings::clat::plugin::{
 };
 pub use clat_plugin_macros::{command, tool};
 pub use command::first_word;
+pub use diagnostics::log;
 pub use error::{Error, Result};
 pub use reply::{Action, Progress, Reply, Row, Task, View, excerpt};
 pub use serde_json::json;

@@ -1,4 +1,4 @@
-//! Ask the session's model, from a compaction or a hook.
+//! Ask the session's model. From a tool or a command, the user approves each request.
 
 pub use crate::bindings::clat::plugin::model::{
     Answer, Message, Request, Role, context_tokens, count_tokens, sample,

@@ -47,6 +47,7 @@ pub struct Tool {
 
 impl Tool {
     fn call(&self, arguments: &str) -> Result<Reply> {
+        crate::diagnostics::log_panics();
         (self.run)(Arguments::parse(arguments, self.parameters)?)
     }
 

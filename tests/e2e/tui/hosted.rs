@@ -19,7 +19,7 @@ fn host(meanwhile: impl Future<Output = ()>) {
     let bootstrap =
         Bootstrap::open(".".as_ref(), std::env::var("CLAT_HOME").unwrap().as_ref()).unwrap();
     let launch = Launch {
-        packages: test_packages(),
+        plugins: Box::new(|| test_packages().into()),
         session,
         trust: Trust::Granted,
         model: None,

@@ -3,6 +3,7 @@
 mod composer;
 mod daily;
 mod dialogs;
+mod extensions;
 mod first_run;
 mod hosted;
 mod terminal;

@@ -148,10 +148,15 @@ fn every_way_out_restores_the_terminal() {
 fn ctrl_c_at_any_moment_of_the_start_restores_the_terminal() {
     for milliseconds in [0, 2, 5, 10, 20, 40, 80, 160] {
         let scenario = scenario();
-        let Tui { window, clat } =
+        let Tui { window, mut clat } =
             Tui::launch(scenario.clat(Script::new()).args(["--trust"]), (80, 24));
         std::thread::sleep(std::time::Duration::from_millis(milliseconds));
-        window.types(&ctrl('c'));
+        // A signal can be lost in the instant in which its handler is being installed.
+        clat_testkit::eventually("clat exits", || {
+            window.types(&ctrl('c'));
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            clat.child.try_wait().unwrap().is_some()
+        });
         clat.wait();
         window.wait_until("the terminal is given back", Window::is_pristine);
     }

@@ -27,7 +27,7 @@ fn slash(scenario: &Scenario, line: &str) -> Outcome {
 
 /// What a command prints when it succeeds.
 #[track_caller]
-fn says(scenario: &Scenario, line: &str) -> String {
+pub(crate) fn says(scenario: &Scenario, line: &str) -> String {
     slash(scenario, line).succeeded().stdout
 }
 
@@ -43,7 +43,7 @@ fn next_request(scenario: &Scenario) -> Request {
     go_on(scenario, Script::new().done()).args(["Next"]).run().succeeded().requests.remove(0)
 }
 
-fn system(request: &Request) -> &str {
+pub(crate) fn system(request: &Request) -> &str {
     request.texts("system")[0]
 }
 
@@ -51,12 +51,12 @@ fn told(request: &Request) -> String {
     request.texts("user").join("\n")
 }
 
-fn tools(request: &Request) -> Vec<&str> {
+pub(crate) fn tools(request: &Request) -> Vec<&str> {
     let all = request.body["tools"].as_array().into_iter().flatten();
     all.map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
 }
 
 /// As an editor on Windows saves it.
-fn from_windows(text: &str) -> String {
+pub(crate) fn from_windows(text: &str) -> String {
     format!("\u{feff}{}", text.replace('\n', "\r\n"))
 }

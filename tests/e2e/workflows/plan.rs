@@ -65,7 +65,8 @@ async fn a_forged_write_fails_directly_through_call_and_by_a_child_even_in_full_
             ]))
             .says("I could not.")
             .done();
-        let mut clat = scenario.mount_with(script, |setup| setup.packages.extend(test_packages()));
+        let mut clat =
+            scenario.mount_with(script, |setup| setup.plugins.packages.extend(test_packages()));
         clat.project.set_mode(Mode::FullAccess);
         clat.project.run_command(if is_planning { "/plan on" } else { "/plan off" }).await.unwrap();
         clat.project.run_command("/subagents on").await.unwrap();

@@ -12,7 +12,7 @@ use crate::scenario;
 /// With every component awake.
 async fn offered(scenario: &Scenario, without: &str) -> BTreeSet<String> {
     let mut clat = scenario.mount_with(Script::new().done(), |setup| {
-        setup.packages.retain(|package| package.manifest.id != without)
+        setup.plugins.packages.retain(|package| package.manifest.id != without)
     });
     for line in ["/subagents on", "/goal create Win"] {
         let _ = clat.project.run_command(line).await;
@@ -34,7 +34,7 @@ async fn with_any_one_off_only_that_feature_is_gone() {
     );
     says(&scenario, "/memory add user Note");
     let all = offered(&scenario, "").await;
-    for info in clat_bundle::packages().iter().map(|package| package.info(true)) {
+    for info in scenario.store().list() {
         let mut its_own: BTreeSet<_> = info
             .tools
             .into_iter()
@@ -83,7 +83,7 @@ fn a_session_written_with_all_on_goes_on_with_all_off_and_again_with_them_on() {
     assert_contains(says(&scenario, "/undo"), "Changed back a/f");
     assert_contains(
         scenario.command(&["plugin", "enable", "plan", "nope"]).exited(1).stderr,
-        "no component \"nope\"",
+        "no plugin \"nope\"",
     );
     assert_contains(scenario.command(&["plugin", "list"]).stdout, "plan          off");
 }
@@ -95,7 +95,7 @@ fn the_first_request_stays_small() {
 }
 
 fn with_unruly(scenario: &Scenario, script: Script) -> Mounted {
-    scenario.mount_with(script, |setup| setup.packages.extend(test_packages()))
+    scenario.mount_with(script, |setup| setup.plugins.packages.extend(test_packages()))
 }
 
 #[tokio::test]
@@ -120,7 +120,7 @@ async fn a_call_from_a_tool_meets_the_same_policy_and_the_same_guards() {
     let results = clat.completion().await;
     assert_eq!(scenario.journaled("tool/result")[0]["meta"]["clat"]["subjects"], json!(["f"]));
     assert_contains(&results[1].output, "Refused");
-    assert_contains(&results[2].output, "declared the effect read");
+    assert_contains(&results[2].output, "more than its caller declared");
 }
 
 #[tokio::test]
@@ -144,9 +144,14 @@ async fn no_component_stores_runs_or_goes_on_without_a_person() {
 async fn a_component_that_could_narrow_a_run_stops_it_by_failing() {
     let scenario = scenario();
     let clat = scenario.mount_with(Script::new(), |setup| {
-        let plan = setup.packages.iter_mut().find(|package| package.manifest.id == "plan").unwrap();
+        let plan = setup
+            .plugins
+            .packages
+            .iter_mut()
+            .find(|package| package.manifest.id == "plan")
+            .unwrap();
         plan.manifest.wakes_on = None;
-        plan.manifest.capabilities.remove(&clat_host::Capability::Session);
+        plan.manifest.capabilities.host_context = false;
     });
     let refusal = clat.project.start_run("Go", Default::default()).await.unwrap_err();
     assert_contains(refusal.to_string(), "No run starts without its word");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use clat_app::model::{Route, Source};
 use clat_app::{Bootstrap, Events, Project, RunOptions, SessionChoice, Setup, Trust};
 use clat_host::Package;
+use clat_market::Store;
 use clat_protocol::{ApprovalRequest, Profile, RunEvent, ToolResult};
 
 use crate::{PATIENCE, Scenario, Script, Server};
@@ -36,12 +37,16 @@ impl Scenario {
         Mounted { events: project.subscribe(), project, server, seen: Vec::new() }
     }
 
+    pub fn store(&self) -> Store {
+        Store::open(&self.path("../storage"), clat_bundle::packages(), clat_app::owners()).unwrap()
+    }
+
     pub fn bootstrap(&self) -> Bootstrap {
         Bootstrap::open(&self.path("."), &self.path("../storage")).unwrap()
     }
 
     pub fn setup(&self, server: &Server) -> Setup {
-        let setup = Setup::new(clat_bundle::packages(), server.model(Profile::default()));
+        let setup = Setup::new(self.store().lineup(), server.model(Profile::default()));
         Setup { home: Some(self.path("../home")), ..setup }
     }
 }

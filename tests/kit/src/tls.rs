@@ -10,12 +10,22 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 /// It never resolves, so only the scripted server's proxy leads there.
 pub const REMOTE_HOST: &str = "model.invalid";
 
+/// The proxy also plays those that the first-party plugins reach.
+const HOSTS: [&str; 6] = [
+    REMOTE_HOST,
+    "127.0.0.1",
+    "api.search.brave.com",
+    "index.crates.io",
+    "pypi.org",
+    "registry.npmjs.org",
+];
+
 static IDENTITY: LazyLock<(String, Arc<ServerConfig>)> = LazyLock::new(|| {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     authority.distinguished_name.push(DnType::CommonName, "Test authority");
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let (key, names) = (KeyPair::generate().unwrap(), [REMOTE_HOST.into(), "127.0.0.1".into()]);
+    let (key, names) = (KeyPair::generate().unwrap(), HOSTS.map(Into::into));
     let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &authority).unwrap();
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
     let config =

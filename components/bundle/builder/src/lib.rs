@@ -9,31 +9,17 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
+use clat_host::Manifest;
 use sha2::{Digest, Sha256};
 
 /// `folders` are component crates, relative to the workspace's root. Each holds
 /// a `clat-plugin.json`, and its package is named `clat-` and the manifest's id.
 pub fn build(folders: &[&str]) -> Result<()> {
-    let workspace =
-        Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(3).context("no workspace")?;
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    // Shared by every profile, since components are always built the same way.
-    let cache = (out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists()))
-        .unwrap_or(&out)
-        .join("components");
-
-    for watched in folders.iter().chain(&["Cargo.lock", "Cargo.toml", "sdk/clat-plugin", "wit"]) {
-        println!("cargo::rerun-if-changed={}", workspace.join(watched).display());
-    }
-    let manifests: Vec<_> =
-        folders.iter().map(|f| workspace.join(f).join("clat-plugin.json")).collect();
-    let crates = manifests.iter().map(|path| crate_name(path)).collect::<Result<Vec<_>>>()?;
-    let modules = toolchain::compile(workspace, &crates, &cache)?;
-
+    let (out, cache) = (PathBuf::from(env::var("OUT_DIR")?), cache()?);
     let mut source = String::from("[\n");
-    for (manifest, module) in manifests.iter().zip(modules) {
-        let (description, code) = precompile(&module, &fs::read_to_string(manifest)?, &cache)
+    for (manifest, module) in compile(folders)? {
+        let (description, code) = precompile(&module, &fs::read_to_string(&manifest)?, &cache)
             .with_context(|| format!("cannot precompile {}", module.display()))?;
         // Copies, since another profile's build may replace what is in the cache.
         let [description, code] = [description, code].map(|file| {
@@ -50,8 +36,28 @@ pub fn build(folders: &[&str]) -> Result<()> {
     Ok(fs::write(out.join("packages.rs"), source + "]")?)
 }
 
+/// Only compiles them, and returns the path of each one's manifest and module.
+pub fn compile(folders: &[&str]) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let workspace =
+        Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(3).context("no workspace")?;
+    for watched in folders.iter().chain(&["Cargo.lock", "Cargo.toml", "sdk/clat-plugin", "wit"]) {
+        println!("cargo::rerun-if-changed={}", workspace.join(watched).display());
+    }
+    let manifests: Vec<_> =
+        folders.iter().map(|f| workspace.join(f).join("clat-plugin.json")).collect();
+    let crates = manifests.iter().map(|path| crate_name(path)).collect::<Result<Vec<_>>>()?;
+    Ok(manifests.into_iter().zip(toolchain::compile(workspace, &crates, &cache()?)?).collect())
+}
+
+/// Shared by every profile, since components are always built the same way.
+fn cache() -> Result<PathBuf> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let target = out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
+    Ok(target.unwrap_or(&out).join("components"))
+}
+
 fn crate_name(manifest: &Path) -> Result<String> {
-    let read = || anyhow::Ok(serde_json::from_slice::<clat_host::Manifest>(&fs::read(manifest)?)?);
+    let read = || Manifest::parse(&fs::read_to_string(manifest)?).map_err(Error::msg);
     Ok(format!(
         "clat-{}",
         read().with_context(|| format!("cannot read {}", manifest.display()))?.id
@@ -72,13 +78,13 @@ fn precompile(module: &Path, manifest: &str, cache: &Path) -> Result<(PathBuf, P
     let stem = folder.join(hex::encode(&key[..16]));
     let (description, code) = (stem.with_extension("json"), stem.with_extension("cwasm"));
     if !description.exists() {
-        let component =
-            wit_component::ComponentEncoder::default().validate(true).module(&wasm)?.encode()?;
+        let (component, manifest) =
+            (clat_host::componentize(&wasm)?, Manifest::parse(manifest).map_err(Error::msg)?);
         fs::create_dir_all(&folder)?;
-        let described = clat_host::describe(&component)?;
-        let is_lazy = !clat_host::opens_every_run(manifest, &described)?;
+        let described = clat_host::describe(&component, &manifest)?;
+        let is_lazy = !described.opens_every_run(&manifest);
         publish(&code, &clat_host::precompile(&component, &target, is_lazy)?)?;
-        publish(&description, described.as_bytes())?;
+        publish(&description, &serde_json::to_vec(&described)?)?;
     }
     Ok((description, code))
 }

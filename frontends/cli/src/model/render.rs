@@ -3,6 +3,8 @@
 use clat_app::model::{Route, Trial};
 use clat_protocol::{ModelOffer, PresetInfo, ProfileInfo, grouped, one_line};
 
+use crate::table::table;
+
 pub(super) fn profiles(profiles: &[ProfileInfo]) -> String {
     if profiles.is_empty() {
         return "No profiles yet. Add one with `clat model add`; `clat model presets` lists the vendors.\n".into();
@@ -62,16 +64,4 @@ pub(super) fn trial(route: &Route, trial: &Trial) -> String {
 
 fn or_dash(text: Option<String>) -> String {
     text.unwrap_or("-".into())
-}
-
-fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0) + 2;
-    let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}"));
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }

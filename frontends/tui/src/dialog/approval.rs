@@ -105,8 +105,14 @@ impl Approval {
         ];
         let mut parts = vec![text::wrap(&question.into_iter().collect(), width)];
         parts.extend(preview.iter().map(|each| view::draw(each, Extent::Exact, width)));
-        let given =
-            arguments.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let is_whole = preview.iter().any(
+            |each| matches!(each, View::Code { text, .. } if *text == format!("{arguments:#}")),
+        );
+        let given = arguments
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null() && !is_whole);
         let (previewed, fields): (Vec<_>, Vec<_>) =
             given.partition(|(_, value)| is_previewed(value, preview));
         let field = |(name, value): (&String, &Value)| {

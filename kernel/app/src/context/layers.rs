@@ -33,6 +33,11 @@ pub(super) enum Kind {
 }
 
 impl Layer {
+    /// Text that a package gives as it stands.
+    pub(super) fn steady(package: &str, name: String, text: String) -> Self {
+        Self { package: String::new(), name, text, kind: Kind::Steady }.adopted_by(package)
+    }
+
     /// No text can end its frame, or begin another.
     pub(crate) fn adopted_by(self, package: &str) -> Self {
         let text = self

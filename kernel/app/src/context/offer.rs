@@ -3,10 +3,11 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 
-use clat_host::{Capability, Manifest, Tool};
+use clat_host::{Manifest, Tool};
 use clat_journal::Event;
-use clat_protocol::{Effect, ToolSpec};
+use clat_protocol::{Effect, ServerState, ToolSpec};
 use clat_provider::Model;
 use futures_util::future::join_all;
 use serde::Deserialize;
@@ -23,6 +24,8 @@ use crate::session::Session;
 pub(crate) struct Offer {
     pub(crate) system: Arc<str>,
     pub(crate) tools: Arc<[ToolSpec]>,
+    /// The MCP servers' tools as they were when the run began.
+    external: Vec<Arc<Tool>>,
     pub(super) layers: Vec<Layer>,
     /// The components whose tools and hooks are in play.
     pub(crate) awake: BTreeSet<String>,
@@ -51,6 +54,7 @@ impl Offer {
             model,
             always.map(|manifest| manifest.id.clone()).collect(),
             Vec::new(),
+            Vec::new(),
             None,
         )
     }
@@ -61,6 +65,7 @@ impl Offer {
         session: &Session,
         model: &dyn Model,
         awake: BTreeSet<String>,
+        external: Vec<Arc<Tool>>,
         layers: Vec<Layer>,
         narrowing: Option<(String, String)>,
     ) -> Self {
@@ -78,19 +83,25 @@ impl Offer {
                         .into()
                 }
             };
-        let is_offered = |tool: &&Tool| {
-            // A command may stay, since it is then confined to reading.
-            let writes = matches!(tool.effect, Effect::Write | Effect::SessionWrite);
-            awake.contains(tool.package())
+        let is_offered = |tool: &&Arc<Tool>| {
+            let is_own =
+                |by| !tool.is_external() && by == tool.package() && tool.effect < Effect::Write;
+            (tool.is_external() || awake.contains(tool.package()))
                 && (model.info().images == Some(true) || !tool.needs_vision)
-                && narrowing.as_ref().is_none_or(|(by, _)| {
-                    !writes || (by == tool.package() && tool.effect < Effect::Write)
-                })
+                && narrowing.as_ref().is_none_or(|(by, _)| !tool.is_for_changes() || is_own(by))
         };
-        let tools: Arc<[_]> =
-            kernel.host.tools().iter().filter(is_offered).map(|tool| tool.spec.clone()).collect();
+        let all = kernel.host.tools().iter().chain(&external);
+        let tools: Arc<[_]> = all.filter(is_offered).map(|tool| tool.spec.clone()).collect();
         let raw_tokens = [estimate::text(&system), estimate::tools(&tools)];
-        Self { system, tools, layers, awake, narrowing: narrowing.map(|(_, why)| why), raw_tokens }
+        Self {
+            system,
+            tools,
+            external,
+            layers,
+            awake,
+            narrowing: narrowing.map(|(_, why)| why),
+            raw_tokens,
+        }
     }
 }
 
@@ -99,10 +110,23 @@ impl Context {
         Arc::clone(&self.offer.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    /// It need not be on offer.
+    pub(crate) fn tool(&self, name: &str) -> Option<Arc<Tool>> {
+        let offer = self.offer();
+        self.kernel
+            .host
+            .tools()
+            .iter()
+            .chain(&offer.external)
+            .find(|tool| tool.spec.name == name)
+            .cloned()
+    }
+
     /// Asks the components, and returns what they want kept if a run does follow.
     pub(crate) async fn compose(
         self: &Arc<Self>,
     ) -> Result<Vec<(String, clat_host::Ledger)>, Error> {
+        self.wait_for_servers().await?;
         let host = &self.kernel.host;
         let mut awake: BTreeSet<_> = host
             .manifests()
@@ -119,7 +143,7 @@ impl Context {
         let (mut layers, mut narrowing, mut ledgers) = (Vec::new(), None, Vec::new());
         for (hook, (outcome, ledger)) in hooks.into_iter().zip(outcomes) {
             let Manifest { id, capabilities, .. } = hook.manifest();
-            let may_narrow = capabilities.contains(&Capability::Narrow);
+            let may_narrow = capabilities.narrow;
             let contribution = match outcome {
                 Ok(contribution) => contribution,
                 Err(_) if self.cancel.is_cancelled() => return Err(Error::Cancelled),
@@ -141,7 +165,27 @@ impl Context {
             layers.extend(contribution.layers.into_iter().map(|layer| layer.adopted_by(id)));
             ledgers.push((id.clone(), ledger));
         }
-        let offer = Offer::new(&self.kernel, &self.session, &*self.model, awake, layers, narrowing);
+        for Manifest { id, prompts, .. } in host.manifests().filter(|each| awake.contains(&each.id))
+        {
+            layers.extend(prompts.iter().map(|prompt| {
+                Layer::steady(id, format!("{id}: {}", prompt.name), prompt.system.clone())
+            }));
+        }
+        let (external, instructions) = self.kernel.servers.offer();
+        layers.extend(
+            instructions
+                .into_iter()
+                .map(|(name, text)| Layer::steady(&name, format!("MCP server {name}"), text)),
+        );
+        let offer = Offer::new(
+            &self.kernel,
+            &self.session,
+            &*self.model,
+            awake,
+            external,
+            layers,
+            narrowing,
+        );
         *self.offer.lock().unwrap_or_else(PoisonError::into_inner) = offer.into();
         Ok(ledgers)
     }
@@ -160,6 +204,24 @@ impl Context {
         let messages =
             layers::untold(&offer.layers, &offer.system, &self.session.recorder.state().surface);
         messages.into_iter().map(Event::UserMessage).fold(Record::default(), Record::entry)
+    }
+
+    /// One that is late joins a later run.
+    async fn wait_for_servers(&self) -> Result<(), Error> {
+        let (servers, patience) = (&self.kernel.servers, self.terms.preferences.mcp_wait_seconds);
+        let deadline = servers.start() + Duration::from_secs(patience.into());
+        let settled = tokio::time::timeout_at(deadline, servers.settled());
+        let _ = self.cancel.run_until_cancelled(settled).await.ok_or(Error::Cancelled)?;
+        let late = servers.infos().into_iter().filter(|info| info.state == ServerState::Starting);
+        let late = late.map(|info| {
+            format!("The MCP server {} is still starting, so this run is without it.", info.name)
+        });
+        self.kernel
+            .troubles()
+            .into_iter()
+            .chain(late)
+            .for_each(|trouble| self.session.warn(trouble));
+        Ok(())
     }
 
     fn wakes(&self, Manifest { id, wakes_on, events, .. }: &Manifest) -> bool {

@@ -58,9 +58,11 @@ impl Context {
             FinishReason::Refusal => {
                 Err(Failure::new(FailureCode::InvalidRequest, "The model refused."))
             }
-            reason => {
-                Ok(Sampled { text: reply.message.text, is_cut: reason == FinishReason::MaxTokens })
-            }
+            reason => Ok(Sampled {
+                model: info.model.clone(),
+                text: reply.message.text,
+                is_cut: reason == FinishReason::MaxTokens,
+            }),
         }
     }
 

@@ -192,7 +192,7 @@ impl Child<'_> {
             }
             (None, Some(tool)) => {
                 let gate = Gate::new(self.context, call.clone(), Asker::Child);
-                gate.perform(tool, Record::default())
+                gate.perform(&tool, Record::default())
                     .await
                     .into_text()
                     .0
@@ -211,7 +211,7 @@ impl Child<'_> {
         Item::ToolResult { call_id: call.id.clone(), text, images: Vec::new(), is_error }
     }
 
-    fn tool(&self, name: &str) -> Option<&Tool> {
+    fn tool(&self, name: &str) -> Option<Arc<Tool>> {
         let is_listed = self.task.tools.iter().any(|listed| listed == name);
         self.parent.tool(name).ok().filter(|tool| is_listed && tool.only_reads())
     }

@@ -6,9 +6,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use clat_host::{Ledger, Wish};
 use clat_journal::Event;
 use clat_journal::event::Kept;
+use clat_permission::Intent;
 
 use crate::context::Context;
 use crate::recorder::Record;
+
+const MAX_SAMPLES: u32 = 64;
+const MAX_SAMPLE_TOKENS: u64 = 1_000_000;
 
 #[derive(Default)]
 pub(crate) struct Course {
@@ -28,11 +32,38 @@ pub(crate) struct SoFar {
     pub(super) children: u64,
     pub(super) child_tokens: u64,
     pub(super) child_seconds: u64,
+    samples: u32,
+    sample_tokens: u64,
+    /// The packages that were not granted their folders.
+    unmounted: BTreeSet<String>,
 }
 
 impl Course {
     pub(crate) fn so_far(&self) -> MutexGuard<'_, SoFar> {
         self.so_far.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Counts intents against what a whole run may have. An error is for the model.
+    pub(super) fn allow(&self, intents: &[Intent]) -> Result<(), String> {
+        let SoFar { samples, sample_tokens, unmounted, .. } = &mut *self.so_far();
+        intents.iter().try_for_each(|intent| match intent {
+            Intent::Mount(mounting) if unmounted.contains(&mounting.package) => {
+                Err(format!("{} was refused its folders earlier in this run.", mounting.package))
+            }
+            Intent::Sample { tokens, .. } => {
+                (*samples, *sample_tokens) = (*samples + 1, *sample_tokens + tokens);
+                (*samples <= MAX_SAMPLES && *sample_tokens <= MAX_SAMPLE_TOKENS).then_some(()).ok_or_else(|| {
+                    format!("A run's tools may ask the model {MAX_SAMPLES} times, for a million tokens.")
+                })
+            }
+            _ => Ok(()),
+        })
+    }
+
+    pub(super) fn refused(&self, intents: &[Intent]) {
+        if let [Intent::Mount(mounting)] = intents {
+            self.so_far().unmounted.insert(mounting.package.clone());
+        }
     }
 
     pub(super) fn follow(&self, ledger: &Ledger, has_succeeded: bool) {

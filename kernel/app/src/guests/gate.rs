@@ -116,6 +116,9 @@ impl Gate {
             Verdict::Ask(question) => self.ask(question, intents).await.map(Some),
         };
 
+        if approver.is_err() {
+            self.context.course.refused(intents);
+        }
         if let (Err(reason), Asker::Model) = (&approver, self.asker) {
             let (call_id, tool) = (self.call.id.clone(), self.call.name.clone());
             session.announce(RunEvent::PermissionDenied { call_id, tool, reason: reason.clone() });
@@ -130,6 +133,8 @@ impl Gate {
     fn verdict(&self, intents: &[Intent]) -> Verdict {
         let Context { kernel, session, .. } = &*self.context;
         if let Some(why) = self.narrowing().filter(|_| !intents.iter().all(only_reads)) {
+            return Verdict::Refuse(why);
+        } else if let Err(why) = self.context.course.allow(intents) {
             return Verdict::Refuse(why);
         }
         let with =
@@ -203,13 +208,14 @@ impl Caller for Gate {
         }
     }
 
-    fn tool(&self, name: &str) -> Result<&Tool, CallError> {
-        let (offer, tool) = (self.context.offer(), self.context.kernel.host.tool(name));
+    fn tool(&self, name: &str) -> Result<Arc<Tool>, CallError> {
+        let (offer, tool) = (self.context.offer(), self.context.tool(name));
         let names: Vec<_> = offer.tools.iter().map(|tool| tool.name.as_str()).collect();
         match (tool, self.narrowing()) {
             (Some(tool), _) if names.contains(&name) => Ok(tool),
             (Some(tool), Some(message))
-                if offer.awake.contains(tool.package()) && !tool.only_reads() =>
+                if (tool.is_external() || offer.awake.contains(tool.package()))
+                    && !tool.only_reads() =>
             {
                 Err(CallError { code: "DENIED", message })
             }

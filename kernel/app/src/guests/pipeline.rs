@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clat_host::{Call, CallError, Ledger, Reply, Tool};
+use clat_host::{CallError, Ledger, Reply, Tool, ToolRun};
 use clat_journal::new_id;
 use clat_protocol::{RunEvent, ToolCall};
 use futures_util::FutureExt;
@@ -25,7 +25,7 @@ impl Gate {
     /// `entry` stands for the call in the journal. It is on the disk before any side effect.
     pub(crate) async fn perform(self: &Arc<Self>, tool: &Tool, entry: Record) -> Performed {
         let (context, session) = (&self.context, &self.context.session.recorder);
-        let mut instance = Call::new(tool, &self.call.arguments, self.services());
+        let mut instance = ToolRun::new(tool, &self.call.arguments, self.services());
         let denied = |message| CallError { code: "DENIED", message };
         let approved = async {
             let intents = instance.prepare().await.map_err(|error| (error, None))?;

@@ -7,7 +7,7 @@ use clat_protocol::{Failure, FileChange, Form, HistoryEvent, Image, RunEvent, Vi
 use clat_storage::{Picture, Preferences};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::recorder::Record;
@@ -20,6 +20,18 @@ impl clat_host::Session for Context {
 
     fn reply_id(&self) -> u64 {
         self.session.recorder.state().last_reply
+    }
+
+    fn context(&self) -> Value {
+        let summary = &self.session.recorder.state().summary;
+        json!({
+            "project": self.kernel.project,
+            "session_id": self.session.recorder.header.id,
+            "title": summary.title,
+            "mode": summary.mode.unwrap_or_default(),
+            "model": self.model.info().model,
+            "turn": summary.position.turn,
+        })
     }
 
     fn title(&self) -> Option<String> {

@@ -176,7 +176,10 @@ impl ModelBook {
         let settings: Settings = self.0.load()?;
         let profiles =
             settings.profiles.keys().filter_map(|name| complete(parse(&settings, name).ok()?).ok());
-        Ok(profiles.filter_map(|profile| profile.key_env).chain([variables::KEY.into()]).collect())
+        Ok(profiles
+            .filter_map(|profile| profile.key_env)
+            .chain([variables::KEY, "CLAT_KEY_PASSWORD"].map(Into::into))
+            .collect())
     }
 
     fn usable(&self, name: &str, profile: Profile) -> Result<Route, Error> {

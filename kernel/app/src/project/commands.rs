@@ -17,6 +17,7 @@ pub(crate) const KERNEL_COMMANDS: &[(&[&str], &str)] = &[
     (&["rename"], "Name this session"),
     (&["compact"], "Summarise older messages: /compact [what to keep]"),
     (&["usage"], "Show this session's tokens and cost, and the vendor's quota"),
+    (&["mcp"], "Show the MCP servers and plugins: /mcp [restart NAME]"),
     (&["vision-probe"], "Find out whether the model can see images"),
 ];
 
@@ -77,6 +78,7 @@ impl Project {
             ("perm" | "permission", tag) => return self.mode_command(tag).await,
             ("reasoning", level) => return self.reasoning_command(level),
             ("usage", _) => return self.usage_command().await,
+            ("mcp", arguments) => return self.mcp_command(arguments, options).await,
             ("vision-probe", _) => return self.vision_command().await,
             ("compact", focus) if self.kernel.host.compactor().is_some() => {
                 let (before, after) = self.compact(focus).await?;

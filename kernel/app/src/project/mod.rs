@@ -2,6 +2,7 @@
 
 mod commands;
 mod components;
+mod extensions;
 mod mode;
 mod model;
 mod sessions;
@@ -176,7 +177,7 @@ impl Project {
         }
         self.settle().await;
         let session = self.current().session.clone();
-        let saved = session.close().await;
+        let (saved, ()) = tokio::join!(session.close(), self.kernel.servers.close());
         self.kernel.subscribers.close();
         saved
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clat_host::{CallError, Caller, Ledger, Reply, Tool};
+use clat_host::{CallError, Caller, Ledger, Reply};
 use clat_journal::event::{self, ResultMeta, ToolError};
 use clat_journal::message::Message;
 use clat_journal::{Draft, Event, Position};
@@ -34,7 +34,7 @@ pub(super) async fn run_all(
     reply: &clat_provider::Reply,
 ) -> Result<Vec<Option<String>>, Halt> {
     let only_reads =
-        |call: &ToolCall| run.kernel.host.tool(&call.name).is_some_and(Tool::only_reads);
+        |call: &ToolCall| run.context.tool(&call.name).is_some_and(|tool| tool.only_reads());
     let groups = reply.message.calls.chunk_by(|a, b| only_reads(a) && only_reads(b));
     let mut texts = Vec::new();
     for group in groups.flat_map(|group| group.chunks(MAX_TOGETHER)) {
@@ -66,7 +66,7 @@ fn fault<'a>(
 }
 
 pub(super) fn saved_arguments(run: &Run, call: &ToolCall) -> Value {
-    match run.kernel.host.tool(&call.name) {
+    match run.context.tool(&call.name) {
         Some(tool) => tool.arguments_for_journal(&call.arguments),
         None => call.arguments.clone(),
     }
@@ -94,7 +94,7 @@ async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&
         }
     };
 
-    let mut performed = gate.perform(tool, entry).await;
+    let mut performed = gate.perform(&tool, entry).await;
     run.session.record(run.context.keep_beside_result(tool.package(), &mut performed.ledger));
     if let Ok(reply) = &mut performed.outcome
         && run.context.terms.preferences.keep_command_output

@@ -5,50 +5,34 @@ use clat_protocol::{Effect, Image};
 use super::{Imports, Phase};
 use crate::bindings::{Error, images};
 
-const MAX_IMAGES: usize = 8;
-
 impl images::Host for Imports {
     fn admit(&mut self, name: String, bytes: Vec<u8>) -> Result<images::Image, Error> {
-        self.check_room()?;
-        if self.ledger.read_a_secret {
-            return Err(Error::Denied(
-                "An image is saved with the session, so none can come from a secret file.".into(),
-            ));
-        }
-        let image = self.services.session.admit_image(&name, &bytes).map_err(Error::Invalid)?;
-        Ok(self.show(image))
+        self.only_for_a_tool()?;
+        self.with_loan(async |loan| loan.admit_image(&name, &bytes).map(shown))
     }
 
     fn recall(&mut self, id: String) -> Result<images::Image, Error> {
-        self.check_room()?;
-        let image = self.services.session.image(&id);
-        Ok(self
-            .show(image.ok_or_else(|| {
-                Error::NotFound("This session has no image with that id.".into())
-            })?))
+        self.only_for_a_tool()?;
+        let missing = Error::NotFound("This session has no image with that id.".into());
+        self.with_loan(async |loan| {
+            loan.add_image(|services| services.session.image(&id).ok_or(missing)).map(shown)
+        })
     }
 }
 
 impl Imports {
-    fn check_room(&mut self) -> Result<(), Error> {
-        Self::admit(self, Effect::Read)?;
-        if self.phase != Phase::Call {
-            return Err(self.violate("it showed an image outside a tool's call"));
-        }
-        if self.ledger.images.len() == MAX_IMAGES {
-            return Err(Error::TooLarge(format!("One result can hold {MAX_IMAGES} images.")));
-        }
-        Ok(())
+    fn only_for_a_tool(&mut self) -> Result<(), Error> {
+        self.check_effect(Effect::Read)?;
+        self.only_in(&[Phase::Call], "show an image")
     }
+}
 
-    fn show(&mut self, image: Image) -> images::Image {
-        let image = self.ledger.images.push_mut(image);
-        let original = image.original_width.zip(image.original_height);
-        images::Image {
-            id: image.attachment_id.clone(),
-            width: image.width,
-            height: image.height,
-            original,
-        }
+fn shown(image: &Image) -> images::Image {
+    let original = image.original_width.zip(image.original_height);
+    images::Image {
+        id: image.attachment_id.clone(),
+        width: image.width,
+        height: image.height,
+        original,
     }
 }

@@ -6,7 +6,9 @@ mod files;
 mod history;
 mod http;
 mod images;
+mod link;
 mod model;
+pub(crate) mod mounts;
 mod process;
 mod programs;
 mod run;
@@ -21,67 +23,16 @@ use std::sync::Arc;
 use clat_permission::{Grant, GrantError, Intent, Place};
 use clat_protocol::Effect;
 use tokio::runtime::Handle;
-use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
-use wasmtime::{Engine, bail};
 
+pub(crate) use self::link::link;
 pub use self::scan::project_paths;
 use crate::bindings::{self, Error};
 use crate::limits::{Clock, MemoryCap, Stop};
-use crate::{Capability, Ledger, Manifest, Services};
+use crate::wasi::Wasi;
+use crate::{CallError, Capabilities, Ledger, Loan, Services};
 
-type Add = fn(&mut Linker<Imports>, fn(&mut Imports) -> &mut Imports) -> wasmtime::Result<()>;
-
-/// Each interface, the capability that links it, and how.
-const INTERFACES: &[(&str, Option<Capability>, Add)] = &[
-    ("clock", None, bindings::clock::add_to_linker::<_, HasSelf<_>>),
-    ("files", Some(Capability::ReadFiles), bindings::files::add_to_linker::<_, HasSelf<_>>),
-    ("scan", Some(Capability::Scan), bindings::scan::add_to_linker::<_, HasSelf<_>>),
-    ("process", Some(Capability::Process), bindings::process::add_to_linker::<_, HasSelf<_>>),
-    ("state", Some(Capability::State), bindings::state::add_to_linker::<_, HasSelf<_>>),
-    ("model", Some(Capability::Model), bindings::model::add_to_linker::<_, HasSelf<_>>),
-    ("session", Some(Capability::Session), bindings::session::add_to_linker::<_, HasSelf<_>>),
-    ("images", Some(Capability::Images), bindings::images::add_to_linker::<_, HasSelf<_>>),
-    ("history", Some(Capability::History), bindings::history::add_to_linker::<_, HasSelf<_>>),
-    ("store", Some(Capability::Store), bindings::store::add_to_linker::<_, HasSelf<_>>),
-    ("user", Some(Capability::User), bindings::user::add_to_linker::<_, HasSelf<_>>),
-    ("run", Some(Capability::Run), bindings::run::add_to_linker::<_, HasSelf<_>>),
-    ("programs", Some(Capability::Programs), bindings::programs::add_to_linker::<_, HasSelf<_>>),
-    ("http", Some(Capability::Http), bindings::http::add_to_linker::<_, HasSelf<_>>),
-    ("agents", Some(Capability::Agents), bindings::agents::add_to_linker::<_, HasSelf<_>>),
-    ("call", Some(Capability::Call), bindings::call::add_to_linker::<_, HasSelf<_>>),
-];
 const MAX_PROPOSALS: usize = 16;
 const MAX_JSON_BYTES: usize = 16 << 20;
-
-pub(crate) fn link(
-    engine: &Engine,
-    component: &Component,
-    manifest: &Manifest,
-) -> wasmtime::Result<InstancePre<Imports>> {
-    let mut linker = Linker::new(engine);
-    for (name, import) in component.component_type().imports(engine) {
-        let is_function = |item| matches!(item, ComponentItem::ComponentFunc(_));
-        if let ComponentItem::ComponentInstance(instance) = import.ty
-            && !instance.exports(engine).any(|(_, export)| is_function(export.ty))
-        {
-            continue;
-        }
-        let interface = name.split('@').next().unwrap_or(name);
-        match INTERFACES
-            .iter()
-            .find(|(known, ..)| Some(*known) == interface.strip_prefix("clat:plugin/"))
-        {
-            Some((_, needed, add))
-                if needed.is_none_or(|needed| manifest.capabilities.contains(&needed)) =>
-            {
-                add(&mut linker, |imports| imports)?;
-            }
-            _ => bail!("it imports {interface}, which its manifest was not granted"),
-        }
-    }
-    linker.instantiate_pre(component)
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Phase {
@@ -102,6 +53,8 @@ pub(crate) struct Imports {
     clock: Clock,
     pub(crate) memory: MemoryCap,
     pub(crate) ledger: Ledger,
+    /// Made when it is first needed, which for most guests is never.
+    pub(crate) wasi: Option<Wasi>,
     /// The first thing that the guest tried and had no right to.
     pub(crate) violation: Option<String>,
 }
@@ -124,6 +77,7 @@ impl Imports {
             clock: Clock::start(limits.time, services.cancel.clone()),
             memory: limits.memory_cap(),
             ledger,
+            wasi: None,
             violation: None,
         }
     }
@@ -183,6 +137,21 @@ impl Imports {
     fn wait_unless_cancelled<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Error> {
         let cancel = self.services.cancel.clone();
         Ok(self.wait(cancel.run_until_cancelled(work)).ok_or(Stop::Cancelled)?)
+    }
+
+    /// Uses a service that MCP servers have too, off the clock.
+    fn with_loan<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Loan<'_>) -> Result<T, CallError>,
+    ) -> Result<T, Error> {
+        let Self { component, ceiling, services, ledger, clock, runtime, .. } = self;
+        let (package, granted) = (&component.manifest.id, &component.manifest.capabilities);
+        let mut loan = Loan { package, granted, ceiling: *ceiling, services, ledger };
+        Ok(clock.pause(|| runtime.block_on(work(&mut loan)))?)
+    }
+
+    fn granted(&self) -> &Capabilities {
+        &self.component.manifest.capabilities
     }
 
     fn resolve(&self, path: &str) -> Result<Place, Error> {
@@ -253,6 +222,18 @@ impl Imports {
 impl bindings::clock::Host for Imports {
     fn now_ms(&mut self) -> u64 {
         clat_storage::now_ms()
+    }
+}
+
+impl bindings::config::Host for Imports {
+    fn get(&mut self) -> String {
+        self.component.config.to_string()
+    }
+}
+
+impl bindings::log::Host for Imports {
+    fn write(&mut self, line: String) {
+        self.ledger.add_to_log(&line);
     }
 }
 

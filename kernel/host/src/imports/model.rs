@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use clat_protocol::{AssistantMessage, FailureCode, Item};
+use clat_protocol::{AssistantMessage, Item};
 
 use super::{Imports, Phase};
-use crate::Sample;
 use crate::bindings::{Error, model};
+use crate::{Sample, Sampled};
 
 const MAX_SAMPLES: usize = 64;
 
@@ -20,7 +20,7 @@ impl model::Host for Imports {
     }
 
     fn sample(&mut self, request: model::Request) -> Result<model::Answer, Error> {
-        self.only_in(&[Phase::Aside], "ask the model")?;
+        self.only_in(&[Phase::Call, Phase::Command, Phase::Aside], "ask the model")?;
         self.ledger.samples += 1;
         if self.ledger.samples > MAX_SAMPLES {
             return Err(self.violate(format!("it asked the model more than {MAX_SAMPLES} times")));
@@ -37,13 +37,11 @@ impl model::Host for Imports {
             max_tokens: request.max_tokens.map(Into::into),
             timeout: request.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
         };
-        let (session, id) = (self.services.session.clone(), self.component.manifest.id.clone());
-        match self.wait_unless_cancelled(session.sample(&id, sample))? {
-            Ok(sampled) => Ok(model::Answer { text: sampled.text, is_cut: sampled.is_cut }),
-            Err(failure) if failure.code == FailureCode::Overflow => {
-                Err(Error::TooLarge(failure.message))
-            }
-            Err(failure) => Err(Error::Failed(failure.message)),
-        }
+        let sampled = match self.phase {
+            // Nobody can be asked from here. The user accepted this with the package.
+            Phase::Aside => self.with_loan(async |loan| loan.sample_unasked(sample).await),
+            _ => self.with_loan(async |loan| loan.sample(sample).await),
+        };
+        sampled.map(|Sampled { text, is_cut, .. }| model::Answer { text, is_cut })
     }
 }

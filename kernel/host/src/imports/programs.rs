@@ -127,7 +127,7 @@ impl Imports {
             let text = std::fs::read_to_string(self.services.root.path().join(file)).ok()?;
             serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok()
         };
-        let file = self.component.manifest.programs.as_ref().and_then(read);
+        let file = self.granted().programs.as_ref().and_then(read);
         // A file with this header is one that a component has stored, not one that the user wrote.
         let mut pending = Vec::from_iter(file.as_ref().filter(|file| file.get("unit").is_none()));
         let (wanted, none) = (json!(program.args.as_deref().unwrap_or_default()), json!([]));

@@ -10,6 +10,10 @@ const ACTING: [Phase; 3] = [Phase::Call, Phase::Command, Phase::Aside];
 const MAX_EVENTS: usize = 16;
 
 impl session::Host for Imports {
+    fn context(&mut self) -> String {
+        self.services.session.context().to_string()
+    }
+
     fn title(&mut self) -> Option<String> {
         self.services.session.title()
     }

@@ -31,7 +31,7 @@ impl store::Host for Imports {
 
 impl Imports {
     fn store_file(&mut self) -> Result<String, Error> {
-        let file = self.component.manifest.store.clone();
+        let file = self.granted().store.clone();
         file.ok_or_else(|| self.violate("it used a store, and its manifest names none"))
     }
 }

@@ -70,7 +70,7 @@ pub(crate) struct Sandbox {
 impl Probe {
     /// Writes nothing. It must be called on a thread of a runtime that may block.
     pub fn run() -> Self {
-        Sandbox::best(Caches::default()).probe
+        Sandbox::without_caches().probe
     }
 }
 
@@ -78,6 +78,10 @@ impl Sandbox {
     pub(crate) fn for_session(settings: &Settings) -> Self {
         // Without a place for them, caches are merely read-only.
         Self::best(Caches::claim(settings).unwrap_or_default())
+    }
+
+    pub(crate) fn without_caches() -> Self {
+        Self::best(Caches::default())
     }
 
     fn best(caches: Caches) -> Self {

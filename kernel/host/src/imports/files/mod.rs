@@ -10,8 +10,8 @@ use clat_protocol::{Effect, FileChange};
 use sha2::{Digest, Sha256};
 
 use super::Imports;
-use crate::Capability;
 use crate::bindings::{Error, files};
+use crate::capabilities::lacking;
 
 pub(super) const MAX_READ_BYTES: u64 = 16 << 20;
 const MAX_CHANGES: usize = 256;
@@ -99,10 +99,8 @@ impl Imports {
     /// Resolves what the guest asks for, and checks it against the disk.
     fn plan(&mut self, requested: Vec<files::Change>) -> Result<Vec<Change>, Error> {
         self.admit(Effect::Write)?;
-        if !self.component.manifest.capabilities.contains(&Capability::WriteFiles) {
-            return Err(
-                self.violate("it tried to write, and its manifest was not granted write-files")
-            );
+        if !self.granted().write_files {
+            return Err(self.violate(lacking("it tried to write", r#""writeFiles": true"#)));
         }
         if !(1..=MAX_CHANGES).contains(&requested.len()) {
             return Err(Error::Invalid(format!("One call can change 1 to {MAX_CHANGES} files.")));

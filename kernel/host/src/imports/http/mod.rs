@@ -14,21 +14,24 @@ use reqwest::{Client, Method, Url, redirect};
 use self::addresses::{PrivateAddress, PublicOnly, names_private_host};
 use super::Imports;
 use crate::bindings::{Error, http};
+use crate::capabilities::lacking;
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_URL_BYTES: usize = 4096;
 const MAX_BODY_BYTES: usize = 16 << 20;
+const SHORTEST_KEY: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl http::Host for Imports {
     fn propose(&mut self, request: http::Request) -> Result<(), Error> {
         self.admit(Effect::Network)?;
-        Self::propose(self, Intent::Reach(checked(request)?))
+        let request = self.own(request)?;
+        Self::propose(self, Intent::Reach(request))
     }
 
     fn send(&mut self, request: http::Request, max_bytes: u32) -> Result<http::Response, Error> {
         self.admit(Effect::Network)?;
-        let (mut request, max_bytes) = (checked(request)?, MAX_BODY_BYTES.min(max_bytes as usize));
+        let (mut request, max_bytes) = (self.own(request)?, MAX_BODY_BYTES.min(max_bytes as usize));
         self.spend(|grant| grant.use_request(&request))?;
         for _ in 0..=MAX_REDIRECTS {
             let next = match self.wait_unless_cancelled(exchange(&request, max_bytes))? {
@@ -44,6 +47,7 @@ impl http::Host for Imports {
                 }
             };
             if (&next.host, next.is_private) != (&request.host, request.is_private) {
+                self.check_host(&next)?;
                 self.authorize(Intent::Reach(next.clone()))?;
                 self.spend(|grant| grant.use_request(&next))?;
             }
@@ -53,6 +57,25 @@ impl http::Host for Imports {
             "It redirects more than {MAX_REDIRECTS} times, at last to {}.",
             request.url
         )))
+    }
+}
+
+impl Imports {
+    fn own(&self, request: http::Request) -> Result<Request, Error> {
+        let request = checked(request)?;
+        self.check_host(&request)?;
+        let settings = self.component.config.as_object().into_iter().flat_map(|all| all.values());
+        let may_be_keys =
+            settings.filter_map(|value| value.as_str()).filter(|text| text.len() >= SHORTEST_KEY);
+        Ok(Request { settings: may_be_keys.map(Into::into).collect(), ..request })
+    }
+
+    fn check_host(&self, request: &Request) -> Result<(), Error> {
+        let url = Url::parse(&request.url).ok();
+        let host = url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        let what = format!("{} would reach {host}", self.component.manifest.id);
+        let refusal = || Error::Denied(lacking(&what, &format!("\"hosts\": [{host:?}]")) + ".");
+        self.granted().may_reach(host).then_some(()).ok_or_else(refusal)
     }
 }
 
@@ -84,6 +107,7 @@ fn checked(http::Request { method, url, headers, body }: http::Request) -> Resul
         url: url.into(),
         headers,
         body,
+        settings: Vec::new(),
     })
 }
 

@@ -1,0 +1,189 @@
+//! `clat mcp`.
+
+use std::io;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clat_app::Bootstrap;
+use clat_app::mcp::{Entry, OAuth, ServerBook};
+use clat_exec::Exit;
+use clat_protocol::{ServerInfo, one_line};
+
+use crate::table::table;
+use crate::{block_on, plugin, print, trial};
+
+const EXAMPLES: &str = "\
+Examples:
+  clat mcp add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  clat mcp add docs https://example.com/mcp --header 'Authorization: Bearer ${DOCS_KEY}'";
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Add a server to mcp.json
+    #[command(after_help = EXAMPLES)]
+    Add {
+        name: String,
+        /// Its URL, or after `--` its program and arguments
+        #[arg(required = true, value_name = "URL | COMMAND")]
+        words: Vec<String>,
+        /// A variable for its program. ${NAME} stands for one of yours
+        #[arg(long, short, value_name = "NAME=VALUE")]
+        env: Vec<String>,
+        /// A header for its URL. ${NAME} stands for a variable of yours
+        #[arg(long, short = 'H', value_name = "NAME: VALUE")]
+        header: Vec<String>,
+        /// The OAuth client that its operator has given you
+        #[arg(long, value_name = "ID")]
+        client_id: Option<String>,
+    },
+    /// Start each server, and show its state and its tools
+    List {
+        /// Print them as JSON, with their tools' names
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove a server from mcp.json, with its login
+    Remove { name: String },
+    /// Log in to a server in your browser, with OAuth
+    Login { name: String },
+    /// Forget a server's login
+    Logout { name: String },
+    /// Try one of a server's tools, with no model
+    Call {
+        server: String,
+        #[command(flatten)]
+        call: trial::Arguments,
+    },
+}
+
+pub(crate) fn run(command: Command) -> Result<Exit> {
+    let book = ServerBook::open(&crate::storage_root()?)?;
+    match command {
+        Command::Add { name, words, env, header, client_id } => {
+            book.add(&name, &entry(words, &env, &header, client_id)?)?;
+            print(&format!(
+                "Added {name} to {}. `clat mcp list` tries it.\n",
+                book.file().display()
+            ))?;
+        }
+        Command::List { json } => {
+            let bootstrap = Bootstrap::open(Path::new("."), &crate::storage_root()?)?;
+            let interrupt = crate::signals::interrupt()?;
+            let Some(servers) = block_on(async {
+                Ok(bootstrap.survey_servers(&plugin::lineup(), interrupt).await?)
+            })?
+            else {
+                return Ok(Exit::Interrupted(libc::SIGINT as u8));
+            };
+            if json { crate::print_json(&servers)? } else { print(&render(&servers))? }
+        }
+        Command::Remove { name } => {
+            book.remove(&name)?;
+            print(&format!("Removed {name}.\n"))?;
+        }
+        Command::Login { name } => block_on(async {
+            let login = book.log_in(&name).await?;
+            print(&format!(
+                "Approve the login in your browser:\n\n  {}\n\nIf that is on another machine, paste the address that it ends at.\n",
+                login.url()
+            ))?;
+            login.finish(pasted()).await?;
+            Ok(print(&format!("Logged in to {name}.\n"))?)
+        })?,
+        Command::Logout { name } => {
+            ensure!(book.log_out(&name)?, "you are not logged in to {name}");
+            print(&format!("Logged out of {name}.\n"))?;
+        }
+        Command::Call { server, call } => return trial::run(plugin::lineup(), &server, &call),
+    }
+    Ok(Exit::Success)
+}
+
+fn entry(
+    mut words: Vec<String>,
+    env: &[String],
+    headers: &[String],
+    client_id: Option<String>,
+) -> Result<Entry> {
+    let split = |pair: &String, mark: char| {
+        let parts = pair.split_once(mark).filter(|(name, _)| !name.is_empty());
+        parts
+            .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
+            .with_context(|| format!("write it as NAME{mark}VALUE"))
+    };
+    let first = words.remove(0);
+    if first.contains("://") {
+        ensure!(first.starts_with("http"), "a server's URL starts with http:// or https://");
+        ensure!(
+            words.is_empty() && env.is_empty(),
+            "a server at a URL takes no arguments or --env; use --header"
+        );
+        let headers = headers.iter().map(|pair| split(pair, ':')).collect::<Result<_>>()?;
+        return Ok(Entry {
+            url: Some(first),
+            headers,
+            oauth: Some(OAuth { client_id, ..OAuth::default() }),
+            ..Entry::default()
+        });
+    }
+    ensure!(
+        headers.is_empty() && client_id.is_none(),
+        "a program takes no --header or --client-id; use --env"
+    );
+    // It will run in the storage root, so what names a file from here has to do so from there.
+    let anchored = |word: String| match std::path::absolute(&word) {
+        Ok(path) if path.exists() && (word.contains(['/', '.']) && !word.starts_with('-')) => {
+            path.to_string_lossy().into()
+        }
+        _ => word,
+    };
+    let env = env
+        .iter()
+        .map(|pair| split(pair, '=').map(|(name, value)| (name, value.into())))
+        .collect::<Result<_>>()?;
+    Ok(Entry {
+        command: Some(anchored(first)),
+        args: words.into_iter().map(anchored).collect(),
+        env,
+        ..Entry::default()
+    })
+}
+
+fn render(servers: &[ServerInfo]) -> String {
+    if servers.is_empty() {
+        return "No MCP servers. Add one with `clat mcp add`.\n".into();
+    }
+    let row = |info: &ServerInfo| {
+        let [transport, protocol] =
+            [&info.transport, &info.protocol].map(|text| text.clone().unwrap_or("-".into()));
+        [
+            info.name.clone(),
+            info.state.to_string(),
+            transport,
+            protocol,
+            info.tools.len().to_string(),
+        ]
+        .map(|cell| one_line(&cell, 64))
+    };
+    let troubles =
+        servers.iter().flat_map(ServerInfo::troubles).map(|trouble| format!("! {trouble}\n"));
+    table(["NAME", "STATE", "TRANSPORT", "VERSION", "TOOLS"], servers.iter().map(row))
+        + &troubles.collect::<String>()
+}
+
+/// Never, if standard input ends first.
+async fn pasted() -> String {
+    let (sender, line) = tokio::sync::oneshot::channel();
+    // A thread of its own, since a read of the terminal cannot be cancelled.
+    std::thread::spawn(|| {
+        io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .find(|line| line.contains("://"))
+            .map(|line| sender.send(line))
+    });
+    match line.await {
+        Ok(line) => line,
+        Err(_) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,172 @@
+//! `clat plugin`.
+
+mod author;
+mod install;
+mod market;
+mod render;
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clat_app::Lineup;
+use clat_exec::Exit;
+use clat_market::{Candidate, Store};
+use serde_json::Value;
+
+use crate::print;
+
+const MAX_CONFIG_BYTES: u64 = 64 << 10;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Show each plugin, built in or not, and whether it works
+    List {
+        /// Print them as JSON, with their tools, commands and capabilities
+        #[arg(long)]
+        json: bool,
+    },
+    /// Install a plugin from a market, a folder or a .clatpkg
+    Install {
+        /// A market's id for it, or a path
+        source: String,
+        #[command(flatten)]
+        terms: install::Terms,
+    },
+    /// Update a plugin. With none named, all that came from a market
+    Update {
+        /// A market's id for it, or a path
+        source: Option<String>,
+        #[command(flatten)]
+        terms: install::Terms,
+    },
+    /// Go back to the version before, with the settings that it had
+    Rollback { id: String },
+    /// Replace an installed plugin's settings
+    #[command(mut_group("Settings", |group| group.required(true)))]
+    Configure {
+        id: String,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Switch plugins off. Their sessions still open
+    Disable {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Switch plugins on again
+    Enable {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Remove installed plugins
+    #[command(alias = "remove")]
+    Uninstall {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Check a folder or a .clatpkg, and show what it offers and may do
+    Inspect {
+        #[arg(default_value = ".")]
+        path: PathBuf,
+        /// Print that as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Add, search and audit markets, or run one
+    #[command(subcommand)]
+    Market(market::Command),
+    #[command(flatten)]
+    Author(author::Command),
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub(crate) struct Settings {
+    /// The plugin's settings, as a JSON object
+    #[arg(long, value_name = "JSON")]
+    config_json: Option<String>,
+    /// The same from a file, which keeps a key out of your shell's history
+    #[arg(long, value_name = "FILE")]
+    config_file: Option<PathBuf>,
+}
+
+pub(crate) fn run(command: Command) -> Result<Exit> {
+    let store = store()?;
+    let exit = act(&store, command);
+    clat_exec::warn(store.take_notices());
+    exit
+}
+
+/// What a start of CLAT gets.
+pub(crate) fn lineup() -> Lineup {
+    // Whatever is wrong with the root is reported as the project opens.
+    store().map_or_else(|_| clat_bundle::packages().into(), |store| store.lineup())
+}
+
+fn store() -> Result<Store> {
+    Store::open(&crate::storage_root()?, clat_bundle::packages(), clat_app::owners())
+}
+
+fn act(store: &Store, command: Command) -> Result<Exit> {
+    match command {
+        Command::List { json } => {
+            let plugins = store.list();
+            clat_exec::warn(store.problems());
+            if json { crate::print_json(&plugins)? } else { print(&render::plugins(&plugins))? }
+        }
+        Command::Install { source, terms } => install::install(store, &source, &terms)?,
+        Command::Update { source, terms } => install::update(store, source.as_deref(), &terms)?,
+        Command::Rollback { id } => {
+            let [now, before] = store.rollback(&id)?;
+            print(&format!(
+                "{id} is at {now} from the next start. Another rollback returns to {before}.\n"
+            ))?;
+        }
+        Command::Configure { id, settings } => {
+            store.configure(&id, settings.read()?.unwrap_or_default())?;
+            print(&format!("{id} has those settings from the next start.\n"))?;
+        }
+        Command::Disable { ids } => {
+            store.switch(&ids, false)?;
+            print(&format!("Off from the next start: {}\n", ids.join(", ")))?;
+        }
+        Command::Enable { ids } => {
+            store.switch(&ids, true)?;
+            print(&format!("On from the next start: {}\n", ids.join(", ")))?;
+        }
+        Command::Uninstall { ids } => {
+            store.uninstall(&ids)?;
+            print(&format!("Uninstalled {}.\n", ids.join(", ")))?;
+        }
+        Command::Inspect { path, json } => {
+            let inspection = Candidate::open(&path)?.inspect()?;
+            if json {
+                crate::print_json(&inspection)?
+            } else {
+                print(&render::inspection(&inspection))?
+            }
+        }
+        Command::Market(command) => return market::run(store, command),
+        Command::Author(command) => return author::run(store, command),
+    }
+    Ok(Exit::Success)
+}
+
+impl Settings {
+    fn read(&self) -> Result<Option<Value>> {
+        let from_file = |path: &PathBuf| {
+            let text = std::fs::File::open(path)
+                .and_then(|file| std::io::read_to_string(file.take(MAX_CONFIG_BYTES + 1)));
+            text.with_context(|| format!("cannot read {} as UTF-8", path.display()))
+        };
+        let Some(text) =
+            self.config_file.as_ref().map(from_file).transpose()?.or(self.config_json.clone())
+        else {
+            return Ok(None);
+        };
+        ensure!(text.len() as u64 <= MAX_CONFIG_BYTES, "the settings are over the limit of 64 KiB");
+        serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .context("the settings are not JSON")
+    }
+}

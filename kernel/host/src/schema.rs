@@ -1,0 +1,174 @@
+//! Brings a stranger's schema into the form that the strictest provider takes, since
+//! one tool that it refuses fails the whole request.
+
+use serde_json::{Map, Value, json};
+
+const MAX_DEPTH: usize = 24;
+const MAX_NODES: usize = 5000;
+const MAX_BYTES: usize = 64 << 10;
+const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
+const UNIONS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
+/// They tell a model nothing. The tool still checks its own arguments.
+const LEFT_OUT: &[&str] = &[
+    "$anchor",
+    "$comment",
+    "$defs",
+    "$id",
+    "$schema",
+    "contains",
+    "definitions",
+    "dependencies",
+    "dependentSchemas",
+    "else",
+    "if",
+    "not",
+    "patternProperties",
+    "prefixItems",
+    "propertyNames",
+    "then",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+];
+
+/// An object with properties, and no reference in it. An error says why there can be none.
+pub fn portable_schema(schema: &Value) -> Result<Value, String> {
+    let mut adapter = Adapter { root: schema, open: vec!["#"], nodes: 0 };
+    let mut adapted = adapter.adapt(schema, 0)?;
+    merge_branches(&mut adapted);
+    if adapted.entry("type").or_insert("object".into()) != "object" {
+        return Err("its arguments are not an object".into());
+    }
+    adapted.entry("properties").or_insert(json!({}));
+    adapted.shift_remove("enum");
+    let adapted = Value::Object(adapted);
+    if adapted.to_string().len() > MAX_BYTES { Err(too_large()) } else { Ok(adapted) }
+}
+
+struct Adapter<'a> {
+    root: &'a Value,
+    /// The references that are being followed.
+    open: Vec<&'a str>,
+    nodes: usize,
+}
+
+impl<'a> Adapter<'a> {
+    fn adapt(&mut self, schema: &'a Value, depth: usize) -> Result<Map<String, Value>, String> {
+        self.nodes += 1;
+        if depth > MAX_DEPTH || self.nodes > MAX_NODES {
+            return Err(too_large());
+        }
+        let mut adapted = match schema["$ref"].as_str() {
+            Some(reference) => self.follow(reference, depth)?,
+            None => Map::new(),
+        };
+        for (key, value) in schema.as_object().into_iter().flatten() {
+            let mut inner = |schema| self.adapt(schema, depth + 1).map(Value::Object);
+            let value = match (key.as_str(), value) {
+                ("properties", Value::Object(all)) => {
+                    let each = all.iter().map(|(name, schema)| Ok((name.clone(), inner(schema)?)));
+                    Value::Object(each.collect::<Result<_, String>>()?)
+                }
+                ("anyOf" | "oneOf" | "allOf", Value::Array(all)) => {
+                    all.iter().map(inner).collect::<Result<_, _>>()?
+                }
+                ("items" | "additionalProperties", Value::Object(_)) => inner(value)?,
+                ("required", Value::Array(_)) => value.clone(),
+                ("$ref" | "properties" | "items" | "required", _) => continue,
+                (key, _) if LEFT_OUT.contains(&key) || UNIONS.contains(&key) => continue,
+                _ => value.clone(),
+            };
+            adapted.insert(key.clone(), value);
+        }
+        complete(&mut adapted).map(|()| adapted)
+    }
+
+    fn follow(&mut self, reference: &'a str, depth: usize) -> Result<Map<String, Value>, String> {
+        let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
+        let target = target
+            .ok_or_else(|| format!("its schema refers to {reference}, which is not in it"))?;
+        if self.open.contains(&reference) {
+            // What holds itself is described once, and below that only by its type.
+            return Ok(target
+                .get("type")
+                .map(|kind| ("type".into(), kind.clone()))
+                .into_iter()
+                .collect());
+        }
+        self.open.push(reference);
+        let adapted = self.adapt(target, depth + 1);
+        self.open.pop();
+        adapted
+    }
+}
+
+/// Gives it one type, and what a schema of that type must have.
+fn complete(schema: &mut Map<String, Value>) -> Result<(), String> {
+    let mut kinds = match schema.get("type") {
+        None => Vec::new(),
+        Some(Value::Array(kinds)) => kinds.clone(),
+        Some(kind) => vec![kind.clone()],
+    };
+    if let Some(unknown) = kinds.iter().find(|&kind| !TYPES.iter().any(|known| kind == known)) {
+        return Err(format!("its schema has the unknown type {unknown}"));
+    }
+    if kinds.len() > 1 {
+        kinds.retain(|kind| kind != "null");
+    }
+    match &kinds[..] {
+        [] => _ = schema.shift_remove("type"),
+        [kind] => {
+            schema["type"] = kind.clone();
+            let part = [("object", "properties"), ("array", "items")]
+                .into_iter()
+                .find(|(of, _)| kind == of);
+            part.map(|(_, key)| schema.entry(key).or_insert(json!({})));
+        }
+        several => {
+            schema.shift_remove("type");
+            let mut branches = Vec::new();
+            for kind in several {
+                let mut branch = Map::from_iter([("type".into(), kind.clone())]);
+                let own: &[_] = match kind.as_str() {
+                    Some("array") => &["items"],
+                    Some("object") => &["properties", "required"],
+                    _ => &[],
+                };
+                branch.extend(own.iter().filter_map(|&key| schema.shift_remove_entry(key)));
+                branches.push(complete(&mut branch).map(|()| branch)?);
+            }
+            schema.insert("anyOf".into(), json!(branches));
+        }
+    }
+    Ok(())
+}
+
+/// No provider takes a union at the top, so its branches' properties are offered side by side.
+fn merge_branches(schema: &mut Map<String, Value>) {
+    for union in UNIONS {
+        let Some(Value::Array(branches)) = schema.shift_remove(union) else { continue };
+        for branch in branches {
+            let Value::Object(mut branch) = branch else { continue };
+            merge_branches(&mut branch);
+            if let (Some(Value::Object(more)), Value::Object(all)) =
+                (branch.remove("properties"), schema.entry("properties").or_insert(json!({})))
+            {
+                for (name, property) in more {
+                    let held = all.entry(name).or_insert(property.clone());
+                    if *held != property {
+                        *held = json!({ "anyOf": [held.take(), property] });
+                    }
+                }
+            }
+            if let ("allOf", Some(Value::Array(more))) = (union, branch.remove("required"))
+                && let Value::Array(all) = schema.entry("required").or_insert(json!([]))
+            {
+                all.retain(|name| !more.contains(name));
+                all.extend(more);
+            }
+        }
+    }
+}
+
+fn too_large() -> String {
+    format!("its schema is deeper than {MAX_DEPTH} levels, or larger than 64 KiB")
+}

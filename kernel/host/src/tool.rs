@@ -1,0 +1,104 @@
+//! A tool that can be offered to the model: a component's, or that of a program outside.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clat_permission::Outside;
+use clat_protocol::{Effect, ToolSpec};
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use crate::host::Component;
+use crate::{CallError, Capabilities, Loan, Reply, ToolDescription};
+
+pub struct Tool {
+    pub spec: ToolSpec,
+    /// The strongest effect that the host lets it have, or that its server says it has.
+    pub effect: Effect,
+    pub needs_vision: bool,
+    journal_limits: BTreeMap<String, usize>,
+    pub(crate) source: Source,
+}
+
+pub(crate) enum Source {
+    Component(Arc<Component>),
+    External(Arc<dyn External>),
+}
+
+/// A tool whose work the kernel cannot see. It can only decide whether the call is made.
+pub trait External: Send + Sync {
+    fn facts(&self) -> &Outside;
+
+    fn own_name(&self) -> &str;
+
+    /// What it may borrow.
+    fn capabilities(&self) -> &Capabilities;
+
+    fn call<'a>(
+        &'a self,
+        arguments: Value,
+        loan: Loan<'a>,
+    ) -> BoxFuture<'a, Result<Reply, CallError>>;
+}
+
+impl Tool {
+    pub fn external(spec: ToolSpec, tool: Arc<dyn External>) -> Self {
+        let (effect, journal_limits) = (tool.facts().effect, BTreeMap::new());
+        Self { spec, effect, needs_vision: false, journal_limits, source: Source::External(tool) }
+    }
+
+    pub(crate) fn of(component: &Arc<Component>, described: ToolDescription) -> Self {
+        let ToolDescription { spec, effect, needs_vision, journal_limits } = described;
+        let source = Source::Component(Arc::clone(component));
+        Self { spec, effect, needs_vision, journal_limits, source }
+    }
+
+    /// Its component's id, or its server's name.
+    pub fn package(&self) -> &str {
+        match &self.source {
+            Source::Component(component) => &component.manifest.id,
+            Source::External(tool) => &tool.facts().server,
+        }
+    }
+
+    /// What its package calls it.
+    pub fn own_name(&self) -> &str {
+        match &self.source {
+            Source::Component(_) => &self.spec.name,
+            Source::External(tool) => tool.own_name(),
+        }
+    }
+
+    pub fn is_external(&self) -> bool {
+        matches!(self.source, Source::External(_))
+    }
+
+    pub fn only_reads(&self) -> bool {
+        self.effect <= Effect::Read
+    }
+
+    /// A command does not count, since it can be confined to reading.
+    pub fn is_for_changes(&self) -> bool {
+        match &self.source {
+            Source::Component(_) => {
+                matches!(self.effect, Effect::Write | Effect::SessionWrite | Effect::Destructive)
+            }
+            Source::External(tool) => !tool.facts().only_reads,
+        }
+    }
+
+    /// The arguments as the journal may keep them.
+    pub fn arguments_for_journal(&self, arguments: &Value) -> Value {
+        let mut kept = arguments.clone();
+        for (name, &limit) in &self.journal_limits {
+            let Some(value) = kept.get(name).filter(|value| !value.is_null()) else { continue };
+            let bytes = value.as_str().map_or_else(|| value.to_string().len(), str::len);
+            if let Some(fields) = kept.as_object_mut().filter(|_| bytes > limit) {
+                fields.shift_remove(name);
+                fields.insert(format!("{name}_bytes"), bytes.into());
+                fields.insert("redacted".into(), true.into());
+            }
+        }
+        kept
+    }
+}

@@ -1,0 +1,47 @@
+//! MCP servers, as a second source of tools.
+//!
+//! [`ServerBook`] is the user's `mcp.json`. [`Servers`] starts those and the installed
+//! `mcp-stdio` packages in the background, and turns what they list into the host's tools.
+//! Their calls then take the same pipeline as any other, and borrow the same services.
+
+mod book;
+mod call;
+mod client;
+mod definition;
+mod elicitation;
+mod http;
+mod link;
+mod listing;
+mod login;
+mod logins;
+mod requests;
+mod results;
+mod servers;
+mod stdio;
+mod tail;
+
+pub use book::{Entry, OAuth, ServerBook};
+pub use link::Surroundings;
+pub use login::Login;
+pub use servers::Servers;
+
+/// Its text names the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum McpError {
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Storage(#[from] clat_storage::StorageError),
+}
+
+impl From<String> for McpError {
+    fn from(message: String) -> Self {
+        Self::Refused(message)
+    }
+}
+
+impl From<rmcp::transport::auth::AuthError> for McpError {
+    fn from(error: rmcp::transport::auth::AuthError) -> Self {
+        Self::Refused(format!("the login failed: {error}"))
+    }
+}

@@ -1,0 +1,165 @@
+//! What a server offers, in the form that the model is given it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use clat_host::{EXTERNAL_PREFIX, MAX_TOOL_NAME_BYTES, Tool, portable_schema};
+use clat_permission::Outside;
+use clat_protocol::{Effect, ToolSpec};
+use rmcp::ServiceError;
+use rmcp::model::{GetPromptRequestParams, ToolAnnotations};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::call::RemoteTool;
+use crate::link::{Connection, Link};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_TOOLS: usize = 512;
+const MAX_PAGES: usize = 32;
+const MAX_PROMPTS: usize = 128;
+const MAX_PROMPT_BYTES: usize = 256 << 10;
+const MAX_DESCRIPTION_BYTES: usize = 8 << 10;
+const HASH_DIGITS: usize = 8;
+/// In a prompt's `_meta`, it marks one that belongs in the model's instructions.
+const SYSTEM_PROMPT: &str = "clat/dshSystemPrompt";
+
+#[derive(Clone, Default)]
+pub(crate) struct Listing {
+    pub(crate) protocol: String,
+    pub(crate) tools: Vec<Arc<Tool>>,
+    pub(crate) instructions: String,
+    /// What cannot be offered, and why.
+    pub(crate) left_out: Vec<String>,
+}
+
+impl Link {
+    /// `servers` are the names of all of the project's, whose tools' names must not be taken.
+    pub(crate) async fn list(self: &Arc<Self>, servers: &[String]) -> Result<Listing, String> {
+        let connection = self.connection().await?;
+        match tokio::time::timeout(PATIENCE, self.gather(&connection, servers)).await {
+            Ok(Ok(listing)) => Ok(listing),
+            Ok(Err(error)) => Err(self.explain(&connection, error).await),
+            Err(_) => Err(self.tail.explain("it did not list its tools within 30 s")),
+        }
+    }
+
+    async fn gather(
+        self: &Arc<Self>,
+        Connection { service, .. }: &Connection,
+        servers: &[String],
+    ) -> Result<Listing, ServiceError> {
+        let (granted, peer) =
+            (&self.definition.granted, service.peer_info().ok_or(ServiceError::TransportClosed)?);
+        let mut listing =
+            Listing { protocol: peer.protocol_version.to_string(), ..Listing::default() };
+        let (mut listed, mut cursor) = (Vec::new(), None);
+        for _ in (0..MAX_PAGES).take_while(|_| granted.tools && peer.capabilities.tools.is_some()) {
+            let page = service
+                .list_tools(serde_json::from_value(json!({ "cursor": cursor })).ok())
+                .await?;
+            listed.extend(page.tools);
+            cursor = page.next_cursor.filter(|next| !next.is_empty());
+            if cursor.is_none() || listed.len() > MAX_TOOLS {
+                break;
+            }
+        }
+        if cursor.is_some() || listed.len() > MAX_TOOLS {
+            listed.truncate(MAX_TOOLS);
+            listing
+                .left_out
+                .push(format!("the tools past the limit of {MAX_TOOLS}, on {MAX_PAGES} pages"));
+        }
+        // A server's own order may change, and the provider's cache depends on it.
+        listed.sort_by(|a, b| a.name.cmp(&b.name));
+        listed.dedup_by(|a, b| a.name == b.name);
+        let originals: Vec<_> = listed.iter().map(|tool| &*tool.name).collect();
+        for tool in &listed {
+            match self.adopt(tool, name_for(&self.definition.name, &tool.name, &originals, servers))
+            {
+                Ok(tool) => listing.tools.push(tool.into()),
+                Err(problem) => {
+                    listing.left_out.push(format!("the tool {}, as {problem}", tool.name))
+                }
+            }
+        }
+
+        let mut texts = Vec::from_iter(peer.instructions.clone().filter(|_| granted.prompts));
+        if granted.prompts && peer.capabilities.prompts.is_some() {
+            // Ordinary prompts are not used, so a server that cannot list them loses nothing.
+            let prompts = service
+                .list_all_prompts_with_max_pages(MAX_PAGES.try_into().expect("it is not zero"))
+                .await;
+            let marked = prompts
+                .into_iter()
+                .flat_map(|all| all.items)
+                .filter(|prompt| json!(prompt.meta)[SYSTEM_PROMPT] == true);
+            for prompt in marked.take(MAX_PROMPTS).collect::<Vec<_>>() {
+                let messages =
+                    service.get_prompt(GetPromptRequestParams::new(prompt.name)).await?.messages;
+                texts.extend(
+                    messages.iter().filter_map(|message| {
+                        json!(message.content)["text"].as_str().map(Into::into)
+                    }),
+                );
+            }
+        }
+        if texts.extract_if(.., |text| text.len() > MAX_PROMPT_BYTES).count() > 0 {
+            listing.left_out.push("instructions over the limit of 256 KiB".into());
+        }
+        Ok(Listing { instructions: texts.join("\n\n"), ..listing })
+    }
+
+    fn adopt(self: &Arc<Self>, tool: &rmcp::model::Tool, name: String) -> Result<Tool, String> {
+        let description =
+            tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);
+        let description =
+            description[..description.floor_char_boundary(MAX_DESCRIPTION_BYTES)].into();
+        let spec = ToolSpec {
+            name: name.clone(),
+            description,
+            parameters: portable_schema(&json!(tool.input_schema))?,
+        };
+        let (effect, only_reads) = effect_of(&tool.annotations.clone().unwrap_or_default());
+        let sends_data = effect == Effect::Network || self.definition.sends_data();
+        let facts =
+            Outside { server: self.definition.name.clone(), name, effect, only_reads, sends_data };
+        Ok(Tool::external(
+            spec,
+            Arc::new(RemoteTool { link: Arc::clone(self), name: tool.name.to_string(), facts }),
+        ))
+    }
+}
+
+/// With whether it only reads. What is not said is taken at its worst, as the protocol has it.
+fn effect_of(hints: &ToolAnnotations) -> (Effect, bool) {
+    let is_closed = hints.open_world_hint == Some(false);
+    match (hints.read_only_hint, hints.destructive_hint) {
+        (_, Some(true)) => (Effect::Destructive, false),
+        (Some(true), _) => (if is_closed { Effect::ExternalRead } else { Effect::Network }, true),
+        (_, Some(false)) => (if is_closed { Effect::Write } else { Effect::Network }, false),
+        _ => (Effect::Destructive, false),
+    }
+}
+
+/// It gets a hash if it is too long, or if another tool has a better right to it.
+fn name_for(server: &str, tool: &str, siblings: &[&str], servers: &[String]) -> String {
+    let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let own = format!("{}_{}", plain(server), plain(tool));
+    let is_a_siblings = plain(tool) != tool
+        && siblings.iter().any(|other| *other != tool && plain(other) == plain(tool));
+    let is_another_servers = servers.iter().any(|other| {
+        other != server
+            && plain(other).len() >= plain(server).len()
+            && own.starts_with(&(plain(other) + "_"))
+    });
+    let mut name = format!("{EXTERNAL_PREFIX}{own}");
+    if is_a_siblings || is_another_servers || name.len() > MAX_TOOL_NAME_BYTES {
+        name.truncate(MAX_TOOL_NAME_BYTES - HASH_DIGITS - 1);
+        name = format!(
+            "{name}_{:.HASH_DIGITS$}",
+            hex::encode(Sha256::digest(format!("{server}\0{tool}")))
+        );
+    }
+    name
+}

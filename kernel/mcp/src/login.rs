@@ -1,0 +1,153 @@
+//! OAuth: the user approves in a browser, which then calls back on loopback.
+
+use std::time::Duration;
+
+use rmcp::transport::auth::{
+    AuthorizationRequest, AuthorizationSession, CredentialStore, WWWAuthenticateParams,
+};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use url::Url;
+
+use crate::book::unknown;
+use crate::definition::{Definition, Transport};
+use crate::logins::LoginStore;
+use crate::{McpError, ServerBook};
+
+const CLIENT_NAME: &str = "CLAT";
+const PATIENCE: Duration = Duration::from_secs(600);
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
+const PAGE: &str = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n\
+    You can close this page and go back to CLAT.\n";
+
+/// A login that waits for the user.
+pub struct Login {
+    session: AuthorizationSession,
+    listener: TcpListener,
+    store: LoginStore,
+    client_secret: Option<String>,
+}
+
+impl ServerBook {
+    pub async fn log_in(&self, name: &str) -> Result<Login, McpError> {
+        let (_, entry) = self
+            .entries()?
+            .into_iter()
+            .find(|(each, _)| each == name)
+            .ok_or_else(|| unknown(name))?;
+        let Transport::Http(remote) =
+            Definition::of_entry(name, entry?, self.0.path(), None)?.transport
+        else {
+            return Err(format!("{name} is a program, and takes its keys from `env`").into());
+        };
+        let listen = async {
+            let listener =
+                TcpListener::bind(("127.0.0.1", remote.oauth.callback_port.unwrap_or(0))).await?;
+            std::io::Result::Ok((format!("http://{}/callback", listener.local_addr()?), listener))
+        };
+        let (callback, listener) =
+            listen.await.map_err(|error| format!("cannot listen for the browser: {error}"))?;
+
+        let store = LoginStore::new(&self.0, name, &remote);
+        let (mut manager, challenge) = (store.blank_manager().await?, store.saved()?.challenge);
+        let metadata =
+            manager.resolve_metadata_from_challenge(challenge.as_deref()).await?.metadata;
+        let takes_client_url =
+            metadata.additional_fields.get("client_id_metadata_document_supported")
+                == Some(&true.into());
+        manager.set_metadata(metadata);
+
+        // A login for more rights must not lose the ones before.
+        let wanted =
+            challenge.and_then(|header| WWWAuthenticateParams::parse(&header, &remote.url).scope);
+        let mut scopes = match remote.oauth.scopes {
+            scopes if scopes.is_empty() => manager.select_scopes(wanted.as_deref(), &[]),
+            scopes => scopes,
+        };
+        scopes.extend(store.load().await?.into_iter().flat_map(|held| held.granted_scopes));
+        scopes.sort();
+        scopes.dedup();
+
+        let (client_id, client_secret) = match (
+            remote.oauth.client_id,
+            remote.oauth.client_metadata_url,
+        ) {
+            (Some(id), _) => (id, remote.oauth.client_secret),
+            (None, Some(url)) if takes_client_url => (url, None),
+            // The session could register by itself, but would not tell the secret that a refresh needs.
+            (None, _) => {
+                let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
+                let client = manager.register_client(CLIENT_NAME, &callback, &scopes).await.map_err(|error| {
+                    format!("{name} does not take CLAT as a client ({error}); give it an `oauth.clientId`, or a key in `headers`")
+                })?;
+                (client.client_id, client.client_secret)
+            }
+        };
+        let mut request = AuthorizationRequest::new(callback)
+            .with_scopes(scopes)
+            .with_preregistered_client(client_id);
+        request.client_secret.clone_from(&client_secret);
+        let session =
+            AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
+        Ok(Login { session, listener, store, client_secret })
+    }
+}
+
+impl Login {
+    /// The page to approve it on.
+    pub fn url(&self) -> &str {
+        self.session.get_authorization_url()
+    }
+
+    /// Opens that page. `pasted` is the address that the browser ended at, for one on another machine.
+    pub async fn finish(self, pasted: impl Future<Output = String>) -> Result<(), McpError> {
+        if self.url().starts_with("http") {
+            // The user has been shown the address too.
+            let _ = clat_process::open_in_browser(self.url());
+        }
+        let address = tokio::select! {
+            address = self.callback() => address,
+            address = pasted => address,
+            () = tokio::time::sleep(PATIENCE) => return Err("nobody approved the login within 10 minutes".to_owned().into()),
+        };
+        if let Some(refusal) =
+            parameter(&address, "error_description").or(parameter(&address, "error"))
+        {
+            return Err(format!("the login was refused: {refusal}").into());
+        }
+        self.session.handle_callback_url(address.trim()).await?;
+        Ok(self
+            .store
+            .change(|saved| (saved.client_secret, saved.challenge) = (self.client_secret, None))?)
+    }
+
+    /// A browser also opens connections that it never uses, and any page can send one here.
+    async fn callback(&self) -> String {
+        let (state, mut requests) = (parameter(self.url(), "state"), JoinSet::new());
+        loop {
+            tokio::select! {
+                Ok((stream, _)) = self.listener.accept() => drop(requests.spawn(answer(stream))),
+                Some(answered) = requests.join_next() => match answered {
+                    Ok(Ok(address)) if parameter(&address, "state") == state => return address,
+                    _ => {}
+                },
+                else => tokio::task::yield_now().await,
+            }
+        }
+    }
+}
+
+/// Returns the address that was asked for.
+async fn answer(mut stream: TcpStream) -> std::io::Result<String> {
+    let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
+    let first = lines.next_line().await?.unwrap_or_default();
+    while lines.next_line().await?.is_some_and(|header| !header.is_empty()) {}
+    stream.write_all(PAGE.as_bytes()).await?;
+    Ok(format!("http://127.0.0.1{}", first.split(' ').nth(1).unwrap_or_default()))
+}
+
+fn parameter(address: &str, name: &str) -> Option<String> {
+    let url = Url::parse(address.trim()).ok()?;
+    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into())
+}

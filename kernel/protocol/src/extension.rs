@@ -1,0 +1,71 @@
+//! The plugins and MCP servers that CLAT has, as they are listed.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PluginInfo {
+    pub id: String,
+    pub version: String,
+    pub description: String,
+    /// `built-in`, `publisher/verified`, `local/unverified` or `plugins.json`.
+    pub origin: String,
+    pub enabled: bool,
+    /// The plugin that stands in for this built-in.
+    pub replaced_by: Option<String>,
+    /// Why it does not work.
+    pub problem: Option<String>,
+    pub tools: Vec<String>,
+    pub commands: Vec<String>,
+    /// Each completes "it may …".
+    pub capabilities: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ServerInfo {
+    pub name: String,
+    pub state: ServerState,
+    /// `stdio`, `http` or `package`.
+    pub transport: Option<String>,
+    /// The version of MCP that it speaks.
+    pub protocol: Option<String>,
+    pub tools: Vec<String>,
+    /// Why it has failed.
+    pub problem: Option<String>,
+    /// What it offers and the model does not get, with the reason.
+    pub left_out: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ServerState {
+    #[default]
+    Starting,
+    Ready,
+    Failed,
+    Off,
+}
+
+impl ServerInfo {
+    /// What a user has to be told of it.
+    pub fn troubles(&self) -> Vec<String> {
+        let name = &self.name;
+        let failure =
+            self.problem.iter().map(|problem| format!("The MCP server {name} failed: {problem}"));
+        failure
+            .chain(
+                self.left_out
+                    .iter()
+                    .map(|what| format!("Left out of the MCP server {name}: {what}.")),
+            )
+            .collect()
+    }
+}
+
+impl fmt::Display for ServerState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
