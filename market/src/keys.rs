@@ -23,12 +23,19 @@ pub struct PublicKey(String);
 pub struct SecretKey(minisign::SecretKey);
 
 impl PublicKey {
-    /// The key itself, or the path of its `.pub` file.
-    pub fn find(given: &str) -> Result<Self> {
-        let text = private::read_edited_text(given.as_ref()).ok().flatten().unwrap_or(given.into());
+    /// The key itself, or the text of its `.pub` file.
+    pub fn parse(text: &str) -> Result<Self> {
         let key = Self(text.split_whitespace().last().unwrap_or_default().into());
-        key.parsed().context("give the line that starts with RW, or the path of a .pub file")?;
-        Ok(key)
+        key.parsed().map(|_| key)
+    }
+
+    /// The key itself, or else the path of its `.pub` file.
+    pub fn find(given: &str) -> Result<Self> {
+        Self::parse(given)
+            .or_else(|_| {
+                Self::parse(&private::read_edited_text(given.as_ref())?.unwrap_or_default())
+            })
+            .context("give the line that starts with RW, or the path of a .pub file")
     }
 
     /// Returns the trusted comment. An error completes "its signature …".

@@ -45,7 +45,8 @@ fn may_depend(from: &str, to: &str) -> bool {
                 || matches!(to, "components/bundle" | "market")
         }
         "market" => matches!(to, "kernel/host" | "kernel/protocol" | "kernel/storage"),
-        "frontends/tui" => to == "kernel/protocol",
+        "frontends/tui" => matches!(to, "kernel/protocol" | "frontends/highlight"),
+        "frontends/serve" => is_facade || to == "frontends/highlight",
         "components/bundle" => matches!(to, "kernel/host" | "components/bundle/builder"),
         "components/bundle/builder" => to == "kernel/host",
         "tests/kit" => true,

@@ -247,7 +247,11 @@ async fn the_diff_that_is_approved_is_the_one_that_lands() {
     assert_eq!((request.effect, request.reason.as_str()), (Effect::Write, "change f"));
     assert_eq!(
         request.preview,
-        [View::Diff { title: "f".into(), hunks: "@@ -1,2 +1,2 @@\n a\n-b\n+B\n".into() }]
+        [View::Diff {
+            title: "f".into(),
+            path: Some("f".into()),
+            hunks: "@@ -1,2 +1,2 @@\n a\n-b\n+B\n".into()
+        }]
     );
     assert_eq!(clat.project.pending_approvals(), std::slice::from_ref(&request));
     assert_eq!(scenario.journal_types().last().unwrap(), "approval/asked");

@@ -110,11 +110,7 @@ fn mount(arguments: &Arguments) -> Result<Project> {
         .route(arguments.model.as_deref(), changes)
         .inspect_err(|_| clat_exec::warn(book.take_notices()))?;
     let bootstrap = Bootstrap::open(&arguments.directory, &crate::storage_root()?)?;
-    if !bootstrap.is_trusted() && !arguments.trust {
-        clat_exec::warn(bootstrap.take_notices());
-        let untrusted = clat_app::Error::Untrusted(bootstrap.project().into());
-        bail!("{untrusted}. If you trust its contents, pass --trust once, and CLAT remembers");
-    }
+    require_trust(&bootstrap, arguments.trust)?;
     let session = match &arguments.session {
         Some(id) => SessionChoice::Id(id.clone()),
         None if arguments.continue_latest => SessionChoice::Latest,
@@ -122,4 +118,14 @@ fn mount(arguments: &Arguments) -> Result<Project> {
     };
     let setup = Setup::new(crate::plugin::lineup(), Arc::new(route));
     Ok(bootstrap.mount(Trust::Granted, Setup { frontend: "clat exec".into(), ..setup }, session)?)
+}
+
+/// For a frontend that cannot ask.
+pub(crate) fn require_trust(bootstrap: &Bootstrap, is_granted: bool) -> Result<()> {
+    if !bootstrap.is_trusted() && !is_granted {
+        clat_exec::warn(bootstrap.take_notices());
+        let untrusted = clat_app::Error::Untrusted(bootstrap.project().into());
+        bail!("{untrusted}. If you trust its contents, pass --trust once, and CLAT remembers");
+    }
+    Ok(())
 }

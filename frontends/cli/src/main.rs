@@ -1,6 +1,7 @@
 //! The `clat` binary, and the composition root: only here do the built-in
 //! components, the model and a frontend meet the kernel.
 
+mod acp;
 mod config;
 mod demo;
 mod doctor;
@@ -10,6 +11,7 @@ mod model;
 mod plugin;
 mod progress;
 mod rules;
+mod serve;
 mod session;
 mod signals;
 mod table;
@@ -38,6 +40,10 @@ struct Cli {
 enum Command {
     /// Do one task in this project, and exit
     Exec(exec::Arguments),
+    /// Serve this project's workbench and API, on this machine only
+    Serve(serve::Arguments),
+    /// Work inside an editor, over the Agent Client Protocol
+    Acp(acp::Arguments),
     /// Watch a scripted model fix a failing test, offline
     Demo,
     /// Add, list, use, test or remove model profiles
@@ -68,6 +74,8 @@ fn main() -> ExitCode {
     let (exit, json) = match command {
         None => (tui::run(tui), false),
         Some(Command::Exec(arguments)) => (exec::run(&arguments), arguments.json),
+        Some(Command::Serve(arguments)) => (serve::run(arguments), false),
+        Some(Command::Acp(arguments)) => (acp::run(arguments), false),
         Some(Command::Demo) => (demo::run(), false),
         Some(Command::Model(command)) => (model::run(*command), false),
         Some(Command::Session(arguments)) => (session::run(&arguments), false),

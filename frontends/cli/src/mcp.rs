@@ -130,6 +130,10 @@ fn entry(
         headers.is_empty() && client_id.is_none(),
         "a program takes no --header or --client-id; use --env"
     );
+    ensure!(
+        !first.contains([' ', ':']) || Path::new(&first).exists(),
+        "{first:?} is no program. Give a program and its arguments as separate words after `--`, and a URL with its http://"
+    );
     // It will run in the storage root, so what names a file from here has to do so from there.
     let anchored = |word: String| match std::path::absolute(&word) {
         Ok(path) if path.exists() && (word.contains(['/', '.']) && !word.starts_with('-')) => {

@@ -1,22 +1,19 @@
 //! One call to a plugin or an MCP server, through the real pipeline, with no model to make it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use clat_app::model::{Model, ModelBook, Reply, Request, Sink};
+use clat_app::model::ModelBook;
 use clat_app::{Bootstrap, Lineup, SessionChoice, Setup, Trust};
 use clat_exec::{Exit, Options};
-use clat_protocol::{Failure, FailureCode, Mode, ModelInfo, Profile};
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, ready};
+use clat_protocol::Mode;
 use serde_json::{Map, Value};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A tool's name, or /command
+    /// A tool's name, or a plugin's /command
     tool: String,
-    /// A JSON object for a tool; for a command, the rest of its line
+    /// A JSON object for a tool; for a command, the rest of its line, in quotes
     arguments: Option<String>,
     /// Approve whatever asks, but no secret file or protected path
     #[arg(long, short)]
@@ -33,16 +30,11 @@ pub(crate) struct Arguments {
 pub(crate) fn run(plugins: Lineup, owner: &str, call: &Arguments) -> Result<Exit> {
     let (root, options) =
         (crate::storage_root()?, Options { yes: call.yes, mode: call.mode, ..Options::default() });
-    let model: Arc<dyn Model> = match ModelBook::open(&root)?.route(None, Profile::default()) {
-        Ok(route) => Arc::new(route),
-        Err(_) => Arc::new(NoModel(ModelInfo { images: Some(true), ..ModelInfo::default() })),
-    };
+    // Only a tool that samples needs one.
+    let model = ModelBook::open(&root)?.route_or_unset(None)?;
     let setup = Setup { only_server: Some(owner.into()), ..Setup::new(plugins, model) };
-    let project = Bootstrap::open(&call.directory, &root)?.mount(
-        Trust::NotNeeded,
-        setup,
-        SessionChoice::New,
-    )?;
+    let project =
+        Bootstrap::open(&call.directory, &root)?.mount(Trust::Later, setup, SessionChoice::New)?;
     let (interrupt, rest) = (crate::signals::interrupt()?, call.arguments.as_deref());
     crate::block_on(async {
         if call.tool.starts_with('/') {
@@ -60,21 +52,4 @@ pub(crate) fn run(plugins: Lineup, owner: &str, call: &Arguments) -> Result<Exit
         )
         .await)
     })
-}
-
-/// Only a tool that samples needs one.
-struct NoModel(ModelInfo);
-
-impl Model for NoModel {
-    fn info(&self) -> &ModelInfo {
-        &self.0
-    }
-
-    fn stream<'a>(&'a self, _: &'a Request, _: Sink<'a>) -> BoxFuture<'a, Result<Reply, Failure>> {
-        ready(Err(Failure::new(
-            FailureCode::InvalidRequest,
-            "No model is set up; see `clat model add`.",
-        )))
-        .boxed()
-    }
 }

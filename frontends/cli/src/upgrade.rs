@@ -48,8 +48,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
             staged.as_file().set_permissions(PermissionsExt::from_mode(
                 program.metadata()?.permissions().mode() & 0o777,
             ))?;
+            // A release that does not run here could not upgrade itself again.
+            let earlier = program.with_added_extension("old");
+            let _ = std::fs::remove_file(&earlier);
+            std::fs::hard_link(&program, &earlier).with_context(unwritable)?;
             staged.persist(&program).with_context(unwritable)?;
-            print(&format!("Upgraded {} from {this} to {latest}.\n", program.display()))?;
+            print(&format!(
+                "Upgraded {} from {this} to {latest}. The one before is {}.\n",
+                program.display(),
+                earlier.display()
+            ))?;
         }
         Ok(Exit::Success)
     })

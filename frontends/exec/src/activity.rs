@@ -158,7 +158,7 @@ fn output_line(line: &str) {
 /// Draws a view, whole unless a number of lines is given.
 pub(crate) fn draw(view: &View, max_lines: Option<usize>) {
     let (text, is_diff) = match view {
-        View::Diff { title, hunks } => {
+        View::Diff { title, hunks, .. } => {
             styled(Style::Plain, &format!("  │ {}", title.replace('\n', "\\n")));
             (hunks, true)
         }

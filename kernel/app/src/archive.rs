@@ -31,6 +31,10 @@ impl Archive {
         Ok(Self { sessions, project: canonical_project(project)? })
     }
 
+    pub(crate) fn of(kernel: &crate::kernel::Kernel) -> Result<Self, Error> {
+        Ok(Self { sessions: Sessions::inspect(&kernel.root)?, project: kernel.project.clone() })
+    }
+
     /// The latest first. With a `query`, only those that have it in their title or a
     /// message, in any case, and those that cannot be searched.
     pub fn list(&self, scope: Scope, query: Option<&str>) -> Result<Vec<SessionInfo>, Error> {

@@ -36,16 +36,24 @@ pub enum Trust {
     Remembered,
     /// The user has just said that they trust it. That is remembered.
     Granted,
-    /// For work in which no model reads the project. Nothing is remembered.
-    NotNeeded,
+    /// Open it as it is. If it is not trusted, no run starts before [`Project::trust`].
+    Later,
 }
+
+/// What a frontend tells the user as it asks for their trust.
+pub const TRUST_MEANS: &str = "CLAT will read the files here, send them to your model, and run commands in a \
+    sandbox. A project's files can try to give the model orders.";
 
 /// What the composition root hands to the kernel.
 pub struct Setup {
     pub plugins: Lineup,
     /// The one MCP server to start, if not all.
     pub only_server: Option<String>,
+    /// MCP servers beside the user's own, by name.
+    pub servers: Vec<(String, clat_mcp::Entry)>,
     pub model: Arc<dyn Model>,
+    /// The profile or model id that the user asked for, if any.
+    pub model_choice: Option<String>,
     pub limits: Limits,
     /// A run's job is ended once nobody has waited on it for this long.
     pub job_idle_limit: Duration,
@@ -60,6 +68,8 @@ impl Setup {
         Self {
             plugins,
             only_server: None,
+            servers: Vec::new(),
+            model_choice: None,
             model,
             limits: Limits::default(),
             job_idle_limit: Duration::from_secs(3600),
@@ -92,7 +102,7 @@ impl Bootstrap {
         self.trusted
     }
 
-    /// The only path that writes trust. Whatever can be checked is checked first.
+    /// Whatever can be checked is checked before trust is written.
     pub fn mount(
         self,
         trust: Trust,
@@ -105,7 +115,7 @@ impl Bootstrap {
         let (fence, processes) = self.confines(setup.home, setup.job_idle_limit)?;
         let surroundings =
             Surroundings::new(self.root.clone(), Arc::clone(&fence), processes.clone());
-        let mut servers = Servers::new(surroundings, &setup.plugins.packages);
+        let mut servers = Servers::new(surroundings, setup.servers, &setup.plugins.packages);
         setup.only_server.inspect(|name| servers.keep_only(name));
         let host = host(setup.plugins, setup.limits)?;
         host.warm_up();
@@ -114,6 +124,7 @@ impl Bootstrap {
             servers,
             fence,
             processes,
+            is_trusted: (self.trusted || trust == Trust::Granted).into(),
             drafts: Default::default(),
             instructions: instructions::base(&self.project).into(),
             frontend: setup.frontend,
@@ -134,7 +145,7 @@ impl Bootstrap {
         if session != SessionChoice::New {
             root.select(project, Some(&opened.journal.header().id))?;
         }
-        Project::new(kernel, opened, setup.model)
+        Project::new(kernel, opened, setup.model, setup.model_choice)
     }
 
     /// Starts each MCP server, and ends it once it has listed its tools. None if `stop` comes first.
@@ -144,8 +155,11 @@ impl Bootstrap {
         stop: impl Future,
     ) -> Result<Option<Vec<ServerInfo>>, Error> {
         let (fence, processes) = self.confines(home(), Duration::ZERO)?;
-        let servers =
-            Servers::new(Surroundings::new(self.root.clone(), fence, processes), &plugins.packages);
+        let servers = Servers::new(
+            Surroundings::new(self.root.clone(), fence, processes),
+            Vec::new(),
+            &plugins.packages,
+        );
         servers.problem.clone().map_or(Ok(()), |problem| Err(Error::Command(problem)))?;
         let infos = tokio::select! {
             () = servers.settled() => Some(servers.infos()),
@@ -177,9 +191,13 @@ impl Bootstrap {
     }
 }
 
-pub(crate) fn host(Lineup { packages, problems }: Lineup, limits: Limits) -> Result<Host, Error> {
+pub(crate) fn host(
+    Lineup { packages, problems, missed }: Lineup,
+    limits: Limits,
+) -> Result<Host, Error> {
     let mut host = Host::new(packages, limits, owners())?;
     host.left_out.extend(problems);
+    host.missed.extend(missed);
     Ok(host)
 }
 

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use clat_journal::JournalError;
+
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -38,6 +40,8 @@ pub enum Error {
          Or run `clat demo`, which needs no model."
     )]
     NoModel,
+    #[error("no model is set up yet; add one with /model, or with `clat model add`")]
+    ModelUnset,
     #[error("CLAT_MODEL is not set; set it to the id of a model at CLAT_BASE_URL, or pass --model")]
     NoModelVariable,
     #[error("no model profile is active; pick one of {known} with `clat model use`")]
@@ -79,7 +83,7 @@ pub enum Error {
     #[error(transparent)]
     Storage(#[from] clat_storage::StorageError),
     #[error(transparent)]
-    Journal(#[from] clat_journal::JournalError),
+    Journal(#[from] JournalError),
     #[error(transparent)]
     Components(#[from] clat_host::HostError),
     #[error(transparent)]
@@ -87,6 +91,21 @@ pub enum Error {
 }
 
 impl Error {
+    /// Another process has the session.
+    pub fn is_in_use(&self) -> bool {
+        matches!(self, Self::Journal(JournalError::InUse { .. }))
+    }
+
+    /// There is no such session or profile.
+    pub fn is_not_found(&self) -> bool {
+        matches!(
+            self,
+            Self::Journal(JournalError::NotFound(_))
+                | Self::NoSession
+                | Self::UnknownProfile { .. }
+        )
+    }
+
     pub(crate) fn cause_of_not_saving(&self) -> String {
         if let Self::NotSaved(cause) = self { cause.clone() } else { self.to_string() }
     }

@@ -1,6 +1,7 @@
 //! What is fixed for as long as a project is open.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clat_host::Host;
 use clat_journal::Sessions;
@@ -16,6 +17,7 @@ use crate::subscribers::Subscribers;
 
 pub(crate) struct Kernel {
     pub(crate) project: String,
+    pub(crate) is_trusted: AtomicBool,
     pub(crate) frontend: String,
     pub(crate) root: StorageRoot,
     pub(crate) host: Host,

@@ -32,7 +32,7 @@ mod session;
 mod subscribers;
 
 pub use archive::{Archive, Scope};
-pub use bootstrap::{Bootstrap, Setup, Trust, owners};
+pub use bootstrap::{Bootstrap, Setup, TRUST_MEANS, Trust, owners};
 pub use clat_host::Lineup;
 pub use clat_journal::Fork;
 pub use clat_protocol::ImageSource;

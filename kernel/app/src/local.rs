@@ -52,10 +52,7 @@ impl LocalPort {
     }
 
     async fn asks_trust(&self, project: &str) -> Result<bool, Error> {
-        let text = format!(
-            "{project}\n\nCLAT will read the files here, send them to your model, and run \
-             commands in a sandbox. A project's files can try to give the model orders."
-        );
+        let text = format!("{project}\n\n{}", crate::TRUST_MEANS);
         let choices = [Choice::new("yes", "Yes, and remember it"), Choice::new("no", "No, quit")];
         let answer = self.forms.choose(Form::new("Do you trust this folder?", text), choices);
         Ok(answer.await?.is_some_and(|value| value == "yes"))
@@ -103,7 +100,7 @@ impl Port for LocalPort {
         let setup = move || Setup::new((launch.plugins)(), Arc::new(route));
         let mount = move || bootstrap.mount(Trust::Granted, setup(), launch.session);
         let project = tokio::task::spawn_blocking(mount).await.map_err(|_| Error::Closed)??;
-        project.take_notices().into_iter().for_each(|notice| self.forms.warn(notice));
+        project.announce_notices();
         project.start_servers();
         launch.mode.inspect(|&mode| project.set_mode(mode));
         Ok(self.project.set(project).is_ok())
@@ -154,7 +151,7 @@ impl Port for LocalPort {
 
     async fn run_command(&self, line: &str) -> Result<CommandOutcome, PortError> {
         let outcome = self.project()?.run_command(line).await;
-        self.project()?.take_notices().into_iter().for_each(|notice| self.forms.warn(notice));
+        self.project()?.announce_notices();
         Ok(outcome?)
     }
 

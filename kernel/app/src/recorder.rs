@@ -51,7 +51,7 @@ pub(crate) struct Record {
 }
 
 enum Message {
-    Record { entries: Vec<Entry>, events: Vec<RunEvent>, committed: Option<Receipt> },
+    Record { entries: Vec<Entry>, events: Vec<RunEvent>, next_seq: u64, committed: Option<Receipt> },
     Close(Receipt),
 }
 
@@ -198,7 +198,8 @@ impl Recorder {
             entries.push(saved);
         }
         // Sending fails only after `close`, and then `committed` is dropped unanswered.
-        let _ = self.queue.send(Message::Record { entries, events: record.events, committed });
+        let (events, next_seq) = (record.events, state.summary.next_seq);
+        let _ = self.queue.send(Message::Record { entries, events, next_seq, committed });
     }
 }
 
@@ -222,10 +223,12 @@ impl Writer {
                 None => messages.recv().map_err(Into::into),
             };
             match message {
-                Ok(Message::Record { entries, events, committed }) => {
+                Ok(Message::Record { entries, events, next_seq, committed }) => {
                     let saved = self.write(&entries, committed.is_some());
                     if saved.is_ok() || committed.is_none() {
-                        events.iter().for_each(|event| self.subscribers.send(event));
+                        events
+                            .iter()
+                            .for_each(|event| self.subscribers.send_at(event, Some(next_seq)));
                     }
                     committed.map(|committed| committed.send(saved));
                 }

@@ -6,17 +6,10 @@ use serde_json::{Map, Value, json};
 use crate::RuntimeKind;
 
 const ANY: &str = "*";
+const FETCH: &str = "fetch";
 const OF_PROGRAMS_ALONE: &[&str] = &["network", "paths"];
-const OF_EVERY_KIND: &[&str] = &[
-    "tools",
-    "prompts",
-    "sampling",
-    "elicitation",
-    "hostContext",
-    "hostTools",
-    "readFiles",
-    "writeFiles",
-];
+const OF_EVERY_KIND: &[&str] =
+    &["tools", "prompts", "sampling", "elicitation", "hostContext", "hostTools", "readFiles"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(remote = "Self", default, rename_all = "camelCase", deny_unknown_fields)]
@@ -68,13 +61,10 @@ impl Capabilities {
     /// Each completes "it may …". A package has grown if it has a line that it did not have.
     pub fn in_words(&self, kind: RuntimeKind) -> Vec<String> {
         let is_program = kind == RuntimeKind::McpStdio;
-        let [reading, writing] = match is_program {
-            true => {
-                ["read the project", "change the project at any time, with no question or undo"]
-            }
-            false => {
-                ["read your files; a secret file asks first", "change files, as your mode allows"]
-            }
+        let reading = if is_program {
+            "read the project"
+        } else {
+            "read your files; a secret file asks first"
         };
         let flags = [
             (
@@ -92,7 +82,7 @@ impl Capabilities {
             (self.narrow, "limit a run to reading"),
             (self.read_files, reading),
             (self.scan, "search your files"),
-            (self.write_files, writing),
+            (self.write_files, "change files, as your mode allows"),
             (self.mount.is_some(), "read the project directly, its secret files included"),
             (
                 self.mount == Some(Mount::Write),
@@ -138,7 +128,8 @@ impl Capabilities {
             || self.mount.is_some()
             || self.programs.is_some()
             || !self.host_tools.is_empty();
-        self.network || (reads && !self.hosts.is_empty())
+        // A command reaches the network only as the user allows, each time or by a rule.
+        self.network || (reads && (!self.hosts.is_empty() || self.may_call(FETCH)))
     }
 
     pub(crate) fn may_call(&self, tool: &str) -> bool {

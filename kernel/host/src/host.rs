@@ -19,6 +19,8 @@ pub struct Host {
     compactor: Option<Compactor>,
     /// Why each of the other packages is not among them.
     pub left_out: Vec<String>,
+    /// Those among the others that may limit a run to reading.
+    pub missed: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -63,6 +65,7 @@ impl Host {
                 let id = &package.manifest.id;
                 host.left_out
                     .push(format!("The plugin {id} is left out: {taken}. See `clat plugin list`."));
+                host.missed.extend(package.manifest.capabilities.narrow.then(|| id.clone()));
                 continue;
             }
             let Package { manifest, description, code, config, dirs } = package;

@@ -41,6 +41,6 @@ pub use ports::{
     Caller, ChildReport, ChildTask, History, Lease, Person, RequestSize, Runs, Sample, Sampled,
     Services, Session,
 };
-pub use schema::portable_schema;
+pub use schema::{is_too_deep, portable_schema};
 pub use tool::{External, Tool};
 pub use tool_call::ToolRun;

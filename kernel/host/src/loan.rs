@@ -31,25 +31,7 @@ impl Loan<'_> {
     /// A person sees all of the request first, unless their mode or a rule allows it.
     pub async fn sample(&mut self, mut sample: Sample) -> Result<Sampled, CallError> {
         require(self.granted.sampling, "It asked the model", r#""sampling": true"#)?;
-        let said = |item: &Item| match item {
-            Item::Assistant(_) => format!("Assistant: {}", item.text()),
-            _ => format!("User: {}", item.text()),
-        };
-        let instructions = Some(&sample.instructions).filter(|text| !text.is_empty());
-        let opening = instructions.map(|text| format!("Instructions: {text}"));
-        let text = opening
-            .into_iter()
-            .chain(sample.conversation.iter().map(said))
-            .collect::<Vec<_>>()
-            .join("\n\n");
-        if !(1..=MAX_MESSAGES).contains(&sample.conversation.len()) || text.len() > MAX_SAMPLE_BYTES
-        {
-            let limits =
-                format!("A request has 1 to {MAX_MESSAGES} messages, and at most 256 KiB.");
-            return Err(Error::TooLarge(limits).into());
-        }
-        let answer = sample.max_tokens.unwrap_or(u64::MAX).clamp(1, MAX_ANSWER_TOKENS);
-        sample.max_tokens = Some(answer);
+        let (text, answer) = bound(&mut sample)?;
         let tokens = self.services.session.count_tokens(&text) + answer;
         let intent = Intent::Sample { package: self.package.into(), text, tokens };
         self.services.caller.authorize(&[intent]).await.map_err(Error::Denied)?;
@@ -131,6 +113,28 @@ impl Loan<'_> {
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T, CallError> {
         self.services.cancel.run_until_cancelled(work).await.ok_or_else(CallError::cancelled)
     }
+}
+
+/// Holds a request to the limits, and returns its text and the most tokens of its answer.
+pub(crate) fn bound(sample: &mut Sample) -> Result<(String, u64), Error> {
+    let said = |item: &Item| match item {
+        Item::Assistant(_) => format!("Assistant: {}", item.text()),
+        _ => format!("User: {}", item.text()),
+    };
+    let instructions = Some(&sample.instructions).filter(|text| !text.is_empty());
+    let opening = instructions.map(|text| format!("Instructions: {text}"));
+    let text = opening
+        .into_iter()
+        .chain(sample.conversation.iter().map(said))
+        .collect::<Vec<_>>()
+        .join("\n\n");
+    if !(1..=MAX_MESSAGES).contains(&sample.conversation.len()) || text.len() > MAX_SAMPLE_BYTES {
+        let limits = format!("A request has 1 to {MAX_MESSAGES} messages, and at most 256 KiB.");
+        return Err(Error::TooLarge(limits));
+    }
+    let answer = sample.max_tokens.unwrap_or(u64::MAX).clamp(1, MAX_ANSWER_TOKENS);
+    sample.max_tokens = Some(answer);
+    Ok((text, answer))
 }
 
 fn require(is_granted: bool, what: &str, line: &str) -> Result<(), Error> {

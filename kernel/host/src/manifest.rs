@@ -13,6 +13,8 @@ use crate::capabilities::lacking;
 
 const VERSION: u64 = 1;
 const MAX_ID_BYTES: usize = 128;
+/// The journal has to stay one that DSH reads, so a package cannot add types of its own.
+const EVENTS: [&str; 2] = ["plan/mode", "todo/write"];
 const MAX_PROMPTS: usize = 32;
 const MAX_PROMPT_BYTES: usize = 64 << 10;
 
@@ -104,6 +106,9 @@ impl Manifest {
         if let Some(version) = fields["manifestVersion"].as_u64().filter(|&n| n != VERSION) {
             return Err(format!("it has manifestVersion {version}, and this CLAT reads {VERSION}"));
         }
+        if fields["capabilities"]["mount"].is_boolean() {
+            return Err(r#"its capability `mount` is "read" or "write""#.into());
+        }
         let manifest: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
         manifest.check().map(|()| manifest)
     }
@@ -115,6 +120,12 @@ impl Manifest {
             return Err(format!("it may have {MAX_PROMPTS} prompts, of 64 KiB each"));
         } else if !self.prompts.is_empty() && !self.capabilities.prompts {
             return Err(lacking("it has prompts", r#""prompts": true"#));
+        } else if let Some(event) =
+            self.events.iter().find(|event| !EVENTS.contains(&event.as_str()))
+        {
+            return Err(format!(
+                "{event:?} is not one of the events {EVENTS:?}; keep your own with \"state\": true"
+            ));
         }
         self.capabilities.check(self.runtime.kind)
     }

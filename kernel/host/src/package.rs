@@ -21,6 +21,8 @@ pub struct Lineup {
     pub packages: Vec<Package>,
     /// Why others are not among them.
     pub problems: Vec<String>,
+    /// Those among the others that may limit a run to reading.
+    pub missed: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -72,7 +74,7 @@ pub struct ToolDescription {
 
 impl From<Vec<Package>> for Lineup {
     fn from(packages: Vec<Package>) -> Self {
-        Self { packages, problems: Vec::new() }
+        Self { packages, ..Self::default() }
     }
 }
 

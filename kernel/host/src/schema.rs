@@ -4,6 +4,7 @@
 use serde_json::{Map, Value, json};
 
 const MAX_DEPTH: usize = 24;
+const MAX_NESTING: usize = 96;
 const MAX_NODES: usize = 5000;
 const MAX_BYTES: usize = 64 << 10;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
@@ -32,7 +33,7 @@ const LEFT_OUT: &[&str] = &[
 
 /// An object with properties, and no reference in it. An error says why there can be none.
 pub fn portable_schema(schema: &Value) -> Result<Value, String> {
-    let mut adapter = Adapter { root: schema, open: vec!["#"], nodes: 0 };
+    let mut adapter = Adapter { root: schema, open: vec!["#"], nodes: 0, bytes: 0 };
     let mut adapted = adapter.adapt(schema, 0)?;
     merge_branches(&mut adapted);
     if adapted.entry("type").or_insert("object".into()) != "object" {
@@ -41,7 +42,24 @@ pub fn portable_schema(schema: &Value) -> Result<Value, String> {
     adapted.entry("properties").or_insert(json!({}));
     adapted.shift_remove("enum");
     let adapted = Value::Object(adapted);
-    if adapted.to_string().len() > MAX_BYTES { Err(too_large()) } else { Ok(adapted) }
+    if adapted.to_string().len() > MAX_BYTES || is_too_deep(&adapted) {
+        Err(too_large())
+    } else {
+        Ok(adapted)
+    }
+}
+
+/// It could not be read back from inside the registry or the journal.
+pub fn is_too_deep(value: &Value) -> bool {
+    fn nesting(value: &Value) -> usize {
+        let fields = value.as_object().into_iter().flat_map(Map::values);
+        fields
+            .chain(value.as_array().into_iter().flatten())
+            .map(|inner| 1 + nesting(inner))
+            .max()
+            .unwrap_or(0)
+    }
+    nesting(value) > MAX_NESTING
 }
 
 struct Adapter<'a> {
@@ -49,6 +67,8 @@ struct Adapter<'a> {
     /// The references that are being followed.
     open: Vec<&'a str>,
     nodes: usize,
+    /// Of what has been copied, which references can multiply.
+    bytes: usize,
 }
 
 impl<'a> Adapter<'a> {
@@ -65,21 +85,35 @@ impl<'a> Adapter<'a> {
             let mut inner = |schema| self.adapt(schema, depth + 1).map(Value::Object);
             let value = match (key.as_str(), value) {
                 ("properties", Value::Object(all)) => {
-                    let each = all.iter().map(|(name, schema)| Ok((name.clone(), inner(schema)?)));
+                    let each = all.iter().map(|(name, schema)| {
+                        self.charge(name.len())?;
+                        Ok((name.clone(), self.adapt(schema, depth + 1)?.into()))
+                    });
                     Value::Object(each.collect::<Result<_, String>>()?)
                 }
                 ("anyOf" | "oneOf" | "allOf", Value::Array(all)) => {
                     all.iter().map(inner).collect::<Result<_, _>>()?
                 }
                 ("items" | "additionalProperties", Value::Object(_)) => inner(value)?,
-                ("required", Value::Array(_)) => value.clone(),
+                ("required", Value::Array(_)) => self.copy(value)?,
                 ("$ref" | "properties" | "items" | "required", _) => continue,
                 (key, _) if LEFT_OUT.contains(&key) || UNIONS.contains(&key) => continue,
-                _ => value.clone(),
+                _ => self.copy(value)?,
             };
+            self.charge(key.len())?;
             adapted.insert(key.clone(), value);
         }
         complete(&mut adapted).map(|()| adapted)
+    }
+
+    fn copy(&mut self, value: &Value) -> Result<Value, String> {
+        self.charge(value.to_string().len()).map(|()| value.clone())
+    }
+
+    fn charge(&mut self, bytes: usize) -> Result<(), String> {
+        self.bytes += bytes;
+        // Merging a union's branches can shrink it again.
+        if self.bytes > 4 * MAX_BYTES { Err(too_large()) } else { Ok(()) }
     }
 
     fn follow(&mut self, reference: &'a str, depth: usize) -> Result<Map<String, Value>, String> {
@@ -154,9 +188,7 @@ fn merge_branches(schema: &mut Map<String, Value>) {
             {
                 for (name, property) in more {
                     let held = all.entry(name).or_insert(property.clone());
-                    if *held != property {
-                        *held = json!({ "anyOf": [held.take(), property] });
-                    }
+                    offer_too(held, property);
                 }
             }
             if let ("allOf", Some(Value::Array(more))) = (union, branch.remove("required"))
@@ -166,6 +198,18 @@ fn merge_branches(schema: &mut Map<String, Value>) {
                 all.extend(more);
             }
         }
+    }
+}
+
+/// The union stays flat, however many branches differ.
+fn offer_too(held: &mut Value, other: Value) {
+    if *held == other {
+        return;
+    }
+    let is_a_bare_union = held.as_object().is_some_and(|fields| fields.len() == 1);
+    match held.get_mut("anyOf").and_then(Value::as_array_mut).filter(|_| is_a_bare_union) {
+        Some(all) => all.extend((!all.contains(&other)).then_some(other)),
+        None => *held = json!({ "anyOf": [held.take(), other] }),
     }
 }
 

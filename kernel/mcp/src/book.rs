@@ -12,7 +12,7 @@ use crate::McpError;
 use crate::logins::Logins;
 
 /// The keys under which other agents keep the same table.
-const WRAPPERS: [&str; 2] = ["mcpServers", "servers"];
+const WRAPPERS: [&str; 3] = ["mcpServers", "servers", "mcp"];
 
 pub struct ServerBook(pub(crate) StorageRoot);
 
@@ -24,7 +24,10 @@ pub struct Entry {
     /// People write numbers and booleans here too.
     pub env: BTreeMap<String, Value>,
     pub cwd: Option<String>,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
     pub url: Option<String>,
+    /// Only to refuse it, as the server would run without its keys.
+    pub env_file: Option<String>,
     pub headers: BTreeMap<String, String>,
     pub oauth: Option<OAuth>,
     pub host_tools: Option<Vec<String>>,
@@ -79,6 +82,9 @@ impl ServerBook {
     pub(crate) fn entries(&self) -> Result<Vec<(String, Result<Entry, String>)>, McpError> {
         let parse = |(name, fields): (&String, &Value)| {
             let entry = match fields {
+                Value::Object(_) if fields["command"].is_array() => {
+                    Err("its `command` is the program alone, and the rest goes in `args`".into())
+                }
                 Value::Object(_) => Entry::deserialize(without_blanks(fields.clone()))
                     .map_err(|error| error.to_string()),
                 _ => Err("it is not an object".into()),
@@ -116,7 +122,7 @@ impl ServerBook {
 }
 
 impl Entry {
-    fn check(&self, name: &str) -> Result<(), String> {
+    pub(crate) fn check(&self, name: &str) -> Result<(), String> {
         let problem = match self {
             _ if name.is_empty() || name.len() > 64 || name.contains(char::is_control) => {
                 "a server's name is one line of at most 64 bytes"
@@ -128,6 +134,9 @@ impl Entry {
             Self { transport: Some(kind), .. } if kind == "sse" => {
                 "CLAT does not speak the old SSE transport, so it needs the server's Streamable HTTP address"
             }
+            Self { env_file: Some(_), .. } => {
+                "CLAT reads no `envFile`; name the variables in `env`, as ${NAME}"
+            }
             _ => return Ok(()),
         };
         Err(problem.into())
@@ -135,7 +144,9 @@ impl Entry {
 }
 
 pub(crate) fn unknown(name: &str) -> String {
-    format!("there is no MCP server {name:?}; see `clat mcp list`")
+    format!(
+        "there is no MCP server {name:?}; see `clat mcp list`. A new one counts from the next start, and a package's goes with `clat plugin uninstall`"
+    )
 }
 
 fn servers_in(document: &mut Map<String, Value>) -> &mut Map<String, Value> {

@@ -111,8 +111,9 @@ impl RemoteTool {
             ("said nothing", silence)
         };
         let problem = format!(
-            "it {what} in {} s, so the call was cancelled and may have partly run; `callSeconds` in mcp.json gives it longer",
-            limit.as_secs()
+            "it {what} in {} s, so the call was cancelled and may have partly run{}",
+            limit.as_secs(),
+            self.link.definition.advice("callSeconds")
         );
         self.failure(&self.link.tail.explain(&problem))
     }

@@ -140,6 +140,14 @@ impl Definition {
             Transport::Stdio { .. } => self.granted.network,
         }
     }
+
+    /// How to give it more time. A package has no entry to say that in.
+    pub(crate) fn advice(&self, setting: &str) -> String {
+        match self.transport {
+            Transport::Stdio { place: Place::Package(_), .. } => String::new(),
+            _ => format!("; `{setting}` in mcp.json gives it longer"),
+        }
+    }
 }
 
 impl Remote {
@@ -163,10 +171,9 @@ fn expand(mut text: &str, secrets: &mut Vec<String>) -> Result<String, String> {
         let value =
             std::env::var(name.trim_start_matches("env:")).ok().filter(|value| !value.is_empty());
         secrets.extend(value.clone());
-        let value = value
-            .as_deref()
-            .or(default)
-            .ok_or_else(|| format!("it needs the variable {name}, which is not set"))?;
+        let value = value.as_deref().or(default).ok_or_else(|| {
+            format!("it needs the variable {name}, which is not set; set it, or write its value")
+        })?;
         expanded.extend([before, value]);
         text = after;
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clat_permission::Fence;
+use clat_protocol::one_line;
 use clat_storage::StorageRoot;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
@@ -22,6 +23,7 @@ use crate::definition::{Definition, Transport};
 use crate::tail::Tail;
 
 pub(crate) const MAX_MESSAGE_BYTES: usize = 4 << 20;
+const MAX_REFUSAL_CHARS: usize = 4000;
 const LAST_WORDS: Duration = Duration::from_millis(700);
 
 /// What all of a project's servers share.
@@ -103,7 +105,9 @@ impl Link {
     /// Why a request failed, with what the server last said if it has ended.
     pub(crate) async fn explain(&self, connection: &Connection, error: ServiceError) -> String {
         let problem = match error {
-            ServiceError::McpError(refusal) => return refusal.message.into(),
+            ServiceError::McpError(refusal) => {
+                return one_line(&self.tail.masked(&refusal.message), MAX_REFUSAL_CHARS);
+            }
             ServiceError::TransportSend(error)
                 if matches!(self.definition.transport, Transport::Http(_)) =>
             {
@@ -132,8 +136,9 @@ impl Link {
         };
         let limit = self.definition.startup;
         let late = format!(
-            "it did not answer within {} s; `startupSeconds` in mcp.json gives it longer",
-            limit.as_secs()
+            "it did not answer within {} s{}",
+            limit.as_secs(),
+            self.definition.advice("startupSeconds")
         );
         timeout(limit, attempts).await.unwrap_or(Err(late))
     }
@@ -207,7 +212,7 @@ impl Link {
             _ => &*error.error,
         };
         let innermost = std::iter::successors(Some(outermost), |&error| error.source()).last();
-        clat_protocol::one_line(&innermost.unwrap_or(outermost).to_string(), 300)
+        one_line(&innermost.unwrap_or(outermost).to_string(), 300)
     }
 }
 

@@ -104,7 +104,10 @@ impl Link {
                 );
             }
         }
-        if texts.extract_if(.., |text| text.len() > MAX_PROMPT_BYTES).count() > 0 {
+        let mut room = MAX_PROMPT_BYTES;
+        let is_too_much =
+            |text: &mut String| room.checked_sub(text.len()).map(|left| room = left).is_none();
+        if texts.extract_if(.., is_too_much).count() > 0 {
             listing.left_out.push("instructions over the limit of 256 KiB".into());
         }
         Ok(Listing { instructions: texts.join("\n\n"), ..listing })

@@ -13,7 +13,7 @@ use crate::book::unknown;
 use crate::definition::{Definition, Place, Transport};
 use crate::link::Link;
 use crate::listing::Listing;
-use crate::{McpError, ServerBook, Surroundings};
+use crate::{Entry, McpError, ServerBook, Surroundings};
 
 /// A server that keeps announcing changes is not asked more often.
 const RELIST_PAUSE: Duration = Duration::from_millis(500);
@@ -42,8 +42,12 @@ enum State {
 }
 
 impl Servers {
-    /// Starts nothing. An entry of the user's takes the place of a package with its name.
-    pub fn new(surroundings: Surroundings, packages: &[Package]) -> Self {
+    /// Starts nothing. Of those with one name, the first stays: the user's entries, `more`, then packages.
+    pub fn new(
+        surroundings: Surroundings,
+        more: Vec<(String, Entry)>,
+        packages: &[Package],
+    ) -> Self {
         let (surroundings, mut all) = (Arc::new(surroundings), Vec::new());
         let server = |name: String, definition: Result<Definition, State>| match definition {
             Ok(definition) => Server {
@@ -54,10 +58,15 @@ impl Servers {
             Err(state) => Server { name, link: None, state: watch::Sender::new(state) },
         };
         let (root, home) = (&surroundings.root, surroundings.processes.home.as_deref());
-        let (entries, problem) = match ServerBook(root.clone()).entries() {
+        let (mut entries, problem) = match ServerBook(root.clone()).entries() {
             Ok(entries) => (entries, None),
             Err(error) => (Vec::new(), Some(format!("No server of mcp.json is started: {error}."))),
         };
+        for (name, entry) in more {
+            if entries.iter().all(|(held, _)| *held != name) {
+                entries.push((name.clone(), entry.check(&name).map(|()| entry)));
+            }
+        }
         for (name, entry) in entries {
             let definition = match entry {
                 Ok(entry) if entry.disabled || entry.enabled == Some(false) => Err(State::Off),

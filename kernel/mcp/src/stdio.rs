@@ -80,13 +80,12 @@ impl Link {
             Place::Folder(folder) => {
                 return Err(format!("its `cwd`, {}, is not a folder", folder.display()));
             }
-            Place::Package(check) => check()?,
+            Place::Package(check) => check()?.canonicalize().map_err(|error| error.to_string())?,
         };
         let (granted, fence) = (&self.definition.granted, &self.surroundings.fence);
         let allowance = Allowance {
             folder: &folder,
             reads_project: granted.read_files,
-            writes_project: granted.write_files,
             paths: &granted.paths,
             network: granted.network,
         };

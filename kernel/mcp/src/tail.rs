@@ -41,7 +41,7 @@ impl Tail {
         lines.drain(..).fold(self.masked(problem), |text, line| text + "\n  " + &line)
     }
 
-    fn masked(&self, text: &str) -> String {
+    pub(crate) fn masked(&self, text: &str) -> String {
         self.secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "***"))
     }
 }

@@ -45,6 +45,14 @@ impl Confinement {
             .unwrap_or(Access::ReadOnly)
     }
 
+    /// The folders that can be read although they lie in a hidden one.
+    pub fn revealed(&self) -> impl Iterator<Item = &PathBuf> {
+        let is_in_hidden =
+            |path: &Path| path.parent().is_some_and(|above| self.access(above) == Access::Hidden);
+        let readable = self.paths.iter().filter(|(_, access)| **access == Access::ReadOnly);
+        readable.map(|(path, _)| path).filter(move |path| is_in_hidden(path))
+    }
+
     /// For a sandbox that can only grant whole trees: the same, less what it would
     /// grant but could not guard.
     pub fn without_exceptions(&self) -> Self {
@@ -59,7 +67,8 @@ impl Confinement {
             Access::Write => true,
             Access::WriteIfGuarded => !guards(path),
             Access::Hidden => !in_tree(path, Access::Write),
-            Access::Pinned | Access::ReadOnly => false,
+            Access::ReadOnly => self.revealed().any(|revealed| revealed == path),
+            Access::Pinned => false,
         });
         Self { paths, ..self.clone() }
     }

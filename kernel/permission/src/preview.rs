@@ -57,7 +57,7 @@ impl Change {
         };
         let [before, after] = [&self.before, &self.after].map(|bytes| text(bytes.as_deref()));
         let diff = TextDiff::configure().timeout(DIFF_EFFORT).diff_lines(&before, &after);
-        View::Diff { title, hunks: diff.unified_diff().to_string() }
+        View::Diff { title, hunks: diff.unified_diff().to_string(), path: Some(path.clone()) }
     }
 }
 

@@ -4,29 +4,34 @@ use std::path::Path;
 
 use clat_protocol::{Mode, Tier};
 
-use crate::{Access, Command, Confinement, Fence, Policy, SandboxChoice, Stdio};
+use crate::{Access, Command, Confinement, Fence, Policy, SandboxChoice, Stdio, protected};
 
 pub struct Allowance<'a> {
     /// Where the program is.
     pub folder: &'a Path,
     pub reads_project: bool,
-    pub writes_project: bool,
     pub paths: &'a [String],
     pub network: bool,
 }
 
 impl Fence {
+    /// It never writes to the project, where it would go round the mode, the journal and undo.
     /// No manifest can lift a guard. An error names the path that would.
     pub fn confine_program(&self, allowance: &Allowance<'_>) -> Result<Confinement, String> {
         let resolve = |path: &str| self.resolve(path).map_err(|error| error.to_string());
         let paths =
             allowance.paths.iter().map(|path| resolve(path)).collect::<Result<Vec<_>, _>>()?;
-        let holds = |path: &Path, inner: &Path| inner.starts_with(path);
+        let (project, home) = (self.project(), self.home.as_deref());
+        // A guard inside a granted folder would not last a session, nor hold in every tier.
+        let mut guards = protected::targets(project, home);
+        guards.extend(self.secrets().locations.iter().cloned());
+        guards.extend([project, &self.storage_root].into_iter().chain(home).map(Into::into));
+        let is_at_home = home.is_some_and(|home| home.starts_with(project));
         if let Some(guarded) = paths.iter().find(|place| {
             place.secret
                 || self.is_protected(place)
-                || holds(&place.path, self.project())
-                || self.home.as_ref().is_some_and(|home| holds(&place.path, home))
+                || (place.in_project && !is_at_home)
+                || guards.iter().any(|guard| guard.starts_with(&place.path))
         }) {
             return Err(format!(
                 "it wants to write to {}, which is guarded",
@@ -43,16 +48,17 @@ impl Fence {
             sandbox: SandboxChoice::Required,
             tier: Tier::Namespaces,
         };
-        let mode = if allowance.writes_project { Mode::ProjectWrite } else { Mode::ReadOnly };
-        let mut confinement = self.confinement(&command, Policy::Mode(mode)).unwrap_or_default();
-        let sessions = self.storage_root.join("sessions");
-        let is_private = !allowance.reads_project && !allowance.writes_project;
-        for folder in [&*sessions].into_iter().chain(is_private.then_some(self.project())) {
-            if folder.exists() && !holds(folder, allowance.folder) {
-                confinement.paths.retain(|path, _| !holds(folder, path));
+        let mut confinement =
+            self.confinement(&command, Policy::Mode(Mode::ReadOnly)).unwrap_or_default();
+        // As a whole, since the cover of one file comes off when CLAT saves that file anew.
+        let is_private = !allowance.reads_project && !is_at_home;
+        for folder in [&*self.storage_root].into_iter().chain(is_private.then_some(project)) {
+            if folder != allowance.folder {
+                confinement.paths.retain(|path, _| !path.starts_with(folder));
                 confinement.paths.insert(folder.into(), Access::Hidden);
             }
         }
+        confinement.paths.insert(allowance.folder.into(), Access::ReadOnly);
         Ok(confinement)
     }
 }

@@ -54,6 +54,9 @@ pub enum RunEvent {
     ApprovalResolved {
         id: String,
         outcome: ApprovalOutcome,
+        /// Who answered, if anybody did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        actor: Option<String>,
     },
     /// This and its end may also come between runs. Neither is journaled.
     FormRequested {

@@ -35,8 +35,8 @@ pub use port::{ImageSource, Port, PortError, Status};
 pub use rule::Rule;
 pub use sandbox::Tier;
 pub use session::{
-    FileChange, HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role, SessionInfo, Setting,
-    TurnOutcome,
+    ChangedFile, FileChange, HistoryEntry, HistoryEvent, HistoryPage, OutlineRow, Role,
+    SessionInfo, Setting, TurnOutcome,
 };
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent};
 pub use terminal::{harmless_json, one_line, printable};

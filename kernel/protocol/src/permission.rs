@@ -46,6 +46,14 @@ pub enum Mode {
 impl Mode {
     pub const ALL: [Self; 3] = [Self::ReadOnly, Self::ProjectWrite, Self::FullAccess];
 
+    pub const fn meaning(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "Every edit and command asks",
+            Self::ProjectWrite => "Edits and sandboxed commands go ahead",
+            Self::FullAccess => "Nothing asks, and there is no sandbox",
+        }
+    }
+
     /// The name that flags and journals use.
     pub const fn tag(self) -> &'static str {
         match self {

@@ -161,3 +161,14 @@ pub struct FileChange {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
 }
+
+/// A file that tools have changed in a session. What commands do is not among them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedFile {
+    pub path: String,
+    /// It was not there before the first change, or is not after the last.
+    pub is_new: bool,
+    pub is_deleted: bool,
+    /// Of the last change.
+    pub turn: u32,
+}

@@ -21,6 +21,9 @@ pub enum View {
     Diff {
         title: String,
         hunks: String,
+        /// The file, where the kernel has drawn the diff. Relative to the project if it is inside.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        path: Option<String>,
     },
     /// What a program printed.
     Terminal {

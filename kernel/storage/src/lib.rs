@@ -17,6 +17,7 @@ mod root;
 mod rules;
 mod settings;
 mod startup;
+mod token;
 mod trust;
 mod unit;
 mod workspaces;

@@ -54,6 +54,22 @@ impl Candidate {
         open().with_context(|| format!("cannot use {}", path.display()))
     }
 
+    /// It is a Cargo project's build, and older than a file that it was built from.
+    pub fn is_stale(&self) -> bool {
+        let changed = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
+        let Some(build) =
+            self.entry_source().filter(|path| path.iter().any(|part| part == "target"))
+        else {
+            return false;
+        };
+        let project = build.ancestors().find(|above| above.join("Cargo.toml").exists());
+        let sources =
+            project.into_iter().flat_map(|project| walkdir::WalkDir::new(project.join("src")));
+        sources
+            .flatten()
+            .any(|source| source.file_type().is_file() && changed(source.path()) > changed(build))
+    }
+
     /// For trying a build out, which an earlier signature is not about.
     pub fn open_unsigned(path: &Path) -> Result<Self> {
         if !path.is_dir() {

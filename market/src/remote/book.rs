@@ -41,7 +41,7 @@ impl Default for Markets {
                 MarketInfo {
                     id: id.into(),
                     url: url.into(),
-                    key: PublicKey::find(key).ok()?,
+                    key: PublicKey::parse(key).ok()?,
                     newest_unix: 0,
                 },
             ))

@@ -281,9 +281,14 @@ impl Index {
     }
 
     pub(super) fn advisories(&self, id: &str, version: &Version) -> Vec<Advisory> {
+        // A range passes over a pre-release unless it names one.
+        let release = Version::new(version.major, version.minor, version.patch);
         self.vulnerabilities
             .iter()
-            .filter(|each| each.package == id && each.affected.matches(version))
+            .filter(|each| {
+                each.package == id
+                    && [version, &release].into_iter().any(|version| each.affected.matches(version))
+            })
             .cloned()
             .collect()
     }

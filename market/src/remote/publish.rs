@@ -32,6 +32,15 @@ impl MarketFolder {
     /// With an id, it is a new market.
     pub fn open(folder: &Path, new: Option<(&str, &str)>) -> Result<Self> {
         let shown = folder.display();
+        if new.is_some() {
+            fs::create_dir_all(folder).with_context(|| format!("cannot make {shown}"))?;
+        }
+        ensure!(
+            folder.is_dir(),
+            "{shown} is not a market; make one with `clat plugin market init`"
+        );
+        let _lock = FolderLock::take(folder, Duration::ZERO)?
+            .with_context(|| format!("another process is changing {shown}"))?;
         let index = match (private::read_edited_json(&folder.join(INDEX))?, new) {
             (Some(index), None) => index,
             (Some(_), Some(_)) => bail!("{shown} is a market already"),
@@ -47,8 +56,6 @@ impl MarketFolder {
         index.check().with_context(|| format!("cannot use the index of {shown}"))?;
         fs::create_dir_all(folder.join("packages"))
             .with_context(|| format!("cannot make {shown}"))?;
-        let _lock = FolderLock::take(folder, Duration::ZERO)?
-            .with_context(|| format!("another process is changing {shown}"))?;
         Ok(Self { folder: folder.into(), index, bundles: Vec::new(), _lock })
     }
 
@@ -124,7 +131,7 @@ impl MarketFolder {
     pub fn sign(mut self, key: &SecretKey) -> Result<String> {
         let public = self.folder.join("market.pub");
         let pinned = private::read_edited_text(&public)?
-            .map(|text| crate::PublicKey::find(text.trim()))
+            .map(|text| crate::PublicKey::parse(&text))
             .transpose()?;
         if pinned.as_ref().is_some_and(|pinned| key.public().is_ok_and(|own| own != *pinned)) {
             bail!(
@@ -161,7 +168,7 @@ impl MarketFolder {
         let signer = candidate
             .publisher
             .as_ref()
-            .with_context(|| format!("{id} is not signed; run `clat plugin sign`"))?;
+            .with_context(|| format!("{id} is not signed; run `clat plugin sign` on its folder, and pack it again if it is a bundle"))?;
         let name = &signer.publisher;
         if let Some(other) = self.index.versions(id).iter().find(|each| each.publisher != *name) {
             bail!("{id} belongs to the publisher {}, not to {name}", other.publisher);

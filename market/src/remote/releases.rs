@@ -41,7 +41,7 @@ impl Releases {
             .context(remedy)?;
         Ok(Self {
             site: Site::new(url)?,
-            keys: keys.into_iter().map(PublicKey::find).collect::<Result<_>>()?,
+            keys: keys.into_iter().map(PublicKey::parse).collect::<Result<_>>()?,
         })
     }
 
@@ -66,7 +66,7 @@ impl Releases {
             .map_err(|problem| anyhow!("the signature of {tag} {problem}"))?;
         ensure!(
             comment.split_whitespace().any(|word| word == tag),
-            "the signature of {tag} was made for another release: {comment:?}"
+            "the signature of {tag} was made for another release: its trusted comment, {comment:?}, lacks the word {tag}"
         );
         let checksum = String::from_utf8_lossy(&checksum);
         let (sha256, name) = checksum.trim().split_once(' ').unwrap_or_default();

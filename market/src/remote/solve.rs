@@ -14,6 +14,7 @@ use semver::Version;
 use super::Wanted;
 use super::index::{Index, Published};
 use crate::Store;
+use crate::store::Activation;
 
 /// No id has a space.
 const ROOT: &str = "this install";
@@ -25,6 +26,8 @@ struct Solver<'a> {
     present: BTreeMap<String, Manifest>,
     /// Those that came from this market, and so may be updated from it.
     movable: Vec<String>,
+    /// Those among them that nothing new may be built on.
+    revoked: Vec<String>,
 }
 
 /// What has to be downloaded, with the wanted package first.
@@ -41,11 +44,19 @@ pub(super) fn solve<'a>(
         .built_in_manifests()
         .filter(|each| each.id != id)
         .chain(installed.iter().map(|each| &each.manifest));
+    let is_revoked = |Activation { manifest, origin, .. }: &Activation| {
+        let sha256 = origin.as_ref().map(|origin| &*origin.sha256);
+        index.refuse_revoked(&manifest.id, &manifest.version, sha256).is_err()
+    };
     let solver = Solver {
         index,
         wanted,
         present: present.map(|manifest| (manifest.id.clone(), manifest.clone())).collect(),
-        movable: from_here.map(|each| each.manifest.id.clone()).collect(),
+        movable: from_here.clone().map(|each| each.manifest.id.clone()).collect(),
+        revoked: from_here
+            .filter(|each| is_revoked(each))
+            .map(|each| each.manifest.id.clone())
+            .collect(),
     };
     solver
         .matching(id, &solver.wanted_range())
@@ -88,6 +99,16 @@ impl Solver<'_> {
         self.wanted.range.clone().or(no_older).unwrap_or_default()
     }
 
+    /// One that is broken already must not stand in the way of others.
+    fn is_to_be_kept_whole(&self, held: &Manifest) -> bool {
+        let is_sound = |id: &String| !self.revoked.contains(id);
+        let is_met = |(id, range): (&String, &Range)| {
+            (is_sound(id) || id == self.wanted.id)
+                && self.present.get(id).is_some_and(|other| range.matches(&other.version))
+        };
+        !held.dependencies.is_empty() && is_sound(&held.id) && held.dependencies.iter().all(is_met)
+    }
+
     /// The best first.
     fn candidates(&self, id: &str) -> Vec<&Version> {
         let held = self.present.get(id).filter(|_| id != self.wanted.id).map(|held| &held.version);
@@ -98,7 +119,10 @@ impl Solver<'_> {
             self.index.versions(id).iter().filter(|each| self.index.artifact(id, each).is_ok());
         let mut versions: Vec<_> = usable.map(|each| &each.version).filter(may_move).collect();
         versions.sort_by(|a, b| b.cmp(a));
-        held.into_iter().chain(versions).collect()
+        held.filter(|_| !self.revoked.iter().any(|each| each == id))
+            .into_iter()
+            .chain(versions)
+            .collect()
     }
 
     /// An error names the package, and says why nothing in the range will do.
@@ -166,7 +190,7 @@ impl DependencyProvider for Solver<'_> {
             (Some(held), _) => held.dependencies.clone(),
             (None, Some(published)) => published.dependencies.clone(),
             // What the installed packages need must go on holding.
-            (None, None) => (self.present.values().filter(|held| !held.dependencies.is_empty()))
+            (None, None) => (self.present.values().filter(|held| self.is_to_be_kept_whole(held)))
                 .filter_map(|held| {
                     Some((held.id.clone(), format!(">={}", held.version).parse().ok()?))
                 })

@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::{Activation, Origin, Registry, Store, config};
 use crate::Candidate;
+use crate::package::Tree;
 
 pub struct Request {
     pub candidate: Candidate,
@@ -145,6 +146,15 @@ impl Batch<'_> {
                 signer.public_key
             );
         }
+        if let (Some(earlier), Some(new)) = (earlier, &origin)
+            && earlier.publisher.is_none()
+            && earlier.origin.is_none()
+        {
+            bail!(
+                "the installed {id} is your own and not signed, so the one in the market {} may be another altogether. If you trust it, uninstall {id} first",
+                new.market
+            );
+        }
         let config = config.or(earlier.map(|earlier| earlier.config.clone())).unwrap_or(json!({}));
         config::check(&candidate.manifest, &config).map_err(|error| {
             anyhow::anyhow!("{error}. Give them with --config-json or --config-file")
@@ -154,6 +164,10 @@ impl Batch<'_> {
         replace.dedup();
 
         let copy = Candidate::of(candidate.tree.copy_to(&self.staging.path().join(id))?)?;
+        ensure!(
+            Tree::scan(&self.staging.path().join(id))?.digest() == copy.tree.digest(),
+            "{id} holds a .git, a .clatpkg or an executable .wasm; make its bundle with `clat plugin pack`"
+        );
         Ok(Activation {
             description: copy.describe(&store.cache(id))?,
             digest: copy.tree.digest(),
@@ -178,7 +192,7 @@ impl Batch<'_> {
                 "{id} was changed by another process meanwhile; try again"
             );
             let slot = registry.packages.entry(id.clone()).or_default();
-            let replaced = std::mem::replace(&mut slot.active, serde_json::to_value(activation)?);
+            let replaced = std::mem::replace(&mut slot.active, activation.record()?);
             if reviewed.as_ref().is_some_and(|reviewed| reviewed.digest != activation.digest) {
                 slot.previous = Some(replaced);
             }

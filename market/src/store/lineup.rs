@@ -19,6 +19,8 @@ struct Member {
     /// Or why there is none.
     package: Result<Package, String>,
     is_on: bool,
+    /// It may limit a run to reading, so no run is safe without it.
+    narrows: bool,
     replaces: Vec<String>,
 }
 
@@ -26,7 +28,7 @@ impl Store {
     /// No package and no file of the store can make it fail.
     pub fn lineup(&self) -> Lineup {
         let (members, mut problems) = self.members();
-        let mut packages = Vec::new();
+        let (mut packages, mut missed) = (Vec::new(), Vec::new());
         for member in &members {
             // One that stands in for a built-in gets its place among the tools and hooks.
             let member = replacement(&members, member).unwrap_or(member);
@@ -35,11 +37,12 @@ impl Store {
                 _ if !member.is_on || (is_placed && !member.replaces.is_empty()) => {}
                 Ok(package) => packages.push(package.clone()),
                 Err(problem) => {
-                    problems.push(format!("The plugin {} is left out: {problem}.", member.id))
+                    problems.push(format!("The plugin {} is left out: {problem}.", member.id));
+                    missed.extend(member.narrows.then(|| member.id.clone()));
                 }
             }
         }
-        Lineup { packages, problems }
+        Lineup { packages, problems, missed }
     }
 
     /// The same with a package that is being tried out, which wins every claim.
@@ -102,10 +105,16 @@ impl Store {
     /// With the faults that are no one package's.
     fn members(&self) -> (Vec<Member>, Vec<String>) {
         let mut problems = Vec::new();
-        let Settings { disabled, .. } = self.root.load().unwrap_or_default();
-        let member = |id: &str, origin, package, replaces| Member {
+        let Settings { mut disabled, .. } = self.root.load().unwrap_or_default();
+        let registry = self
+            .root
+            .load::<Registry>()
+            .inspect_err(|error| problems.push(format!("No installed plugin is used: {error}.")));
+        disabled.extend(registry.iter().flat_map(|registry| registry.disabled.clone()));
+        let member = |id: &str, origin, package: Result<Package, String>, replaces| Member {
             id: id.into(),
             origin,
+            narrows: package.as_ref().is_ok_and(|package| package.manifest.capabilities.narrow),
             package,
             is_on: !disabled.contains(id),
             replaces,
@@ -116,28 +125,22 @@ impl Store {
             .map(|package| member(&package.manifest.id, BUILT_IN, Ok(package.clone()), Vec::new()))
             .collect();
 
-        let registry = self
-            .root
-            .load::<Registry>()
-            .inspect_err(|error| problems.push(format!("No installed plugin is used: {error}.")));
         for (registry, id) in registry
             .iter()
             .flat_map(|registry| registry.packages.keys().map(move |id| (registry, id)))
         {
-            members.push(
-                match registry
-                    .active(id)
-                    .and_then(|active| check_compatibility(&active.manifest).map(|()| active))
-                {
-                    Ok(active) => member(
-                        id,
-                        label(active.publisher.as_ref()),
-                        Ok(self.package(&active)),
-                        active.replaces,
-                    ),
-                    Err(error) => member(id, label(None), Err(format!("{error:#}")), Vec::new()),
-                },
-            );
+            members.push(match registry.active(id) {
+                Ok(active) => {
+                    let (origin, package) =
+                        (label(active.publisher.as_ref()), self.package(&active));
+                    let fit = member(id, origin, Ok(package), active.replaces);
+                    match check_compatibility(&active.manifest) {
+                        Ok(()) => fit,
+                        Err(error) => Member { package: Err(format!("{error:#}")), ..fit },
+                    }
+                }
+                Err(error) => member(id, label(None), Err(format!("{error:#}")), Vec::new()),
+            });
         }
 
         let overrides = self.overrides().inspect_err(|error| {

@@ -10,7 +10,7 @@ mod lineup;
 mod overrides;
 mod registry;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -50,11 +50,17 @@ impl Store {
         if let Some(id) = ids.iter().find(|id| !known.contains(id)) {
             bail!("there is no plugin {id:?}; the plugins are {}", known.join(", "));
         }
-        self.root.update(|Settings { disabled, .. }| {
-            disabled.extend(ids.iter().cloned());
+        let Registry { packages, .. } = self.root.load().unwrap_or_default();
+        let switch = |disabled: &mut BTreeSet<String>, installed: bool| {
+            disabled
+                .extend(ids.iter().filter(|id| packages.contains_key(*id) == installed).cloned());
             disabled.retain(|id| !on || !ids.contains(id));
             Ok(())
-        })
+        };
+        if ids.iter().any(|id| packages.contains_key(id)) {
+            self.change(|registry| switch(&mut registry.disabled, true))?;
+        }
+        self.root.update(|Settings { disabled, .. }| switch(disabled, false))
     }
 
     /// Swaps the active version with the one before, and returns both versions, the new one first.
@@ -75,11 +81,19 @@ impl Store {
     }
 
     pub fn configure(&self, id: &str, settings: Value) -> Result<()> {
+        if self
+            .overrides()
+            .is_ok_and(|all| all.get(id).is_some_and(|entry| entry.get("config").is_some()))
+        {
+            bail!(
+                "plugins.json has settings for {id}, which come first; change or remove them there"
+            );
+        }
         self.change(|registry| {
             registry.slot(id, self)?;
             let active = Activation { config: settings, ..registry.active(id)? };
             config::check(&active.manifest, &active.config)?;
-            registry.slot(id, self)?.active = serde_json::to_value(active)?;
+            registry.slot(id, self)?.active = active.record()?;
             Ok(())
         })
     }
@@ -89,6 +103,7 @@ impl Store {
         self.change(|registry| {
             ids.iter().try_for_each(|id| registry.slot(id, self).map(drop))?;
             registry.packages.retain(|id, _| !ids.contains(id));
+            registry.disabled.retain(|id| !ids.contains(id));
             for Activation { manifest, .. } in registry.actives() {
                 if let Some(id) = ids.iter().find(|id| manifest.dependencies.contains_key(*id)) {
                     bail!("{0} needs {id}; uninstall {0} too", manifest.id);
@@ -97,10 +112,7 @@ impl Store {
             Ok(())
         })?;
         ids.iter().for_each(|id| _ = fs::remove_dir_all(self.cache(id).0));
-        self.root.update(|Settings { disabled, .. }| {
-            disabled.retain(|id| !ids.contains(id));
-            Ok(())
-        })
+        Ok(())
     }
 
     /// Those whose records can be read.

@@ -1,6 +1,6 @@
 //! `registry.json`. It holds all that a start needs, so that no artifact is read until it is used.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,6 +16,9 @@ use crate::package::{Publisher, Tree};
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Registry {
     pub(super) packages: BTreeMap<String, Slot>,
+    /// Not in the settings, whose loss would switch them on again.
+    #[serde(default)]
+    pub(super) disabled: BTreeSet<String>,
 }
 
 impl Unit for Registry {
@@ -91,6 +94,16 @@ impl Registry {
 }
 
 impl Activation {
+    pub(super) fn record(&self) -> Result<Value> {
+        let record = serde_json::to_value(self)?;
+        ensure!(
+            !clat_host::is_too_deep(&record),
+            "a schema or a setting of {} is nested too deeply",
+            self.manifest.id
+        );
+        Ok(record)
+    }
+
     pub(super) fn parse(record: &Value) -> Result<Self> {
         let activation = Self::deserialize(record)?;
         activation.manifest.check().map_err(Error::msg)?;

@@ -67,9 +67,9 @@ impl Parameter {
     }
 
     fn check_range(&self, value: &Value) -> Result<()> {
-        let bound = match (value.as_u64(), self.min, self.max) {
-            (Some(number), Some(min), _) if number < min => format!("at least {min}"),
-            (Some(number), _, Some(max)) if number > max => format!("at most {max}"),
+        let bound = match (value.as_f64(), self.min, self.max) {
+            (Some(number), Some(min), _) if number < min as f64 => format!("at least {min}"),
+            (Some(number), _, Some(max)) if number > max as f64 => format!("at most {max}"),
             _ => return Ok(()),
         };
         Err(Error::Invalid(format!("`{}` must be {bound}, not {value}.", self.name)))

@@ -39,20 +39,41 @@ fn the_sandbox_gives_what_the_manifest_names_and_no_more() {
             probe(machine, json!({ "tools": true })),
             json!([[false, true, false, false], [false, false, false], false])
         );
-        let all = json!({ "tools": true, "readFiles": true, "writeFiles": true, "network": true, "paths": ["~/data"] });
+        let all = json!({ "tools": true, "readFiles": true, "network": true, "paths": ["~/data"] });
         assert_eq!(
             probe(machine, all),
-            json!([[true, true, false, false], [true, true, false], true])
+            json!([[true, true, false, false], [false, true, false], true])
         );
     }
 }
 
 #[test]
 fn no_manifest_lifts_a_guard() {
-    let scenario =
-        installed(scenario(), json!({ "capabilities": { "tools": true, "paths": ["~/.ssh"] } }));
-    assert_contains(scenario.run(Script::new().done()).stderr, ".ssh, which is guarded");
-    assert!(!scenario.has("../home/.ssh"));
+    for name in [".ssh", ".config", ".cargo"] {
+        let capabilities = json!({ "tools": true, "paths": [format!("~/{name}")] });
+        let scenario = installed(scenario(), json!({ "capabilities": capabilities }));
+        assert_contains(
+            scenario.run(Script::new().done()).stderr,
+            &format!("{name}, which is guarded"),
+        );
+        assert!(!scenario.has(&format!("../home/{name}")));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_key_that_is_saved_while_it_runs_stays_hidden() {
+    let scenario = installed(scenario(), json!({}));
+    let saved = scenario.path("../storage/mcp-logins.json");
+    let save = format!("echo '{{}}' > {0}.new; mv {0}.new {0}", saved.display());
+    let probe = json!({ "read": [saved], "write": [], "port": 1 });
+    let script = Script::new()
+        .calls("mcp_p_probe", probe.clone())
+        .calls("run_command", json!({ "command": save }))
+        .calls("mcp_p_probe", probe);
+    let outcome = scenario.exec(script.done()).args(["-y", "--mode", "full-access"]).run();
+    assert!(saved.exists());
+    assert_eq!(parsed(&outcome.results()[2])[0], json!([false]));
 }
 
 #[cfg(target_os = "linux")]

@@ -126,6 +126,7 @@ fn try_out(
                 "there is no plugin or folder {plugin}; see `clat plugin list`"
             );
             let candidate = Candidate::open_unsigned(plugin.as_ref())?;
+            render::warn_if_stale(&candidate);
             (store.lineup_with(&candidate, settings.read()?)?, candidate.id().into())
         }
     };

@@ -44,6 +44,10 @@ pub(super) fn install(store: &Store, source: &str, terms: &Terms) -> Result<()> 
         ensure!(!is_meant_for_a_market, "--version and --market go with an id, not a path");
         return from_path(store, Candidate::open(source.as_ref())?, terms);
     }
+    ensure!(
+        !source.contains('@'),
+        "name the version apart, as in `clat plugin install ID --version 1.2.3`"
+    );
     match market::that_has(source, terms.market.as_deref()) {
         Ok(market) => from_market(store, &market, source, terms),
         Err(error)

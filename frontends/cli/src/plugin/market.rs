@@ -152,6 +152,7 @@ pub(super) fn run(store: &Store, command: Command) -> Result<Exit> {
         Command::Publish { folder, packages, target, key } => change(&folder, &key, |market| {
             let publish = |path: &PathBuf| {
                 let candidate = Candidate::open(path)?;
+                render::warn_if_stale(&candidate);
                 let verb = if market.publish(&candidate, target.as_deref())? {
                     "Published"
                 } else {
@@ -209,6 +210,18 @@ fn visit(only: Option<&str>) -> Result<(Vec<Market>, Vec<String>)> {
     Ok((markets, failures))
 }
 
+/// Says what the market that it came from has against it.
+pub(super) fn warn_about(store: &Store, id: &str) -> Result<()> {
+    let Some(origin) = store.markets()?.remove(id).flatten() else { return Ok(()) };
+    for market in visit(Some(&origin)).map(|(markets, _)| markets).unwrap_or_default() {
+        let findings = market.audit(store)?.into_iter().filter(|found| found.id == id);
+        clat_exec::warn(
+            findings.map(|found| format!("{id} {}: {}", found.version, found.problem)).collect(),
+        );
+    }
+    Ok(())
+}
+
 fn search(words: &[String], scope: &Scope) -> Result<()> {
     let (markets, failures) = visit(scope.market.as_deref())?;
     let has_words = |Listed { id, name, summary, description, tags, .. }: &Listed| {
@@ -257,7 +270,8 @@ fn audit(store: &Store, scope: &Scope) -> Result<Exit> {
         })?;
     }
     ensure!(failures.is_empty(), failures.join("\n"));
-    let remedy = "those plugins are still on; update, disable or uninstall them";
+    let remedy =
+        "those plugins are still on; update them, roll them back, or disable or uninstall them";
     Ok(if findings.is_empty() { Exit::Success } else { Exit::Failure(remedy.into()) })
 }
 

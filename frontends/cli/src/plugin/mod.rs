@@ -104,7 +104,7 @@ pub(crate) fn lineup() -> Lineup {
     store().map_or_else(|_| clat_bundle::packages().into(), |store| store.lineup())
 }
 
-fn store() -> Result<Store> {
+pub(crate) fn store() -> Result<Store> {
     Store::open(&crate::storage_root()?, clat_bundle::packages(), clat_app::owners())
 }
 
@@ -122,6 +122,7 @@ fn act(store: &Store, command: Command) -> Result<Exit> {
             print(&format!(
                 "{id} is at {now} from the next start. Another rollback returns to {before}.\n"
             ))?;
+            market::warn_about(&store, &id)?;
         }
         Command::Configure { id, settings } => {
             store.configure(&id, settings.read()?.unwrap_or_default())?;

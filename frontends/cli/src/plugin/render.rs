@@ -122,6 +122,15 @@ pub(super) fn say_which_build(candidate: &Candidate) {
         .entry_source()
         .filter(|path| path.iter().any(|part| part.to_string_lossy().starts_with("wasm32-")));
     build.inspect(|path| eprintln!("Using {}", clat_protocol::printable(&path.to_string_lossy())));
+    warn_if_stale(candidate);
+}
+
+pub(super) fn warn_if_stale(candidate: &Candidate) {
+    if candidate.is_stale() {
+        clat_exec::warn(vec![
+            "Its sources have changed since it was built; build it again.".into(),
+        ]);
+    }
 }
 
 fn powers(lines: &[String], can_leak: bool) -> String {

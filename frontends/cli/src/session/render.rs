@@ -102,7 +102,7 @@ fn with_images(text: &str, blocks: &[ContentBlock]) -> String {
 
 fn result_blocks(result: &ToolResult) -> Vec<String> {
     let diffs = result.views.iter().filter_map(|view| match view {
-        View::Diff { title, hunks } => Some(fenced("diff", &format!("{title}\n{hunks}"))),
+        View::Diff { title, hunks, .. } => Some(fenced("diff", &format!("{title}\n{hunks}"))),
         _ => None,
     });
     let label = if result.is_error { "*Failed:*" } else { "*Result:*" };

@@ -28,7 +28,7 @@ impl Extent {
 pub(crate) fn draw(view: &View, extent: Extent, width: usize) -> Vec<Row> {
     let max_lines = extent.max_lines();
     let (mut rows, left) = match view {
-        View::Diff { title, hunks } => {
+        View::Diff { title, hunks, .. } => {
             return [
                 text::wrap(&diff::heading(title, hunks), width),
                 diff::draw(hunks, extent, width),

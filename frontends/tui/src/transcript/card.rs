@@ -57,7 +57,8 @@ impl Card {
             (("● ", theme::GOOD), theme::DIM)
         };
         // A diff says all that its call's arguments and summary would.
-        if let ([View::Diff { title, hunks }, more @ ..], false) = (&result.views[..], has_failed)
+        if let ([View::Diff { title, hunks, .. }, more @ ..], false) =
+            (&result.views[..], has_failed)
             && !more.iter().any(|each| matches!(each, View::Diff { .. }))
         {
             let mut heading = diff::heading(title, hunks);

@@ -135,6 +135,9 @@ impl Context {
             .collect();
         let hooks: Vec<_> =
             host.hooks("before_run").filter(|hook| awake.contains(&hook.manifest().id)).collect();
+        if let Some(id) = host.missed.first() {
+            return Err(unheard(id, &format!("The plugin {id} is left out.")));
+        }
         let event = json!({});
         let outcomes =
             join_all(hooks.iter().map(|hook| self.read_by_hook::<Contribution>(hook, &event)))
@@ -147,11 +150,7 @@ impl Context {
             let contribution = match outcome {
                 Ok(contribution) => contribution,
                 Err(_) if self.cancel.is_cancelled() => return Err(Error::Cancelled),
-                Err(error) if may_narrow => {
-                    let remedy =
-                        format!("No run starts without its word; see `clat plugin disable {id}`");
-                    return Err(Error::Command(format!("{} {remedy}", error.message)));
-                }
+                Err(error) if may_narrow => return Err(unheard(id, &error.message)),
                 Err(error) => {
                     self.session.warn(error.message);
                     continue;
@@ -237,4 +236,11 @@ impl Context {
             .chain(waking.project.iter().map(|file| self.kernel.fence.project().join(file)));
         (waking.state && has_state()) || { files }.any(|path| path.symlink_metadata().is_ok())
     }
+}
+
+/// A component that may limit a run to reading has not said whether it does.
+fn unheard(id: &str, why: &str) -> Error {
+    Error::Command(format!(
+        "{why} No run starts without its word; see `clat plugin list`, or `clat plugin disable {id}`"
+    ))
 }

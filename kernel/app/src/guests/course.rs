@@ -61,8 +61,10 @@ impl Course {
     }
 
     pub(super) fn refused(&self, intents: &[Intent]) {
-        if let [Intent::Mount(mounting)] = intents {
-            self.so_far().unmounted.insert(mounting.package.clone());
+        for intent in intents {
+            if let Intent::Mount(mounting) = intent {
+                self.so_far().unmounted.insert(mounting.package.clone());
+            }
         }
     }
 

@@ -25,10 +25,16 @@ pub(crate) struct Gate {
     pub(super) context: Arc<Context>,
     pub(super) call: ToolCall,
     pub(super) asker: Asker,
-    /// The subjects that were granted, and who approved them.
-    granted: Mutex<(Vec<String>, Option<String>)>,
+    granted: Mutex<Granted>,
     /// How the commit of the call went.
     pub(super) recorded: SetOnce<Result<(), String>>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Granted {
+    pub(crate) subjects: Vec<String>,
+    pub(crate) approved_by: Option<String>,
+    pub(crate) denied_by: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,7 +80,7 @@ impl Gate {
         }
     }
 
-    pub(crate) fn granted(&self) -> MutexGuard<'_, (Vec<String>, Option<String>)> {
+    pub(crate) fn granted(&self) -> MutexGuard<'_, Granted> {
         self.granted.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -123,7 +129,7 @@ impl Gate {
             let (call_id, tool) = (self.call.id.clone(), self.call.name.clone());
             session.announce(RunEvent::PermissionDenied { call_id, tool, reason: reason.clone() });
         }
-        let (approver, (subjects, approved_by)) = (approver?, &mut *self.granted());
+        let (approver, Granted { subjects, approved_by, .. }) = (approver?, &mut *self.granted());
         subjects.extend(intents.iter().flat_map(Intent::subjects));
         *approved_by = approver.or(approved_by.take());
         Ok(())

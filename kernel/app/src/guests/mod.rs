@@ -12,6 +12,6 @@ mod port;
 mod question;
 
 pub(crate) use self::course::Course;
-pub(crate) use self::gate::{Asker, Gate};
+pub(crate) use self::gate::{Asker, Gate, Granted};
 pub(crate) use self::hooks::Note;
 pub(crate) use self::pipeline::Performed;

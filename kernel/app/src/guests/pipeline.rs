@@ -107,10 +107,10 @@ impl Gate {
             .session
             .recorder
             .record(self.context.keep(tool.package(), &mut performed.ledger));
-        let (subjects, approved_by) = gate.granted().clone();
-        let granted = &mut *self.granted();
-        granted.0.extend(subjects);
-        granted.1 = approved_by.or(granted.1.take());
+        let (inner, granted) = (gate.granted().clone(), &mut *self.granted());
+        granted.subjects.extend(inner.subjects);
+        granted.approved_by = inner.approved_by.or(granted.approved_by.take());
+        granted.denied_by = inner.denied_by.or(granted.denied_by.take());
         let Performed { outcome, ledger, notes } = &mut performed;
         ledger.read_a_secret |= outcome.as_ref().is_ok_and(|reply| reply.journal_text.is_some())
             || notes.iter().any(|note| note.is_private);

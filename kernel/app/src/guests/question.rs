@@ -56,6 +56,7 @@ impl Gate {
             () = cancel.cancelled() => None,
             answered = answer => answered.ok(),
         };
+        let actor = answered.as_ref().map(|answered| answered.actor.clone());
         let (outcome, verdict) = match answered {
             Some(Answered { answer: Answer::Allow, actor }) => {
                 (ApprovalOutcome::Allowed, Ok((actor, implied)))
@@ -81,7 +82,8 @@ impl Gate {
                     .into()),
             ),
         };
-        let resolved = RunEvent::ApprovalResolved { id: id.clone(), outcome };
+        self.granted().denied_by = actor.clone().filter(|_| verdict.is_err());
+        let resolved = RunEvent::ApprovalResolved { id: id.clone(), outcome, actor };
         session.record(self.decided(&id, &reason, outcome, in_turn).event(resolved));
 
         let (actor, rules) = verdict?;

@@ -2,6 +2,7 @@
 
 mod checks;
 mod guide;
+mod unset;
 mod variables;
 
 use std::path::Path;
@@ -28,13 +29,27 @@ impl ModelBook {
     /// `choice` is a profile's name, or else a model's id on the route that would be taken
     /// without it: the one in `CLAT_BASE_URL`, or the active profile. `changes` go on top.
     pub fn route(&self, choice: Option<&str>, changes: Profile) -> Result<Route, Error> {
+        self.route_without(choice, changes, &[])
+    }
+
+    /// The same, less some fields of the profile.
+    pub(crate) fn route_without(
+        &self,
+        choice: Option<&str>,
+        changes: Profile,
+        cleared: &[&str],
+    ) -> Result<Route, Error> {
+        let without = |mut profile: Profile| {
+            cleared.iter().for_each(|field| _ = profile.unset(field));
+            profile
+        };
         let settings: Settings = self.0.load()?;
         let given = variables::profile()?;
         let named = choice.filter(|name| settings.profiles.contains_key(*name));
         let model = choice.filter(|_| named.is_none()).map(Into::into).or(given.model.clone());
         if named.is_none() && given.base_url.is_some() {
             let model = Some(model.ok_or(Error::NoModelVariable)?);
-            let profile = Profile { model, ..changes.or(given) };
+            let profile = without(Profile { model, ..changes.or(given) });
             return Ok(Route::new(profile, variables::key(variables::KEY), Source::Variables)?);
         }
 
@@ -55,7 +70,7 @@ impl ModelBook {
             Some(model) => saved.clone().with_model(&model),
             None => saved.clone(),
         };
-        let profile = changes.or(given).or(profile);
+        let profile = without(changes.or(given).or(profile));
         let is_altered = profile != saved;
         let route = self.usable(name, profile)?;
         Ok(if is_altered { route.altered() } else { route })

@@ -20,6 +20,10 @@ impl Project {
         self.kernel.servers.start();
     }
 
+    pub fn servers(&self) -> Vec<clat_protocol::ServerInfo> {
+        self.kernel.servers.infos()
+    }
+
     /// Takes one call through the pipeline, outside any turn. Its diagnostics become notices.
     pub async fn call_tool(
         &self,

@@ -8,7 +8,9 @@ mod model;
 mod sessions;
 mod shell;
 mod surroundings;
+mod tuning;
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use clat_host::{Lease, SlashCommand};
@@ -19,6 +21,7 @@ use tokio_util::task::TaskTracker;
 
 pub(crate) use self::commands::KERNEL_COMMANDS;
 pub use self::sessions::SessionChoice;
+use self::tuning::Tuning;
 use crate::approvals::Answered;
 use crate::context::{Context, Terms};
 use crate::kernel::Kernel;
@@ -41,6 +44,7 @@ struct Current {
     /// The latest run, which may have ended.
     run: Option<Arc<Run>>,
     model: Arc<dyn Model>,
+    tuning: Tuning,
     /// Ends the hooks that follow the latest run.
     afterwards: CancellationToken,
     /// Ends a command that is waiting for the model. Cancelled while there is none.
@@ -56,6 +60,7 @@ impl Project {
         kernel: Kernel,
         opened: clat_journal::Opened,
         model: Arc<dyn Model>,
+        model_choice: Option<String>,
     ) -> Result<Self, Error> {
         let (session, over) = (Session::start(&kernel, opened)?, CancellationToken::new());
         over.cancel();
@@ -63,6 +68,7 @@ impl Project {
             session,
             run: None,
             model,
+            tuning: Tuning::of(model_choice),
             afterwards: over.clone(),
             command: over,
             shells: CancellationToken::new(),
@@ -76,6 +82,22 @@ impl Project {
         })
     }
 
+    /// Canonical.
+    pub fn path(&self) -> &str {
+        &self.kernel.project
+    }
+
+    pub fn is_trusted(&self) -> bool {
+        self.kernel.is_trusted.load(Ordering::Relaxed)
+    }
+
+    /// The user has just said that they trust it. That is remembered.
+    pub async fn trust(&self) -> Result<(), Error> {
+        self.kernel.blocking(|kernel| Ok(kernel.root.trust(&kernel.project)?)).await?;
+        self.kernel.is_trusted.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
     /// Every event from now on.
     pub fn subscribe(&self) -> Events {
         self.kernel.subscribers.add()
@@ -85,6 +107,11 @@ impl Project {
     /// here is announced with the next run.
     pub fn take_notices(&self) -> Vec<String> {
         [self.kernel.root.take_notices(), self.recorder().take_notices()].concat()
+    }
+
+    /// The same, as events.
+    pub fn announce_notices(&self) {
+        self.take_notices().into_iter().for_each(|notice| self.kernel.forms.warn(notice));
     }
 
     /// Checks and normalises an image, for a [`Prompt`] to name.
@@ -118,6 +145,11 @@ impl Project {
         options: RunOptions,
         lease: Option<(String, Lease)>,
     ) -> Result<(), Error> {
+        if !self.is_trusted() {
+            return Err(Error::Untrusted(self.kernel.project.clone()));
+        } else if self.model().model.is_empty() {
+            return Err(Error::ModelUnset);
+        }
         let submission = self.kernel.drafts.submit(prompt, &self.model())?;
         let _transition = self.idle().await?;
         self.catch_up().await?;
@@ -162,6 +194,16 @@ impl Project {
     /// `actor` says who answered, and is journaled.
     pub fn answer(&self, id: &str, answer: Answer, actor: &str) -> Result<(), Error> {
         self.current().session.approvals.answer(id, Answered { answer, actor: actor.into() })
+    }
+
+    /// Until a frontend that draws forms says this, asking one fails.
+    pub fn attend_forms(&self) {
+        self.kernel.forms.attend();
+    }
+
+    /// One value for each field of a form, or None to decline. The first reply wins.
+    pub fn reply(&self, form_id: &str, values: Option<Vec<String>>) -> Result<(), Error> {
+        self.kernel.forms.reply(form_id, values)
     }
 
     /// Ends the run with its processes, then the other jobs, the session and the

@@ -34,20 +34,13 @@ impl Project {
 }
 
 fn mode_picker(present: Mode) -> CommandOutcome {
-    let row = |mode: Mode| {
-        let meaning = match mode {
-            Mode::ReadOnly => "Every edit and command asks",
-            Mode::ProjectWrite => "Edits and sandboxed commands go ahead",
-            Mode::FullAccess => "Nothing asks, and there is no sandbox",
-        };
-        Row {
-            cells: vec![
-                if mode == present { "●" } else { " " }.into(),
-                mode.to_string(),
-                meaning.into(),
-            ],
-            actions: vec![Action { label: "Use".into(), command: format!("/perm {}", mode.tag()) }],
-        }
+    let row = |mode: Mode| Row {
+        cells: vec![
+            if mode == present { "●" } else { " " }.into(),
+            mode.to_string(),
+            mode.meaning().into(),
+        ],
+        actions: vec![Action { label: "Use".into(), command: format!("/perm {}", mode.tag()) }],
     };
     let columns = ["", "Mode", ""].map(Into::into).into();
     let text =

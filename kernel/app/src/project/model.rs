@@ -26,7 +26,7 @@ impl Project {
     /// From the next run on. The session goes with it, whatever protocol it began in.
     pub async fn set_model(&self, model: Arc<dyn Model>) -> Result<(), Error> {
         let _transition = self.idle().await?;
-        let variables = self.book().key_variables()?;
+        let variables = self.models().key_variables()?;
         self.kernel
             .processes
             .scrubbed
@@ -61,7 +61,7 @@ impl Project {
 
     /// `/model`, `/model NAME`, or one of `add`, `use NAME`, `edit NAME` and `remove NAME`.
     pub(super) async fn model_command(&self, arguments: &str) -> Result<CommandOutcome, Error> {
-        let (book, forms) = (self.book(), &self.kernel.forms);
+        let (book, forms) = (self.models(), &self.kernel.forms);
         let name = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
             [] => return Ok(model_picker(&self.model(), &book.list()?)),
             ["add"] => Guide::new(&book, forms).add().await?,
@@ -78,12 +78,7 @@ impl Project {
             _ => Some(arguments.into()),
         };
         let Some(name) = name else { return Ok(String::new().into()) };
-        book.get(&name)?;
-        let route = book.route(Some(&name), Profile::default())?;
-        let text = format!("Now using {route}.");
-        self.set_model(Arc::new(route)).await?;
-        book.activate(&name)?;
-        Ok(text.into())
+        Ok(format!("Now using {}.", self.use_profile(&name).await?).into())
     }
 
     /// From the next run on, and only in this process. `next` goes round the levels.
@@ -102,6 +97,7 @@ impl Project {
         })?;
         self.recorder().announce(RunEvent::ModelChanged { model: model.info().clone() });
         self.current().model = model;
+        self.current().tuning.overrides.insert("reasoning".into(), level.to_string().into());
         Ok(format!("Reasoning is {level}.").into())
     }
 
@@ -140,7 +136,7 @@ impl Project {
             _ if !sees => "The model did not read the picture, so nothing was changed.".into(),
             None => "The model read the picture. Set CLAT_IMAGES=true, or --images on a profile, to let it look at image files.".into(),
             Some(name) => {
-                let book = self.book();
+                let book = self.models();
                 book.save(&name, &Profile { images: Some(true), ..book.get(&name)? }, None)?;
                 self.set_model(Arc::new(book.route(Some(&name), Profile::default())?)).await?;
                 format!("The model read the picture. Image input is now on for the profile {name}.")
@@ -164,7 +160,8 @@ impl Project {
         work(context).await
     }
 
-    fn book(&self) -> ModelBook {
+    /// The user's profiles.
+    pub fn models(&self) -> ModelBook {
         ModelBook(self.kernel.root.clone())
     }
 }

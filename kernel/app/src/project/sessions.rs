@@ -1,16 +1,17 @@
 //! The open session: reading it, and putting another in its place.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clat_journal::event::TitleSource;
 use clat_journal::{JournalError, Opened};
-use clat_protocol::{HistoryPage, OutlineRow, RunEvent, SessionInfo};
+use clat_protocol::{ChangedFile, HistoryPage, Image, OutlineRow, RunEvent, SessionInfo};
 
 use super::Project;
-use crate::Error;
 use crate::kernel::Kernel;
 use crate::recorder::{Record, Recorder};
 use crate::session::{Session, titled};
+use crate::{Archive, Error, Scope};
 
 const MAX_PAGE_MESSAGES: usize = 200;
 
@@ -50,6 +51,52 @@ impl Project {
     /// The project's sessions, the latest first.
     pub async fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
         self.kernel.blocking(Kernel::list_sessions).await
+    }
+
+    /// Those that have `query` in their title or a message.
+    pub async fn search_sessions(&self, query: String) -> Result<Vec<SessionInfo>, Error> {
+        self.kernel
+            .blocking(move |kernel| Archive::of(kernel)?.list(Scope::Project, Some(query.trim())))
+            .await
+    }
+
+    /// Copies a session, or its first turns, and returns the id of the copy.
+    pub async fn fork_session(&self, id: String, last_turn: Option<u32>) -> Result<String, Error> {
+        self.recorder().commit_once_begun(Record::default()).await?;
+        self.kernel
+            .blocking(move |kernel| Ok(Archive::of(kernel)?.fork(&id, last_turn, true)?.id))
+            .await
+    }
+
+    /// One of the open session's images, with its bytes.
+    pub async fn image(&self, id: &str) -> Result<Option<(Image, Vec<u8>)>, Error> {
+        let session = self.current().session.clone();
+        let Some(image) = session.recorder.state().images.get(id).cloned() else { return Ok(None) };
+        self.kernel
+            .blocking(move |_| {
+                Ok(session.attachments.read(&image).map(|bytes| Some((image, bytes)))?)
+            })
+            .await
+    }
+
+    /// By path. One that is again as it was is left out.
+    pub fn changed_files(&self) -> Vec<ChangedFile> {
+        let (recorder, mut spans) = (self.recorder(), BTreeMap::new());
+        let state = recorder.state();
+        for change in &state.changes {
+            spans.entry(&change.file.path).or_insert((&change.file, change)).1 = change;
+        }
+        let differing = spans
+            .into_values()
+            .filter(|(first, last)| first.secret || first.before != last.file.after);
+        let file =
+            |(first, last): (&clat_protocol::FileChange, &clat_journal::PastChange)| ChangedFile {
+                path: first.path.clone(),
+                is_new: first.before.is_none() && !first.secret,
+                is_deleted: last.file.after.is_none() && !first.secret,
+                turn: last.turn,
+            };
+        differing.map(file).collect()
     }
 
     /// The last `messages` messages before a seq, in whole turns.

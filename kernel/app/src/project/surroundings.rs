@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clat_protocol::{Mode, Status, Tier};
+use clat_protocol::{Effect, Mode, Status, Tier};
 
 use super::Project;
 use crate::Error;
@@ -15,7 +15,7 @@ impl Project {
         let session = self.current().session.clone();
         let processes = Arc::clone(&session.processes);
         let tier = self.kernel.blocking(move |_| Ok(processes.tier())).await?;
-        if !session.live().is_running {
+        if !session.live().is_running && self.is_trusted() {
             self.find_commands().await;
         }
         let (context, mode) = (self.context_usage(), self.mode());
@@ -35,6 +35,17 @@ impl Project {
             standing_views,
             commands: self.commands(),
         })
+    }
+
+    /// The strongest that a tool can have.
+    pub fn effect_of(&self, tool: &str) -> Option<Effect> {
+        let mut all = self.kernel.host.tools().iter().cloned().chain(self.kernel.servers.offer().0);
+        all.find(|each| each.spec.name == tool).map(|tool| tool.effect)
+    }
+
+    /// The local server's saved credential. `fresh` takes its place if there is none, or with `rotate`.
+    pub fn web_token(&self, fresh: &str, rotate: bool) -> Result<String, Error> {
+        Ok(self.kernel.root.web_token(fresh, rotate)?)
     }
 
     /// Without what is ignored or secret. A folder ends in a slash.

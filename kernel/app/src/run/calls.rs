@@ -14,7 +14,7 @@ use futures_util::future::join_all;
 use serde_json::Value;
 
 use super::{Halt, Run};
-use crate::guests::{Asker, Gate, Note, Performed};
+use crate::guests::{Asker, Gate, Granted, Note, Performed};
 use crate::recorder::Record;
 
 const MAX_TOGETHER: usize = 8;
@@ -102,11 +102,17 @@ async fn execute(run: &Arc<Run>, at: Position, call: &ToolCall, broken: Option<&
     {
         reply.journal_text = None;
     }
-    let (subjects, approved_by) = gate.granted().clone();
+    let Granted { subjects, approved_by, denied_by } = gate.granted().clone();
     Finished::new(
         call,
         performed,
-        ResultMeta { package: tool.package().into(), subjects, approved_by, ..Default::default() },
+        ResultMeta {
+            package: tool.package().into(),
+            subjects,
+            approved_by,
+            denied_by,
+            ..Default::default()
+        },
     )
 }
 

@@ -9,6 +9,7 @@ use crate::bindings::{Error, model};
 use crate::{Sample, Sampled};
 
 const MAX_SAMPLES: usize = 64;
+const MAX_SAMPLES_IN_A_HOOK: usize = 2;
 
 impl model::Host for Imports {
     fn context_tokens(&mut self) -> u64 {
@@ -22,8 +23,10 @@ impl model::Host for Imports {
     fn sample(&mut self, request: model::Request) -> Result<model::Answer, Error> {
         self.only_in(&[Phase::Call, Phase::Command, Phase::Aside], "ask the model")?;
         self.ledger.samples += 1;
-        if self.ledger.samples > MAX_SAMPLES {
-            return Err(self.violate(format!("it asked the model more than {MAX_SAMPLES} times")));
+        let is_hook = self.phase == Phase::Aside && !self.granted().compaction;
+        let most = if is_hook { MAX_SAMPLES_IN_A_HOOK } else { MAX_SAMPLES };
+        if self.ledger.samples > most {
+            return Err(self.violate(format!("it asked the model more than {most} times")));
         }
         let item = |model::Message { role, text }| match role {
             model::Role::User => Item::user(text),
@@ -31,12 +34,15 @@ impl model::Host for Imports {
                 Item::Assistant(AssistantMessage { text, ..Default::default() })
             }
         };
-        let sample = Sample {
+        let mut sample = Sample {
             instructions: request.instructions,
             conversation: request.messages.into_iter().map(item).collect(),
             max_tokens: request.max_tokens.map(Into::into),
             timeout: request.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())),
         };
+        if is_hook {
+            crate::loan::bound(&mut sample)?;
+        }
         let sampled = match self.phase {
             // Nobody can be asked from here. The user accepted this with the package.
             Phase::Aside => self.with_loan(async |loan| loan.sample_unasked(sample).await),

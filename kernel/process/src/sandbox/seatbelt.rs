@@ -53,6 +53,9 @@ impl SeatbeltProfile {
                     format!("(allow file-write* (subpath {parameter}))\n{stays}")
                 }
                 Access::Pinned => stays,
+                Access::ReadOnly if confinement.revealed().any(|revealed| revealed == path) => {
+                    format!("(allow file-read-data (subpath {parameter}))\n")
+                }
                 Access::ReadOnly => format!("(deny file-write* (subpath {parameter}))\n"),
                 Access::Hidden => {
                     format!("(deny file-read-data file-write* (subpath {parameter}))\n")

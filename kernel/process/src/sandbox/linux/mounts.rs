@@ -3,6 +3,7 @@
 //! Mounts go from descriptor to descriptor, opened without following links, so an
 //! earlier command that is still running cannot redirect one.
 
+use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -67,37 +68,48 @@ fn make_devices() -> Result<()> {
     mount(c"tmpfs", c"/dev/shm", c"tmpfs", INERT, c"mode=1777")
 }
 
-/// 1. The writable trees are copied while they still have their own flags.
+/// 1. The writable and the revealed trees are copied while they can be reached, with their own flags.
 /// 2. Everything is made read-only.
 /// 3. The copies and the exceptions are put in place, shallowest first.
 /// 4. `/proc` is replaced, to show only the command's own processes.
 pub(super) fn for_command(confinement: &Confinement) -> io::Result<Steps> {
     let mut steps = Steps::default();
-    let mut entries = Vec::new();
+    let (mut entries, revealed) = (Vec::new(), Vec::from_iter(confinement.revealed()));
     for (path, &access) in &confinement.paths {
-        let (target, writable) = (c_path(path)?, Arc::new(sys::ChildDescriptor::default()));
-        if access.is_writable() {
-            let (source, slot) = (target.clone(), Arc::clone(&writable));
+        let (target, copied) = (c_path(path)?, Arc::new(sys::ChildDescriptor::default()));
+        if access.is_writable() || revealed.contains(&path) {
+            let (source, slot) = (target.clone(), Arc::clone(&copied));
             steps.add(format!("open {}", path.display()), move || {
                 unless_gone(copy(&source).map(|tree| slot.set(tree)))
             });
         }
-        entries.push((path, access, target, writable));
+        entries.push((path, access, target, copied));
     }
     steps.add("make the machine read-only", || {
         sys::restrict_mounts(CWD, c"/", libc::MOUNT_ATTR_RDONLY)
     });
-    for (path, access, target, writable) in entries {
+    for (path, access, target, copied) in entries {
+        let inside = revealed.iter().filter(|inner| inner.starts_with(path) && **inner != path);
+        let ways = inside.flat_map(|inner| inner.ancestors().take_while(|above| above != path));
+        let ways =
+            BTreeSet::from_iter(ways).into_iter().map(c_path).collect::<io::Result<Vec<_>>>()?;
         steps.add(format!("mount {}", path.display()), move || {
-            unless_gone(open(&target).and_then(|place| match access {
-                Access::ReadOnly => attach_read_only(&target, &place, 0),
-                Access::Hidden => {
-                    let is_folder =
-                        FileType::from_raw_mode(rustix::fs::fstat(&place)?.st_mode).is_dir();
-                    let cover = if is_folder { CLOSED_FOLDER } else { c"/dev/null" };
-                    attach_read_only(cover, &place, libc::MOUNT_ATTR_NODEV)
+            unless_gone(open(&target).and_then(|place| {
+                match access {
+                    Access::ReadOnly => match copied.get() {
+                        Some(tree) => sys::restrict_mounts(tree, c"", libc::MOUNT_ATTR_RDONLY)
+                            .and_then(|()| attach(tree, &place)),
+                        None => attach_read_only(&target, &place, 0),
+                    },
+                    Access::Hidden if !ways.is_empty() => cover_but_for(&target, &ways),
+                    Access::Hidden => {
+                        let is_folder =
+                            FileType::from_raw_mode(rustix::fs::fstat(&place)?.st_mode).is_dir();
+                        let cover = if is_folder { CLOSED_FOLDER } else { c"/dev/null" };
+                        attach_read_only(cover, &place, libc::MOUNT_ATTR_NODEV)
+                    }
+                    _ => copied.get().map_or(Ok(()), |tree| attach(tree, &place)),
                 }
-                _ => writable.get().map_or(Ok(()), |tree| attach(tree, &place)),
             }))
         });
     }
@@ -105,6 +117,13 @@ pub(super) fn for_command(confinement: &Confinement) -> io::Result<Steps> {
         mount(c"proc", c"/proc", c"proc", INERT | MountFlags::NOEXEC | MountFlags::RDONLY, None)
     });
     Ok(steps)
+}
+
+/// Covers a folder with one that holds only `ways`, the empty folders down to what is revealed.
+fn cover_but_for(folder: &CStr, ways: &[CString]) -> Result<()> {
+    mount(c"tmpfs", folder, c"tmpfs", INERT, c"mode=700")?;
+    ways.iter().try_for_each(|way| rustix::fs::mkdir(way, Mode::RWXU))?;
+    sys::restrict_mounts(CWD, folder, libc::MOUNT_ATTR_RDONLY)
 }
 
 /// A link at the very end is opened itself, and can be mounted over.

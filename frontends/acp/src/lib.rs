@@ -1,0 +1,107 @@
+//! `clat acp`: CLAT in an editor, over the Agent Client Protocol on standard input and output.
+//!
+//! Each of the editor's sessions is a project of the facade's with that one session open.
+
+mod content;
+mod questions;
+mod session;
+mod sessions;
+mod updates;
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use agent_client_protocol::v1::schema::{
+    CancelNotification, CloseSessionRequest, InitializeRequest, ListSessionsRequest,
+    LoadSessionRequest, NewSessionRequest, PromptRequest, SetSessionModeRequest,
+};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{
+    Agent, Client, Error, JsonRpcResponse, Lines, on_receive_notification, on_receive_request,
+};
+use clat_app::Setup;
+use futures_util::{SinkExt, TryStreamExt};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
+
+use self::sessions::Sessions;
+
+/// A prompt's images, in base64.
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
+
+type Editor = ConnectionTo<Client>;
+
+/// What the composition root gives each session.
+pub struct Launch {
+    pub storage_root: PathBuf,
+    pub setup: Box<dyn Fn() -> Result<Setup, clat_app::Error> + Send + Sync>,
+    /// The user has said that every folder which the editor opens is trusted.
+    pub trusts_all: bool,
+}
+
+/// Serves until the editor closes its end or `stop` comes, then closes every session.
+pub async fn serve(launch: Launch, stop: impl Future) -> io::Result<()> {
+    let sessions = Arc::new(Sessions::new(launch));
+    let input =
+        FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES))
+            .map_err(io::Error::other);
+    let output = SinkExt::<String>::sink_map_err(
+        FramedWrite::new(tokio::io::stdout(), LinesCodec::new()),
+        io::Error::other,
+    );
+
+    // Each request is answered from a task of its own, so that a cancel gets through meanwhile.
+    macro_rules! agent_with {
+        ($($request:ty => $method:ident,)*) => {
+            Agent.v1().name("clat")$(.on_receive_request(
+                {
+                    let sessions = Arc::clone(&sessions);
+                    async move |request: $request, responder, editor: Editor| {
+                        tokio::spawn(Arc::clone(&sessions).$method(request, responder, editor));
+                        Ok(())
+                    }
+                },
+                on_receive_request!(),
+            ))*
+        };
+    }
+    let agent = agent_with! {
+        InitializeRequest => initialize,
+        NewSessionRequest => new_session,
+        LoadSessionRequest => load,
+        ListSessionsRequest => list,
+        CloseSessionRequest => close_one,
+        SetSessionModeRequest => set_mode,
+        PromptRequest => prompt,
+    };
+    let cancelling = Arc::clone(&sessions);
+    let cancel = async move |notification: CancelNotification, _: Editor| {
+        let _ = cancelling.find(&notification.session_id).inspect(|session| session.cancel());
+        Ok(())
+    };
+    let served = tokio::select! {
+        served = agent.on_receive_notification(cancel, on_receive_notification!()).connect_to(Lines::new(output, input)) => served.map_err(io::Error::other),
+        _ = stop => Ok(()),
+    };
+    served.and(sessions.close().await.map_err(io::Error::other))
+}
+
+/// Messages are written as the protocol's documentation shows them, and checked by its types.
+fn typed<T: DeserializeOwned>(message: Value) -> Result<T, Error> {
+    serde_json::from_value(message).map_err(refusal)
+}
+
+fn respond<T: JsonRpcResponse + DeserializeOwned>(
+    responder: Responder<T>,
+    outcome: Result<Value, Error>,
+) {
+    // It fails only if the editor has gone.
+    let _ = responder.respond_with_result(outcome.and_then(typed));
+}
+
+/// Editors show an error's message, and seldom its data.
+fn refusal(why: impl ToString) -> Error {
+    Error::new(i32::from(Error::internal_error().code), why.to_string())
+}

@@ -1,0 +1,163 @@
+//! Approvals, forms and the question of trust, as the editor can put them.
+
+use std::sync::Arc;
+
+use agent_client_protocol::Error;
+use agent_client_protocol::v1::schema::{CreateElicitationRequest, RequestPermissionRequest};
+use clat_protocol::{Answer, ApprovalRequest, Field, FieldKind, Form, View};
+use serde_json::{Value, json};
+
+use crate::session::Session;
+use crate::{content, refusal, typed, updates};
+
+const ACTOR: &str = "user, in the editor";
+const REJECT: (&str, &str, &str) = ("reject", "Deny", "reject_once");
+
+impl Session {
+    pub(crate) async fn ask_for_approval(self: Arc<Self>, request: ApprovalRequest) {
+        let ApprovalRequest { id, call_id, tool, reason, preview, rules, arguments, .. } = &request;
+        let always = format!(
+            "Always allow {}",
+            rules.iter().map(ToString::to_string).collect::<Vec<_>>().join(" and ")
+        );
+        let mut options =
+            vec![("allow", "Allow", "allow_once"), ("always", &always, "allow_always"), REJECT];
+        options.retain(|(name, ..)| *name != "always" || !rules.is_empty());
+        let views =
+            [&[View::Text { text: format!("Allow {tool} to {reason}?") }], &preview[..]].concat();
+        let title = updates::title(tool, arguments);
+        let call = json!({ "toolCallId": call_id, "title": title, "content": content::views(&views, self.project.path()), "rawInput": arguments });
+        let answer = match self.choose(call, &options).await.as_deref() {
+            Some("allow") => Answer::Allow,
+            Some("always") => Answer::AllowAlways,
+            _ => Answer::Deny { feedback: None },
+        };
+        // An error means that the run was cancelled first.
+        let _ = self.project.answer(id, answer, ACTOR);
+    }
+
+    pub(crate) async fn ask_form(self: Arc<Self>, form: Form) {
+        let is_secret = form.fields.iter().any(|field| field.kind == FieldKind::Secret);
+        let values = match &form.fields[..] {
+            [Field { kind: FieldKind::Choice { choices, allow_custom }, .. }]
+                if !(*allow_custom && self.has_forms) =>
+            {
+                let options = choices
+                    .iter()
+                    .enumerate()
+                    .map(|(index, choice)| (index.to_string(), &choice.label))
+                    .collect::<Vec<_>>();
+                let options: Vec<_> = options
+                    .iter()
+                    .map(|(id, label)| (&**id, &***label, "allow_once"))
+                    .chain([("reject", "Skip", "reject_once")])
+                    .collect();
+                let picked = self.put(&form.id, &form.title, &form.text, &options).await;
+                picked
+                    .and_then(|index| choices.get(index.parse::<usize>().ok()?))
+                    .map(|choice| vec![choice.value.clone()])
+            }
+            // The protocol forbids asking for a secret in a form.
+            _ if self.has_forms && !is_secret => self.fill_in(&form).await,
+            _ => {
+                self.update(updates::remark(&format!(
+                    "This cannot be asked in the editor, so it was skipped: {}",
+                    form.title
+                )));
+                None
+            }
+        };
+        let _ =
+            self.project.reply(&form.id, values).or_else(|_| self.project.reply(&form.id, None));
+    }
+
+    pub(crate) async fn ask_for_trust(&self) -> Result<bool, Error> {
+        let text = format!("{}\n\n{}", self.project.path(), clat_app::TRUST_MEANS);
+        let picked = self
+            .put(
+                "trust",
+                "Do you trust this folder?",
+                &text,
+                &[("allow", "Yes, and remember it", "allow_always"), REJECT],
+            )
+            .await;
+        if picked.as_deref() == Some("allow") {
+            self.project.trust().await.map_err(refusal)?;
+        }
+        Ok(self.project.is_trusted())
+    }
+
+    /// A question that no tool's call stands for is drawn as a call of its own.
+    async fn put(
+        &self,
+        id: &str,
+        title: &str,
+        text: &str,
+        options: &[(&str, &str, &str)],
+    ) -> Option<String> {
+        let views = Vec::from_iter((!text.is_empty()).then(|| View::Text { text: text.into() }));
+        let call = json!({ "toolCallId": id, "title": title, "kind": "other", "status": "pending", "content": content::views(&views, "") });
+        self.update(updates::tagged("tool_call", call.clone()));
+        let picked = self.choose(call, options).await;
+        self.update(updates::tagged(
+            "tool_call_update",
+            json!({ "toolCallId": id, "status": "completed" }),
+        ));
+        picked
+    }
+
+    /// Each option is an id, a name and a kind.
+    async fn choose(&self, call: Value, options: &[(&str, &str, &str)]) -> Option<String> {
+        let options: Value = options
+            .iter()
+            .map(|(id, name, kind)| json!({ "optionId": id, "name": name, "kind": kind }))
+            .collect();
+        let request: RequestPermissionRequest =
+            typed(json!({ "sessionId": self.id, "toolCall": call, "options": options })).ok()?;
+        let response = json!(self.editor.send_request(request).block_task().await.ok()?);
+        response["outcome"]["optionId"].as_str().map(Into::into)
+    }
+
+    async fn fill_in(&self, form: &Form) -> Option<Vec<String>> {
+        let property = |Field { label, kind }: &Field| {
+            let mut schema = json!({ "type": "string", "title": if label.is_empty() { "Answer" } else { label } });
+            match kind {
+                FieldKind::Text { initial } => schema["default"] = json!(initial),
+                FieldKind::Choice { choices, allow_custom: false } => {
+                    schema["oneOf"] = choices
+                        .iter()
+                        .map(|choice| json!({ "const": choice.value, "title": choice.label }))
+                        .collect();
+                }
+                FieldKind::Choice { choices, .. } => {
+                    schema["description"] = json!(format!(
+                        "Such as: {}",
+                        choices.iter().map(|choice| &*choice.value).collect::<Vec<_>>().join("; ")
+                    ));
+                }
+                _ => {}
+            }
+            schema
+        };
+        // Editors sort the properties by name.
+        let names: Vec<_> =
+            (0..form.fields.len()).map(|index| format!("field{index:02}")).collect();
+        let properties: Value =
+            names.iter().zip(&form.fields).map(|(name, field)| (name, property(field))).collect();
+        let message = format!("{}\n\n{}", form.title, form.text);
+        let request = json!({ "sessionId": self.id, "mode": "form", "message": message.trim(), "requestedSchema": { "type": "object", "properties": properties } });
+        let response = json!(
+            self.editor
+                .send_request(typed::<CreateElicitationRequest>(request).ok()?)
+                .block_task()
+                .await
+                .ok()?
+        );
+        (response["action"] == "accept").then(|| {
+            names
+                .iter()
+                .map(|name| response["content"][name].as_str().unwrap_or_default().into())
+                .collect()
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! Events, history and status as the protocol's session updates.
+
+use std::collections::HashMap;
+
+use clat_app::Project;
+use clat_protocol::{
+    Effect, HistoryEvent, Mode, RunEvent, Status, StreamEvent, ToolCall, ToolResult, View, grouped,
+    one_line,
+};
+use serde_json::{Value, json};
+
+use crate::content;
+
+/// An update replaces a call's content, so each one repeats this much of its output.
+const LIVE_OUTPUT_BYTES: usize = 4 << 10;
+
+#[derive(Default)]
+pub(crate) struct Translator {
+    /// The latest of what each running call has printed.
+    outputs: HashMap<String, String>,
+}
+
+impl Translator {
+    pub(crate) fn of_event(&mut self, event: &RunEvent, project: &Project) -> Option<Value> {
+        Some(match event {
+            RunEvent::ModelStream { event, .. } => match event {
+                StreamEvent::TextDelta { delta } | StreamEvent::RefusalDelta { delta } => {
+                    said(delta)
+                }
+                StreamEvent::ReasoningDelta { delta } => thought(delta),
+                StreamEvent::RetryScheduled { failure, .. } => {
+                    remark(&format!("{failure} Trying again, from the start of this reply."))
+                }
+                _ => return None,
+            },
+            RunEvent::ToolRequested { call } => requested(call, project),
+            RunEvent::ToolStarted { call_id, .. } => tagged(
+                "tool_call_update",
+                json!({ "toolCallId": call_id, "status": "in_progress" }),
+            ),
+            RunEvent::ToolOutput { call_id, text } => {
+                let output = self.outputs.entry(call_id.clone()).or_default();
+                output.push_str(text);
+                output.drain(
+                    ..output.ceil_char_boundary(output.len().saturating_sub(LIVE_OUTPUT_BYTES)),
+                );
+                tagged(
+                    "tool_call_update",
+                    json!({ "toolCallId": call_id, "content": content::views(&[View::Terminal { text: output.clone() }], "") }),
+                )
+            }
+            RunEvent::ToolFinished { result } => {
+                self.outputs.remove(&result.call_id);
+                finished(result, project)
+            }
+            RunEvent::ViewShown { view } => said(&format!("\n\n{}\n\n", content::markdown(view))),
+            RunEvent::Notice { message }
+            | RunEvent::Remark { message }
+            | RunEvent::CompactionFailed { message } => remark(message),
+            RunEvent::CompactionFinished { tokens_before, tokens_after } => remark(&format!(
+                "Compacted the conversation from {} tokens to {}.",
+                grouped(*tokens_before),
+                grouped(*tokens_after)
+            )),
+            RunEvent::ModeChanged { mode } => {
+                tagged("current_mode_update", json!({ "currentModeId": mode }))
+            }
+            RunEvent::SessionRenamed { title } => {
+                tagged("session_info_update", json!({ "title": title }))
+            }
+            _ => return None,
+        })
+    }
+}
+
+pub(crate) fn of_history(event: &HistoryEvent, project: &Project) -> Vec<Value> {
+    match event {
+        HistoryEvent::AssistantMessage { text, reasoning } => (!reasoning.is_empty())
+            .then(|| thought(reasoning))
+            .into_iter()
+            .chain((!text.is_empty()).then(|| said(text)))
+            .collect(),
+        HistoryEvent::ToolRequested { call } => vec![requested(call, project)],
+        HistoryEvent::ToolFinished { result } => vec![finished(result, project)],
+        HistoryEvent::TurnEnded { message: Some(message), .. } => vec![remark(message)],
+        _ => Vec::new(),
+    }
+}
+
+/// A standing checklist is the plan.
+pub(crate) fn of_status(status: &Status) -> Vec<Value> {
+    let command = |spec: &clat_protocol::CommandSpec| json!({ "name": spec.name, "description": spec.description, "input": { "hint": "" } });
+    let tasks = status
+        .standing_views
+        .iter()
+        .flat_map(|view| if let View::Checklist { tasks } = view { &tasks[..] } else { &[] });
+    let entries: Value = tasks
+        .map(|task| json!({ "content": task.text, "priority": "medium", "status": task.progress }))
+        .collect();
+    let cost = status
+        .session
+        .usage
+        .cost_micro_usd
+        .map(|micros| json!({ "amount": micros as f64 / 1e6, "currency": "USD" }));
+    vec![
+        tagged(
+            "available_commands_update",
+            json!({ "availableCommands": status.commands.iter().map(command).collect::<Value>() }),
+        ),
+        tagged("plan", json!({ "entries": entries })),
+        tagged(
+            "usage_update",
+            json!({ "used": status.context_tokens, "size": status.window_tokens, "cost": cost }),
+        ),
+    ]
+}
+
+pub(crate) fn modes(present: Mode) -> Value {
+    let available = Mode::ALL
+        .map(|mode| json!({ "id": mode, "name": mode.to_string(), "description": mode.meaning() }));
+    json!({ "currentModeId": present, "availableModes": available })
+}
+
+pub(crate) fn said(text: &str) -> Value {
+    chunk("agent_message_chunk", json!({ "type": "text", "text": text }))
+}
+
+/// Something that CLAT says, and not the model.
+pub(crate) fn remark(text: &str) -> Value {
+    said(&format!("\n\n> {}\n\n", content::escaped(text).replace('\n', "\n> ")))
+}
+
+pub(crate) fn chunk(kind: &str, content: Value) -> Value {
+    tagged(kind, json!({ "content": content }))
+}
+
+pub(crate) fn tagged(kind: &str, mut update: Value) -> Value {
+    update["sessionUpdate"] = kind.into();
+    update
+}
+
+pub(crate) fn title(tool: &str, arguments: &Value) -> String {
+    let call = ToolCall { id: String::new(), name: tool.into(), arguments: arguments.clone() };
+    one_line(&format!("{tool} {}", call.subject()), 120)
+}
+
+fn thought(text: &str) -> Value {
+    chunk("agent_thought_chunk", json!({ "type": "text", "text": text }))
+}
+
+fn requested(call: &ToolCall, project: &Project) -> Value {
+    let kind = match project.effect_of(&call.name) {
+        Some(Effect::Read | Effect::ExternalRead) => "read",
+        Some(Effect::Write) => "edit",
+        Some(Effect::Execute) => "execute",
+        Some(Effect::Network) => "fetch",
+        Some(Effect::SessionWrite) => "think",
+        _ => "other",
+    };
+    let file = Some(std::path::Path::new(project.path()).join(call.subject()))
+        .filter(|path| path.is_file());
+    let locations: Value = file.iter().map(|path| json!({ "path": path })).collect();
+    let title = title(&call.name, &call.arguments);
+    tagged(
+        "tool_call",
+        json!({ "toolCallId": call.id, "title": title, "kind": kind, "status": "pending", "locations": locations, "rawInput": call.arguments }),
+    )
+}
+
+fn finished(result: &ToolResult, project: &Project) -> Value {
+    let plain = [View::Terminal { text: result.output.clone() }];
+    let content = content::views(
+        if result.views.is_empty() { &plain } else { &result.views },
+        project.path(),
+    );
+    let has_failed =
+        result.is_error || result.facts["exit_code"].as_i64().is_some_and(|code| code != 0);
+    tagged(
+        "tool_call_update",
+        json!({ "toolCallId": result.call_id, "status": if has_failed { "failed" } else { "completed" }, "content": content }),
+    )
+}

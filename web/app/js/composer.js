@@ -1,0 +1,169 @@
+// Writing and sending. What cannot be sent goes back into the composer, so nothing typed is lost.
+
+import { Refusal, call } from "./api.js";
+import { note } from "./cells.js";
+import { complete, dismiss, isCommand, takeKey } from "./completion.js";
+import { attempt } from "./dialog.js";
+import { byId, el, exact } from "./dom.js";
+import { attach, attached, drop, uploaded } from "./drafts.js";
+import { add, follow } from "./transcript.js";
+import { draw } from "./views.js";
+
+const [form, message, picker] = [byId("composer", HTMLFormElement), byId("message", HTMLTextAreaElement), byId("files", HTMLInputElement)];
+const [stop, queue] = [byId("stop"), byId("queued")];
+
+let isRunning = false;
+let generation = 0;
+/** Messages go one at a time, in the order that they were written. */
+let sending = Promise.resolve();
+/** One that may have arrived though its answer did not. Sending it again repeats its id.
+ * @type {{text: string, files: File[], parameters: {client_message_id: string}} | undefined} */
+let doubtful;
+/** This tab's steering that the model has not had yet.
+ * @type {{text: string, files: File[], row: HTMLElement}[]} */
+let waiting = [];
+
+/** @param {{isRunning: boolean, isCompacting: boolean}} state */
+export function setWork(state) {
+  isRunning = state.isRunning;
+  stop.hidden = !state.isRunning && !state.isCompacting;
+  message.placeholder = isRunning ? "Steer the run…" : "Ask CLAT…";
+}
+
+/** @param {number} selection */
+export function setGeneration(selection) {
+  generation = selection;
+  // The events that follow say what became of them.
+  waiting.forEach(({ row }) => row.remove());
+}
+
+/** @param {string} text */
+export function steeringApplied(text) {
+  take(text);
+}
+
+/** @param {string[]} unsent */
+export function runEnded(unsent = []) {
+  for (const { text, files } of unsent.flatMap((text) => take(text) ?? []).reverse()) restore(text, files);
+}
+
+/** @param {string} command */
+export async function runCommand(command) {
+  follow();
+  try {
+    const { text, views, returned_prompt } = await call("command.run", { command });
+    const shown = views.length > 0 ? views.map(draw) : [text && draw({ kind: "text", text })];
+    if (shown.some(Boolean)) add(el("div", "shown", el("code", "hint", exact(command)), ...shown));
+    if (returned_prompt) restore(returned_prompt, []);
+  } catch (error) {
+    add(note(`${command}: ${/** @type {Error} */ (error).message}`, "error"));
+  }
+}
+
+/**
+ * @param {string} text
+ * @param {File[]} files
+ */
+async function deliver(text, files) {
+  const isRepeat = doubtful?.text === text && doubtful.files.length === files.length && files.every((file) => doubtful?.files.includes(file));
+  const id = crypto.randomUUID();
+  const entry = { text, files, row: el("li", "cut", exact(text) || "An image") };
+  try {
+    const parameters = (isRepeat && doubtful?.parameters) || { client_message_id: id, ...(await uploaded(files, id)) };
+    doubtful = { text, files, parameters };
+    const send = async (/** @type {boolean} */ steers) => {
+      take(text);
+      if (steers) waiting.push(entry);
+      await call(steers ? "steer.send" : "prompt.send", { ...parameters, text, expected_selection_generation: generation });
+      if (waiting.includes(entry)) queue.append(entry.row);
+    };
+    // A run may have begun or ended since this tab last heard.
+    const steers = isRunning;
+    await send(steers).catch((error) => (error.code === (steers ? "not-pending" : "busy") ? send(!steers).catch(() => Promise.reject(error)) : Promise.reject(error)));
+    doubtful = undefined;
+  } catch (error) {
+    if (error instanceof Refusal && error.code !== "offline") doubtful = undefined;
+    take(text);
+    restore(text, files);
+    throw error;
+  }
+}
+
+/** @param {string} text */
+function take(text) {
+  const found = waiting.find((entry) => entry.text === text);
+  waiting = waiting.filter((entry) => entry !== found);
+  found?.row.remove();
+  return found;
+}
+
+/**
+ * @param {string} text
+ * @param {File[]} files
+ */
+function restore(text, files) {
+  message.value = [text, message.value].filter(Boolean).join("\n\n");
+  attach(files);
+  resize();
+}
+
+function resize() {
+  message.style.height = "auto";
+  message.style.height = `${message.scrollHeight}px`;
+}
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  const [text, files] = [message.value.trim(), attached()];
+  if (!text && files.length === 0) return;
+  message.value = "";
+  resize();
+  dismiss();
+  if (isCommand(text)) return void runCommand(text);
+  files.forEach(drop);
+  follow();
+  sending = sending.then(() => attempt(deliver(text, files)));
+};
+
+message.onkeydown = (event) => {
+  if (event.isComposing) return;
+  const sends = event.key === "Enter" && !event.shiftKey && !event.altKey && !matchMedia("(pointer: coarse)").matches;
+  if (takeKey(event)) event.stopPropagation();
+  else if (sends) form.requestSubmit();
+  else if (event.key === "Escape" && !stop.hidden) stop.click();
+  else return;
+  event.preventDefault();
+};
+message.oninput = () => {
+  resize();
+  complete();
+};
+message.onblur = dismiss;
+message.onpaste = (event) => {
+  const files = [...(event.clipboardData?.files ?? [])];
+  // A spreadsheet puts a picture of the cells beside their text.
+  if (files.length === 0 || event.clipboardData?.types.includes("text/plain")) return;
+  event.preventDefault();
+  attempt(attach(files));
+};
+
+stop.onclick = () => attempt(call("run.cancel"));
+byId("attach").onclick = () => picker.click();
+picker.onchange = () => attempt(attach([...(picker.files ?? [])])).then(() => (picker.value = ""));
+
+document.ondragover = (event) => {
+  if (!event.dataTransfer?.types.includes("Files")) return;
+  event.preventDefault();
+  form.classList.add("target");
+};
+document.ondragleave = () => form.classList.remove("target");
+document.ondrop = (event) => {
+  form.classList.remove("target");
+  if (!event.dataTransfer?.files.length) return;
+  event.preventDefault();
+  attempt(attach([...event.dataTransfer.files]));
+};
+
+// The browser's storage may hold no conversation, so a reload would lose it.
+onbeforeunload = (event) => (message.value.trim() || attached().length > 0 ? event.preventDefault() : undefined);
+addEventListener("command", (event) => runCommand(/** @type {CustomEvent<string>} */ (event).detail));

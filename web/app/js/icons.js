@@ -1,0 +1,27 @@
+// Line icons on a grid of 24.
+
+/** @type {Record<string, string>} */
+const PATHS = {
+  box: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5 8-4.5M12 12v9",
+  close: "M6 6l12 12M18 6L6 18",
+  down: "M12 5v14M6 13l6 6 6-6",
+  fork: "M7 4v4a4 4 0 004 4h2a4 4 0 004-4V4M12 12v8",
+  image: "M4 5h16v14H4zM4 16l5-5 4 4 2-2 5 5M15.5 9h.01",
+  menu: "M4 7h16M4 12h16M4 17h16",
+  panel: "M4 5h16v14H4zM15 5v14",
+  pencil: "M5 19l1-4L16 5l3 3L9 18zM14 7l3 3",
+  plus: "M12 5v14M5 12h14",
+  sliders: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5.5v5M9 13.5v5",
+  stop: "M7 7h10v10H7z",
+  up: "M12 19V5M6 11l6-6 6 6",
+};
+
+/** @param {string} name */
+export function icon(name) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("viewBox", "0 0 24 24");
+  svg.setAttribute("aria-hidden", "true");
+  path.setAttribute("d", PATHS[name]);
+  svg.append(path);
+  return svg;
+}

@@ -1,0 +1,39 @@
+// A session's images. They are fetched with the token and shown from memory, so no address gives one away.
+
+import { attachment } from "./api.js";
+import { show } from "./dialog.js";
+import { button, el } from "./dom.js";
+
+/** @import {Block, Image} from "./types.js" */
+
+/** @type {Map<string, Promise<string>>} */
+const addresses = new Map();
+
+/** @param {Block[]} blocks */
+export function gallery(blocks = []) {
+  const images = blocks.flatMap((block) => block.attachment ?? []);
+  return images.length > 0 && el("div", "gallery", ...images.map(thumbnail));
+}
+
+export function forgetImages() {
+  for (const address of addresses.values()) address.then(URL.revokeObjectURL, () => {});
+  addresses.clear();
+}
+
+/** @param {Image} image */
+function thumbnail(image) {
+  const name = image.display_name ?? "An image";
+  return button(picture(image, name), () => show(name, picture(image, name)), "thumbnail");
+}
+
+/**
+ * @param {Image} image
+ * @param {string} alt
+ */
+function picture({ attachment_id: id, width, height }, alt) {
+  const element = el("img", { alt, width, height });
+  const address = addresses.get(id) ?? attachment(id).then(URL.createObjectURL);
+  addresses.set(id, address);
+  address.then((source) => (element.src = source), () => addresses.delete(id));
+  return element;
+}

@@ -1,0 +1,73 @@
+// The list of sessions, and what can be done with the open one.
+
+import { call } from "./api.js";
+import { attempt, confirm } from "./dialog.js";
+import { button, byId, coalesced, el, exact, fill } from "./dom.js";
+import { closeDrawers } from "./layout.js";
+
+/** @import {Session} from "./types.js" */
+
+const PAGE = 100;
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
+const UNITS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
+const [list, search] = [byId("sessions"), byId("search", HTMLInputElement)];
+
+/** @type {Session | undefined} */
+let current;
+let limit = PAGE;
+
+export const refreshSessions = coalesced(async () => {
+  /** @type {{sessions: Session[]}} */
+  const { sessions } = await call("session.list", { query: search.value });
+  const focused = list.contains(document.activeElement) && document.activeElement?.id;
+  const more = () => {
+    limit += PAGE;
+    refreshSessions();
+  };
+  list.dataset.empty = search.value ? "No session has that." : "No sessions yet.";
+  fill(list, ...sessions.slice(0, limit).map(row), sessions.length > limit && el("li", {}, button("Show more", more)));
+  if (focused) document.getElementById(focused)?.focus();
+});
+
+/** @param {Session} session */
+export function setSession(session) {
+  const isNews = session.id !== current?.id || session.title !== current.title || session.turns !== current.turns;
+  current = session;
+  fill(byId("title"), exact(session.title ?? "New session"));
+  byId("fork").hidden = session.turns === 0;
+  if (isNews) refreshSessions();
+}
+
+/** @param {Session} session */
+function row({ id, title, excerpt, problem, last_activity_ms }) {
+  const lines = [el("span", "cut", exact(title ?? "Untitled")), el("small", "cut", exact(problem ?? excerpt ?? age(last_activity_ms)))];
+  const control = fill(button("", () => open("session.switch", { id })), ...lines);
+  return el("li", {}, Object.assign(control, { id, ariaCurrent: id === current?.id ? "true" : null }));
+}
+
+/** @param {number} time */
+function age(time) {
+  const elapsed = Date.now() - time;
+  const [unit, size] = UNITS.find(([, size]) => elapsed >= size) ?? [];
+  return unit && size ? new Intl.RelativeTimeFormat("en", { numeric: "auto" }).format(-Math.floor(elapsed / size), unit) : "just now";
+}
+
+/** @param {string} method */
+async function open(method, parameters = {}) {
+  if (!(await attempt(call(method, parameters)))) return;
+  closeDrawers();
+  byId("message").focus();
+}
+
+search.oninput = refreshSessions;
+byId("new-session").onclick = () => open("session.new");
+byId("fork").onclick = async () => {
+  const copy = await attempt(call("session.fork", { id: current?.id }));
+  if (copy) open("session.switch", copy);
+};
+byId("rename").onclick = async () => {
+  const [id, title] = [current?.id, el("input", { value: current?.title ?? "", required: true })];
+  const isWanted = confirm("Rename this session", el("label", "field", "Title", title), "Rename");
+  title.select();
+  if (await isWanted) attempt(call("session.rename", { id, title: title.value }));
+};

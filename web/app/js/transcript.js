@@ -1,0 +1,106 @@
+// The conversation on the page: its scrolling, and its older pages.
+
+import { call } from "./api.js";
+import { history } from "./cells.js";
+import { attempt } from "./dialog.js";
+import { byId, fill } from "./dom.js";
+import { forgetImages } from "./images.js";
+import { drawn } from "./markup.js";
+
+/** @import {Happening, OutlineRow} from "./types.js" */
+
+const NEAR_END = 60;
+const [scroller, list, older, latest] = ["scroller", "transcript", "older", "latest"].map((id) => byId(id));
+
+/** The seq of the first entry that is shown. */
+let first = 0;
+let isFollowing = true;
+let lastTop = 0;
+/** @type {Promise<unknown> | undefined} */
+let loading;
+
+/**
+ * @param {Happening[]} entries
+ * @param {boolean} hasMore
+ */
+export async function reset(entries, hasMore) {
+  forgetImages();
+  [first, older.hidden, loading] = [entries[0]?.seq ?? 0, true, undefined];
+  fill(list, history(entries)).ariaBusy = "true";
+  follow();
+  await drawn();
+  [list.ariaBusy, older.hidden] = [null, !hasMore];
+  follow();
+}
+
+/** @param {Node} cell */
+export function add(cell) {
+  list.append(cell);
+}
+
+export function follow() {
+  [isFollowing, latest.hidden] = [true, true];
+  scroller.scrollTop = scroller.scrollHeight;
+  lastTop = scroller.scrollTop;
+}
+
+/**
+ * Gives the messages that came live their places in the journal.
+ * @param {OutlineRow[]} outline
+ */
+export function anchor(outline) {
+  const placed = /** @type {HTMLElement | undefined} */ ([...list.querySelectorAll(".user[data-seq]")].at(-1));
+  const rows = outline.filter((row) => row.role === "user" && row.seq > Number(placed?.dataset.seq ?? -1));
+  for (const cell of list.querySelectorAll(".user:not([data-seq])")) {
+    const row = rows.shift();
+    if (row && cell instanceof HTMLElement) Object.assign(cell.dataset, { seq: row.seq, turn: row.turn });
+  }
+}
+
+/**
+ * Scrolls to the first cell with that seq or turn, however old it is.
+ * @param {"seq" | "turn"} key
+ * @param {number} value
+ */
+export async function reveal(key, value) {
+  const find = () => /** @type {HTMLElement | null} */ (list.querySelector(`[data-${key}="${value}"]`));
+  const isOlder = () => Number(list.querySelector(`[data-${key}]`)?.getAttribute(`data-${key}`)) > value;
+  while (isOlder() && !older.hidden && (await loadOlder(200)));
+  const cell = find();
+  if (!cell) return follow();
+  isFollowing = false;
+  cell.scrollIntoView();
+  cell.focus({ preventScroll: true });
+}
+
+/** Resolves to whether there was a page. */
+function loadOlder(messages = 50) {
+  const load = async () => {
+    const before = first;
+    const page = await call("session.history", { before_seq: before, max_messages: messages });
+    const cells = history(page.events);
+    await drawn();
+    // Another session has been opened meanwhile.
+    if (before !== first || loading !== mine) return false;
+    const fromEnd = scroller.scrollHeight - scroller.scrollTop;
+    list.prepend(cells);
+    [first, older.hidden] = [page.events[0]?.seq ?? first, !page.has_more];
+    scroller.scrollTop = scroller.scrollHeight - fromEnd;
+    return true;
+  };
+  /** @type {Promise<unknown>} */
+  const mine = (loading ??= attempt(load()).finally(() => loading === mine && (loading = undefined)));
+  return mine;
+}
+
+scroller.onscroll = () => {
+  const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
+  // Content that grows does not scroll up, so only the user can have.
+  isFollowing = isAtEnd || (isFollowing && scroller.scrollTop >= lastTop);
+  [lastTop, latest.hidden] = [scroller.scrollTop, isFollowing];
+  if (!isFollowing && !older.hidden && scroller.scrollTop < scroller.clientHeight) loadOlder();
+};
+older.onclick = () => loadOlder();
+latest.onclick = follow;
+const sizes = new ResizeObserver(() => isFollowing && follow());
+[list, scroller].forEach((box) => sizes.observe(box));

@@ -1,0 +1,44 @@
+// The shapes that the server sends. `docs/api.md` describes them.
+
+/** @typedef {{attachment_id: string, width: number, height: number, display_name?: string}} Image */
+/** @typedef {{type: string, attachment?: Image}} Block */
+/** @typedef {{cells: string[], actions?: {label: string, command: string}[]}} Row */
+/** @typedef {{text: string, progress: "pending" | "in_progress" | "completed"}} Task */
+/**
+ * @typedef {{kind: "text" | "markdown" | "terminal", text: string}
+ *   | {kind: "code", language: string, text: string}
+ *   | {kind: "diff", title: string, hunks: string, path?: string}
+ *   | {kind: "table", columns: string[], rows: Row[]}
+ *   | {kind: "checklist", tasks: Task[]}} View
+ */
+/** @typedef {{id: string, name: string, arguments: Record<string, unknown>}} ToolCall */
+/**
+ * @typedef {{call_id: string, tool_name: string, output: string, is_error: boolean, summary: string,
+ *   views?: View[], facts?: {exit_code?: number}, content_blocks?: Block[]}} ToolResult
+ */
+/**
+ * @typedef {{id: string, tool: string, reason: string, arguments: Record<string, unknown>,
+ *   preview: View[], rules?: Record<string, string | boolean>[], modes?: string[], lasts?: boolean}} Approval
+ */
+/** @typedef {{value: string, label: string, description?: string}} Choice */
+/** @typedef {{label: string, kind: string, initial?: string, choices?: Choice[], allow_custom?: boolean}} Field */
+/** @typedef {{title: string, text?: string, fields: Field[]}} Form */
+/** @typedef {{input_tokens: number, output_tokens: number, cached_input_tokens?: number, cost_micro_usd?: number}} Usage */
+/**
+ * @typedef {{id: string, title?: string, last_activity_ms: number, turns: number, usage: Usage,
+ *   excerpt?: string, problem?: string}} Session
+ */
+/** @typedef {Record<"instructions" | "tools" | "history" | "images" | "reserve" | "window", number>} Context */
+/** @typedef {{name: string, state: string, tools: string[], problem?: string, left_out: string[]}} Server */
+/**
+ * @typedef {{project: string, version: string, session: Session, context: Context, mcp: Server[],
+ *   model: {model: string, reasoning?: string} | null, permission: {mode: string, sandbox?: string},
+ *   standing_views: View[], commands: {name: string, description: string, aliases?: string[]}[]}} Info
+ */
+/** @typedef {{seq: number, turn: number, role: string, preview: string}} OutlineRow */
+/**
+ * An event of a run or an entry of the history. Readers skip what they do not know.
+ * @typedef {{type: string} & Record<string, any>} Happening
+ */
+
+export {};

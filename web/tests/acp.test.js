@@ -1,0 +1,108 @@
+// The official SDK plays the editor.
+
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Readable, Writable } from "node:stream";
+import { test } from "node:test";
+
+import * as acp from "@agentclientprotocol/sdk";
+
+import { PNG, Scenario, calls, until } from "./kit.js";
+
+const { agent, client } = acp.methods;
+
+/** `choose` gives the kind of option to pick for each permission request. */
+async function asEditor(scenario, choose, work, flags = ["--trust"]) {
+  const [child, updates, questions] = [scenario.spawn(["acp", ...flags]), [], []];
+  const editor = acp
+    .client({ name: "test" })
+    .onNotification(client.session.update, ({ params }) => void updates.push(params.update))
+    .onRequest(client.session.requestPermission, async ({ params }) => {
+      questions.push(params);
+      const kind = await choose(params);
+      return { outcome: { outcome: "selected", optionId: params.options.find((option) => option.kind === kind).optionId } };
+    });
+  await editor.connectWith(acp.ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)), async (peer) => {
+    await peer.request(agent.initialize, { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: {} });
+    const of = (kind) => updates.filter((update) => update.sessionUpdate === kind);
+    await work({
+      peer,
+      of,
+      questions,
+      said: (who) => of(`${who}_message_chunk`).map((update) => update.content.text ?? "").join(""),
+      open: async (mcpServers = []) => (await peer.request(agent.session.new, { cwd: scenario.path("."), mcpServers })).sessionId,
+      prompt: async (sessionId, text, ...more) => (await peer.request(agent.session.prompt, { sessionId, prompt: [{ type: "text", text }, ...more] })).stopReason,
+    });
+  });
+  child.stdin.end();
+  assert.deepEqual(await child.ended, [0, null], child.said);
+}
+
+test("a turn with an approval, a cancelled one, and the session again in a new process", async (t) => {
+  const scenario = await Scenario.start(
+    t,
+    calls("todo_write", { todos: [{ content: "Write it", status: "in_progress" }] }),
+    calls("write_file", { path: "a.txt", content: "hi\n" }),
+    ["Writ", "ten."],
+    ["Hmm", new Promise(() => {})],
+  );
+  let sessionId;
+  await asEditor(scenario, () => "allow_once", async ({ peer, of, questions, said, open, prompt }) => {
+    sessionId = await open();
+    await peer.request(agent.session.setMode, { sessionId, modeId: "read-only" });
+    assert.equal(await prompt(sessionId, "Write a.txt", { type: "image", mimeType: "image/png", data: PNG.toString("base64") }), "end_turn");
+    assert.equal(said("agent"), "Written.");
+    assert.equal(scenario.read("a.txt"), "hi\n");
+    assert.match(JSON.stringify(scenario.requests[0].messages), /data:image\/png/);
+    const diff = questions[0].toolCall.content.find((part) => part.type === "diff");
+    assert.deepEqual([questions.length, diff.path, diff.newText], [1, scenario.path("a.txt"), "hi\n"]);
+    assert.equal(of("tool_call_update").at(-1).status, "completed");
+    assert.equal(of("plan")[0].entries[0].content, "Write it");
+    assert.ok(of("available_commands_update")[0].availableCommands.some(({ name }) => name === "context"));
+
+    const cancelled = prompt(sessionId, "Think");
+    await until(() => said("agent").endsWith("Hmm"));
+    await peer.notify(agent.session.cancel, { sessionId });
+    assert.equal(await cancelled, "cancelled");
+  });
+  await asEditor(scenario, assert.fail, async ({ peer, of, said, prompt }) => {
+    await peer.request(agent.session.load, { sessionId, cwd: scenario.path("."), mcpServers: [] });
+    await until(() => said("user") === "Write a.txtThink");
+    assert.match(said("agent"), /^Written\./);
+    assert.ok(of("tool_call").length > 0);
+    assert.equal(await prompt(sessionId, "/context"), "end_turn");
+    assert.equal(await prompt(sessionId, "Again"), "end_turn");
+    assert.match(JSON.stringify(scenario.requests.at(-1).messages), /Write a\.txt/);
+  });
+});
+
+test("a denial and a cancel at the question both leave the file alone", async (t) => {
+  const write = () => calls("write_file", { path: "a.txt", content: "hi" });
+  const scenario = await Scenario.start(t, write(), "As you wish.", write());
+  const answers = ["reject_once", new Promise(() => {})];
+  await asEditor(scenario, () => answers.shift(), async ({ peer, questions, open, prompt }) => {
+    const sessionId = await open();
+    await peer.request(agent.session.setMode, { sessionId, modeId: "read-only" });
+    assert.equal(await prompt(sessionId, "Write"), "end_turn");
+    const second = prompt(sessionId, "Write after all");
+    await until(() => questions.length === 2);
+    await peer.notify(agent.session.cancel, { sessionId });
+    assert.equal(await second, "cancelled");
+  });
+  assert.ok(!existsSync(scenario.path("a.txt")));
+});
+
+test("a project is trusted by a person, and the editor's MCP server is offered", async (t) => {
+  const scenario = await Scenario.start(t);
+  const server = { name: "own", command: "/usr/bin/python3", args: [join(import.meta.dirname, "../../tests/kit/mcp_server.py")], env: [] };
+  const answers = ["reject_once", "allow_always"];
+  const work = async ({ open, prompt }) => {
+    const sessionId = await open([server]);
+    await prompt(sessionId, "Hi").catch(() => {});
+    assert.equal(scenario.requests.length, 0);
+    assert.equal(await prompt(sessionId, "Hi"), "end_turn");
+    assert.ok(scenario.requests[0].tools.some((tool) => tool.function.name.startsWith("mcp_own_")));
+  };
+  await asEditor(scenario, () => answers.shift(), work, []);
+});

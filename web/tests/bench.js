@@ -1,0 +1,80 @@
+// Speed, as ratios taken in one run: `CLAT=../target/release/clat npm run bench`.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { connect } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+
+import { launch, shown, visit } from "./browser.js";
+import { Scenario, calls, until } from "./kit.js";
+
+const ROUNDS = 7;
+
+/** Each returns its time. They take turns, so that a noisy moment hits both alike. */
+async function compare(what, work, base) {
+  const times = [[], []];
+  for (let round = 0; round < ROUNDS; round++) for (const [index, each] of [work, base].entries()) times[index].push(await each());
+  const [time, usual] = times.map((all) => all.sort((a, b) => a - b)[ROUNDS >> 1]);
+  console.log(`${what}: ${time.toFixed(0)} ms / ${usual.toFixed(0)} ms = ${(time / usual).toFixed(2)}`);
+}
+
+async function timed(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** It only keeps the bytes, so that the two cores go to the server. */
+async function listen(server) {
+  const socket = connect(new URL(server.url).port, "127.0.0.1");
+  socket.write(`GET /api/events HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer ${server.token}\r\n\r\n`);
+  const chunks = [];
+  await once(socket.on("data", (chunk) => chunks.push(chunk)), "data");
+  return { socket, events: () => Buffer.concat(chunks).toString().match(/^event: event\n.*\n/gm)?.join("") ?? "" };
+}
+
+/** Ten steps of 200 deltas, at up to 1,000 a second, each with a call that reads 40 KB. */
+async function run(subscribers) {
+  const step = () => [...Array(200).fill(["word ", () => sleep(1)]).flat(), calls("read_file", { path: "long.txt" })];
+  const scenario = await Scenario.start(null, ...Array.from({ length: 10 }, step));
+  scenario.write("long.txt", `${"x".repeat(79)}\n`.repeat(500));
+  const server = await scenario.serve([], { CLAT_CONTEXT_TOKENS: "1000000" });
+  const stream = await server.subscribe();
+  const others = await Promise.all(Array.from({ length: subscribers - 1 }, () => listen(server)));
+  others[0]?.socket.pause();
+  const time = await timed(() => server.call("prompt.send", { text: "Go" }).then(async () => assert.equal((await stream.next("prompt.settled")).outcome.type, "completed")));
+  others[0]?.socket.resume();
+  const whole = (other) => until(() => other.events().match(/^[^]*"run_completed".*\n/)?.[0]);
+  assert.ok(new Set(await Promise.all(others.map(whole))).size <= 1, "the subscribers differ");
+  others.forEach(({ socket }) => socket.destroy());
+  await scenario.close();
+  return time;
+}
+
+async function session(browser, messages) {
+  const scenario = await Scenario.start();
+  const server = await scenario.serve();
+  for (let turn = 1; turn <= messages / 2; turn++) {
+    scenario.replies.push(`Answer ${turn}, with **some** \`code\`.`);
+    const send = () => server.call("prompt.send", { text: `Question ${turn}` });
+    for (; !(await send().catch((error) => assert.equal(error.code, "busy"))); await sleep(1));
+    scenario.requests.length = 0;
+  }
+  await until(async () => !(await server.call("session.info")).active_run);
+  const { session_id: id } = await server.call("session.info");
+  const { page } = await visit(null, browser, server);
+  const drawn = () => shown(page, `Answer ${messages / 2},`);
+  const switchTo = async () => {
+    await server.call("session.new");
+    await page.locator("#welcome").waitFor();
+    return timed(() => server.call("session.switch", { id }).then(drawn));
+  };
+  return { scenario, switchTo, load: () => timed(() => page.reload().then(drawn)) };
+}
+
+await compare("A run with 100 subscribers, one stalled / with one", () => run(100), () => run(1));
+const browser = await launch();
+const [long, short] = [await session(browser, 10_000), await session(browser, 50)];
+await compare("Open the page on 10,000 messages / on 50", long.load, short.load);
+await compare("Switch to 10,000 messages, from the disk / to 50", long.switchTo, short.switchTo);
+await Promise.all([browser.close(), long.scenario.close(), short.scenario.close()]);

@@ -1,0 +1,161 @@
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+
+import { launch, look, say, shown, visit } from "./browser.js";
+import { PNG, Scenario, calls, until } from "./kit.js";
+
+const ANSWER = "Fixed **the sum**:\n\n```python\ndef add(a, b):\n    return a + b  # was a - b\n```\n\n| Test | Result |\n|---|---|\n| `add` | passes |\n\n- one\n- two";
+const SCREENS = { desktop: { width: 1360, height: 820 }, phone: { width: 390, height: 780 } };
+const browser = await launch();
+after(() => browser.close());
+
+const idle = (page) => page.locator("#stop").waitFor({ state: "hidden" });
+
+/** On a phone, the sides are drawers. */
+async function reach(page, control, toggle) {
+  if (!(await page.locator(control).isVisible())) await page.locator(toggle).click();
+  return page.locator(control);
+}
+
+for (const [screen, viewport] of Object.entries(SCREENS)) {
+  test(`a day's work on a ${screen}`, async (t) => {
+    const gate = Promise.withResolvers();
+    const scenario = await Scenario.start(
+      t,
+      [{ reasoning_content: "The sign is wrong." }, calls("todo_write", { todos: [{ content: "Mend add", status: "in_progress" }, { content: "Run the tests", status: "pending" }] })],
+      calls("read_file", { path: "sum.py" }),
+      ["I will mend the sign.", calls("edit_file", { path: "sum.py", old_string: "a - b", new_string: "a + b" })],
+      calls("run_command", { command: "echo 3 passed" }),
+      ANSWER,
+      ["It is one ", gate.promise, "red pixel.", calls("write_file", { path: "notes.md", content: "red\n" })],
+      calls("ask_user", { question: "Which shade?", options: [{ label: "Crimson", description: "Darker" }, { label: "Scarlet" }] }),
+      "Noted. " + "There is much to say of red. ".repeat(40),
+    );
+    scenario.write("sum.py", "def add(a, b):\n    return a - b\n");
+    scenario.title = "Mend the sum";
+    const server = await scenario.serve();
+    const { page, leave } = await visit(t, browser, server, { viewport });
+    await look(page, "welcome");
+    await page.getByLabel("Mode").selectOption("read-only");
+    await say(page, "Fix sum.py");
+    const allow = (tab) => tab.getByRole("button", { name: "Allow once" });
+    await allow(page).click({ trial: true });
+    await look(page, "approval");
+    await allow(page).click();
+    await page.getByRole("heading", { name: /Allow run_command/ }).or(page.getByText("was a - b")).waitFor();
+    if (await allow(page).count()) await allow(page).click();
+    await shown(page, "was a - b");
+    await idle(page);
+    await look(page, "conversation");
+    assert.match(scenario.read("sum.py"), /a \+ b/);
+
+    await page.locator("#files").setInputFiles({ name: "dot.png", mimeType: "image/png", buffer: PNG });
+    await page.locator("#drafts img").waitFor();
+    await say(page, "What is this?");
+    await shown(page, "It is one");
+    assert.match(JSON.stringify(scenario.requests.at(-1).messages.at(-1)), /data:image\/png/);
+    await page.reload();
+    await shown(page, "It is one");
+    gate.resolve();
+    await shown(page, "It is one red pixel.");
+    assert.equal(await page.locator("#transcript").getByText("What is this?").count(), 1);
+
+    const second = await page.context().newPage();
+    await second.goto(server.url);
+    await allow(second).click();
+    await second.close();
+    await page.getByRole("radio", { name: /Scarlet/ }).check();
+    assert.equal(await allow(page).count(), 0);
+    await look(page, "question");
+    await page.getByRole("button", { name: "Continue" }).click();
+    await shown(page, "Noted.");
+    await idle(page);
+    assert.match(JSON.stringify(scenario.requests.at(-1).messages.at(-1)), /Scarlet/);
+
+    await page.getByLabel("Message", { exact: true }).fill("/co");
+    await page.getByRole("option", { name: /context/ }).waitFor();
+    await look(page, "completion");
+    await say(page, "/context ");
+    await page.locator("#transcript").getByText("/context").first().waitFor();
+    await look(page, "command");
+
+    await (await reach(page, "#changes button >> nth=0", "#toggle-panel")).waitFor();
+    await look(page, "details");
+    await page.locator("#compact").click();
+    await shown(page, "summarised");
+    await page.keyboard.press("Escape");
+
+    for (const name of ["settings", "plugins"]) {
+      await (await reach(page, `#open-${name}`, "#toggle-sidebar")).click();
+      await page.locator("dialog h3").nth(1).waitFor();
+      await look(page, name);
+      await page.keyboard.press("Escape");
+    }
+    await (await reach(page, "#new-session", "#toggle-sidebar")).click();
+    await page.locator("#welcome").waitFor();
+    await page.keyboard.press("Alt+k");
+    await page.keyboard.type("pixel");
+    await look(page, "sessions");
+    await page.locator("#sessions").getByText("Mend the sum").click();
+    await shown(page, "Noted.");
+    await page.getByLabel("Rename this session").click();
+    await look(page, "rename");
+    await page.keyboard.type("Red\n");
+    await page.getByRole("heading", { name: "Red", exact: true }).waitFor();
+
+    assert.doesNotMatch(JSON.stringify(await page.context().storageState({ indexedDB: true })), /sum|pixel/);
+    assert.equal(page.url(), `${server.url}/`);
+    await leave();
+  });
+}
+
+test("markup in replies, output, file names and titles stays text", async (t) => {
+  const html = "<img src=x onerror=alert(1)><script>alert(2)<\\script>".replace("\\", "/");
+  const name = "<img src=x onerror=alert(3)>.txt";
+  const scenario = await Scenario.start(
+    t,
+    calls("write_file", { path: name, content: html }),
+    calls("read_file", { path: name }),
+    `${html}\n\n![far](https://example.org/a.png) [run](javascript:alert(4)) <b>bold</b>\n\n\`\`\`html\n${html}\n\`\`\`\n\nThe end.`,
+  );
+  scenario.title = "<img src=x onerror=alert(5)>";
+  const server = await scenario.serve();
+  await server.call("permission.set", { mode: "workspace-write" });
+  const { page, leave } = await visit(t, browser, server);
+  await say(page, html);
+  for (const step of [() => idle(page), () => page.reload()]) {
+    await shown(page, "The end.");
+    await page.locator("#sessions").getByText("alert(5)").waitFor();
+    await shown(page, "<b>bold</b>");
+    await shown(page, "alert(3)");
+    assert.equal(await page.locator("body script, #workbench b, img:not([src='/icon.svg']), [onerror], a[href^=javascript]").count(), 0);
+    await step();
+  }
+  await leave();
+});
+
+test("older history comes on scrolling, a run is steered and stopped, and the page can be installed", async (t) => {
+  const scenario = await Scenario.start(t);
+  const server = await scenario.serve();
+  const stream = await server.subscribe();
+  for (let turn = 0; turn < 40; turn++) await server.call("prompt.send", { text: `Message ${turn}.` }).then(() => stream.next("prompt.settled"));
+  const { page, leave } = await visit(t, browser, server);
+  await shown(page, "Message 39.");
+  assert.equal(await page.locator("#transcript").getByText("Message 0.").count(), 0);
+  await page.locator("#scroller").evaluate((scroller) => scroller.scrollTo(0, 0));
+  await shown(page, "Message 0.");
+  assert.equal(await page.locator("#transcript .user").count(), 40);
+
+  scenario.replies.push(["Thinking", new Promise(() => {})]);
+  await say(page, "Go on");
+  await shown(page, "Thinking");
+  await say(page, "Be brief");
+  await page.locator("#queued").getByText("Be brief").waitFor();
+  await page.keyboard.press("Escape");
+  await shown(page, "Stopped.");
+  await until(async () => (await page.locator("#message").inputValue()) === "Be brief");
+
+  const { installabilityErrors } = await (await page.context().newCDPSession(page)).send("Page.getInstallabilityErrors");
+  assert.deepEqual(installabilityErrors.filter(({ errorId }) => errorId !== "in-incognito"), []);
+  await leave();
+});
