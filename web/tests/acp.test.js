@@ -58,7 +58,7 @@ test("a turn with an approval, a cancelled one, and the session again in a new p
     const diff = questions[0].toolCall.content.find((part) => part.type === "diff");
     assert.deepEqual([questions.length, diff.path, diff.newText], [1, scenario.path("a.txt"), "hi\n"]);
     assert.equal(of("tool_call_update").at(-1).status, "completed");
-    assert.equal(of("plan")[0].entries[0].content, "Write it");
+    assert.equal(of("plan").at(-1).entries[0].content, "Write it");
     assert.ok(of("available_commands_update")[0].availableCommands.some(({ name }) => name === "context"));
 
     const cancelled = prompt(sessionId, "Think");

@@ -36,7 +36,7 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     const server = await scenario.serve();
     const { page, leave } = await visit(t, browser, server, { viewport });
     await look(page, "welcome");
-    await page.getByLabel("Mode").selectOption("read-only");
+    await page.getByLabel("Mode", { exact: true }).selectOption("read-only");
     await say(page, "Fix sum.py");
     const allow = (tab) => tab.getByRole("button", { name: "Allow once" });
     await allow(page).click({ trial: true });

@@ -35,14 +35,15 @@ impl Releases {
     /// Each of the two that is not given is the build's own.
     pub fn new(url: Option<&str>, key: Option<&str>) -> Result<Self> {
         let remedy = "this build names no place to upgrade from. Upgrade it as you installed it, or pass --from URL and --key KEY";
-        let (url, keys) = url
-            .or(URL)
-            .zip(key.map(|key| vec![key]).or(KEYS.map(|keys| keys.split_whitespace().collect())))
-            .context(remedy)?;
-        Ok(Self {
-            site: Site::new(url)?,
-            keys: keys.into_iter().map(PublicKey::parse).collect::<Result<_>>()?,
-        })
+        let keys = match key {
+            Some(given) => vec![PublicKey::find(given)?],
+            None => KEYS
+                .context(remedy)?
+                .split_whitespace()
+                .map(PublicKey::parse)
+                .collect::<Result<_>>()?,
+        };
+        Ok(Self { site: Site::new(url.or(URL).context(remedy)?)?, keys })
     }
 
     pub async fn latest(&self) -> Result<Release> {

@@ -71,7 +71,8 @@ fn a_key_that_is_saved_while_it_runs_stays_hidden() {
         .calls("mcp_p_probe", probe.clone())
         .calls("run_command", json!({ "command": save }))
         .calls("mcp_p_probe", probe);
-    let outcome = scenario.exec(script.done()).args(["-y", "--mode", "full-access"]).run();
+    let outcome =
+        scenario.exec(script.done()).args(["-y", "--mode", "danger-full-access"]).run().succeeded();
     assert!(saved.exists());
     assert_eq!(parsed(&outcome.results()[2])[0], json!([false]));
 }

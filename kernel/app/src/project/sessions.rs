@@ -50,7 +50,13 @@ impl Project {
 
     /// The project's sessions, the latest first.
     pub async fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
-        self.kernel.blocking(Kernel::list_sessions).await
+        // The list is read from the disk, which a title may not have reached yet.
+        let (mut sessions, open) =
+            (self.kernel.blocking(Kernel::list_sessions).await?, self.session_info());
+        if let Some(listed) = sessions.iter_mut().find(|listed| listed.id == open.id) {
+            *listed = open;
+        }
+        Ok(sessions)
     }
 
     /// Those that have `query` in their title or a message.
