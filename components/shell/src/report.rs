@@ -33,6 +33,7 @@ pub(crate) fn reply(Job(id): Job, report: Report, stopped: &str) -> Reply {
         "" => format!("[{status}; no output]"),
         printed => format!("{printed}\n[{status}]"),
     };
+    let output_lines = printed.trim_end().lines().count();
     let refused = match refusals.first() {
         None => String::new(),
         Some(Refusal::Network) => ", which refused the network".into(),
@@ -50,6 +51,10 @@ pub(crate) fn reply(Job(id): Job, report: Report, stopped: &str) -> Reply {
         .facts(json!({
             "session_id": alive.then_some(id),
             "exit_code": if let Some(Ending::Exited(code)) = ending { Some(code) } else { None },
+            "signal": if let Some(Ending::Signalled(signal)) = ending { Some(signal) } else { None },
+            "stopped": matches!(ending, Some(Ending::Stopped)),
+            "cancelled": matches!(ending, Some(Ending::Cancelled)),
+            "output_lines": output_lines,
             "output_bytes": output.cursor,
             "output_truncated": output.omitted > 0,
             "sandbox": {

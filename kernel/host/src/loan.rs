@@ -59,7 +59,11 @@ impl Loan<'_> {
     }
 
     /// Takes another tool through the pipeline, and returns its text.
-    pub async fn call_tool(&mut self, name: &str, arguments: Value) -> Result<String, CallError> {
+    pub async fn call_tool(
+        &mut self,
+        name: &str,
+        arguments: Value,
+    ) -> Result<(String, Value), CallError> {
         require(
             self.granted.may_call(name),
             "It called a tool",

@@ -77,11 +77,11 @@ async fn sample(params: &Value, loan: &mut Loan<'_>) -> Result<Value, CallError>
 async fn call_tool(params: &Value, loan: &mut Loan<'_>) -> Result<Value, CallError> {
     let name = params["name"].as_str().ok_or_else(|| invalid("Give the tool's `name`."))?;
     let arguments = params["arguments"].as_object().cloned().unwrap_or_default();
-    let (text, error) = match loan.call_tool(name, arguments.into()).await {
-        Ok(text) => (text, None),
-        Err(CallError { code, message }) => (message, Some(code)),
+    let (text, facts, error) = match loan.call_tool(name, arguments.into()).await {
+        Ok((text, facts)) => (text, facts, None),
+        Err(CallError { code, message }) => (message, Value::Null, Some(code)),
     };
     Ok(
-        json!({ "content": [{ "type": "text", "text": text }], "isError": error.is_some(), "_meta": { "clat/error": error } }),
+        json!({ "content": [{ "type": "text", "text": text }], "isError": error.is_some(), "_meta": { "clat/error": error, "clat/facts": facts } }),
     )
 }

@@ -10,7 +10,7 @@ const Run = z.object({ project: z.string(), session_id: z.string(), model: z.str
 const ToolResult = z.object({
   content: z.array(z.object({ text: z.string() })),
   isError: z.boolean(),
-  _meta: z.object({ "clat/error": z.string().nullish() }).optional(),
+  _meta: z.object({ "clat/error": z.string().nullish(), "clat/facts": z.unknown() }).optional(),
 });
 
 /** @import { Server } from "@modelcontextprotocol/server" */
@@ -83,7 +83,7 @@ export class Host {
     const result = await this.request("clat/tools/call", { name, arguments: given }, ToolResult);
     const text = result.content.map((block) => block.text).join("\n");
     if (result.isError) throw Object.assign(new Error(text), { code: result._meta?.["clat/error"] });
-    return text;
+    return { text, facts: result._meta?.["clat/facts"] };
   }
 
   #current() {

@@ -239,7 +239,7 @@ impl Caller for Gate {
         &'a self,
         tool: &'a Tool,
         arguments: Value,
-    ) -> BoxFuture<'a, (Result<String, CallError>, Ledger)> {
+    ) -> BoxFuture<'a, (Result<(String, Value), CallError>, Ledger)> {
         self.perform_nested(tool, arguments).boxed()
     }
 

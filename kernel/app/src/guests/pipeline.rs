@@ -77,7 +77,7 @@ impl Gate {
         &self,
         tool: &Tool,
         arguments: Value,
-    ) -> (Result<String, CallError>, Ledger) {
+    ) -> (Result<(String, Value), CallError>, Ledger) {
         let depth = match self.asker {
             Asker::Model => 1,
             Asker::Component { depth } if depth < MAX_DEPTH => depth + 1,
@@ -114,7 +114,9 @@ impl Gate {
         let Performed { outcome, ledger, notes } = &mut performed;
         ledger.read_a_secret |= outcome.as_ref().is_ok_and(|reply| reply.journal_text.is_some())
             || notes.iter().any(|note| note.is_private);
-        performed.into_text()
+        let facts = outcome.as_ref().map(|reply| reply.facts.clone()).unwrap_or_default();
+        let (text, ledger) = performed.into_text();
+        (text.map(|text| (text, facts)), ledger)
     }
 }
 

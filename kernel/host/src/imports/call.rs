@@ -10,5 +10,6 @@ impl call::Host for Imports {
         self.only_in(&[Phase::Call, Phase::Command], "call a tool")?;
         let arguments: Map<String, Value> = parse("The arguments", &arguments)?;
         self.with_loan(async |loan| loan.call_tool(&name, arguments.into()).await)
+            .map(|(text, _)| text)
     }
 }

@@ -3,6 +3,7 @@
 import { constants } from "node:os";
 import { resolve } from "node:path";
 import { ShellExecutor } from "@deepseek-ai/dsh-shell";
+import { z } from "zod";
 
 /** @import { Context } from "@deepseek-ai/cordis" */
 /** @import { ShellExecRequest, ShellExecSpec, ShellRunResult } from "@deepseek-ai/dsh-shell" */
@@ -11,8 +12,15 @@ import { ShellExecutor } from "@deepseek-ai/dsh-shell";
 const USUAL_TIMEOUT_MS = 120_000;
 const MAX_TIMEOUT_MS = 600_000;
 const MAX_OUTPUT_BYTES = 32 << 10;
-/** The output, then a status line, then what the sandbox refused. Only the last status is CLAT's own. */
-const REPORT = /^(?:(?<output>[^]*)\n)?\[(?<status>(?:Exit code|Killed by signal|Timed out|Interrupted)[^\n]*)\](?<refusals>(?:\n\[sandbox: [^\n]*)*)$/;
+/** A result's text is `output_lines` of output, then a status line, then what the sandbox refused. */
+const Facts = z.object({
+  exit_code: z.number().nullish(),
+  signal: z.number().nullish(),
+  stopped: z.boolean().default(false),
+  cancelled: z.boolean(),
+  output_lines: z.number().default(0),
+  output_truncated: z.boolean().default(false),
+});
 
 export class Shell extends ShellExecutor {
   /** @param {Context} ctx @param {Host} host */
@@ -35,22 +43,21 @@ export class Shell extends ShellExecutor {
   /** @param {ShellExecSpec} spec @returns {Promise<ShellRunResult>} */
   async run(spec) {
     const given = { command: script(spec, this.host.project), timeout_seconds: Math.max(1, Math.ceil(spec.timeoutMs / 1000)) };
-    const report = spec.signal?.aborted ? "[Interrupted]" : await this.host.callTool("run_command", given);
-    const { output = "", status, refusals } = REPORT.exec(report)?.groups ?? {};
-    if (!status) throw new Error(`The command's result has no status that this adapter knows. Package the plugin with a newer one.\n${report}`);
-    const [code, signal] = [/^Exit code (-?\d+)/, /^Killed by signal (\d+)/].map((pattern) => Number(pattern.exec(status)?.[1]));
+    const result = spec.signal?.aborted ? { text: "", facts: { cancelled: true } } : await this.host.callTool("run_command", given);
+    const [facts, lines] = [Facts.parse(result.facts), result.text.split("\n")];
+    const output = lines.slice(0, facts.output_lines).join("\n");
     const signals = /** @type {[NodeJS.Signals, number][]} */ (Object.entries(constants.signals));
     // CLAT trims the output, which nearly always ended in one newline.
     const printed = Buffer.from(output && `${output}\n`);
     const kept = printed.subarray(Math.max(0, printed.length - spec.stdoutMaxBytes));
     return {
-      exitCode: Number.isNaN(code) ? null : code,
-      signal: signals.find(([, number]) => number === signal)?.[0] ?? null,
-      timedOut: status.startsWith("Timed out"),
-      aborted: status.startsWith("Interrupted"),
+      exitCode: facts.exit_code ?? null,
+      signal: signals.find(([, number]) => number === facts.signal)?.[0] ?? null,
+      timedOut: facts.stopped,
+      aborted: facts.cancelled,
       timeoutMs: spec.timeoutMs,
-      stdout: { text: kept.toString(), truncated: kept.length < printed.length || /^\[… \d+ bytes left out …\]$/m.test(output) },
-      stderr: { text: refusals.trimStart(), truncated: false },
+      stdout: { text: kept.toString(), truncated: kept.length < printed.length || facts.output_truncated },
+      stderr: { text: lines.slice(facts.output_lines + 1).join("\n"), truncated: false },
     };
   }
 
