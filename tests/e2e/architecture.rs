@@ -73,7 +73,17 @@ fn crates_depend_only_in_the_allowed_direction() {
 fn each_trusted_library_has_only_its_owners() {
     for (library, owners) in [
         ("wasmtime", &["kernel/host"][..]),
-        ("reqwest", &["kernel/host", "kernel/mcp", "kernel/provider", "market"]),
+        (
+            "reqwest",
+            &[
+                "frontends/dsh",
+                "frontends/wechat",
+                "kernel/host",
+                "kernel/mcp",
+                "kernel/provider",
+                "market",
+            ],
+        ),
     ] {
         let users =
             crates().into_iter().filter(|(_, all)| all.iter().any(|each| each["name"] == library));
@@ -115,6 +125,8 @@ fn the_kernel_and_the_frontends_name_no_tool_and_branch_on_no_component() {
         forbidden.contains(&"\"todo_write\"".into()) && forbidden.contains(&"== \"plan\"".into())
     );
     for (path, source) in trusted_sources() {
+        // That is also the name of a kind of call in the editors' protocol.
+        let source = source.replace(r#"Some(Effect::Network) => "fetch""#, "");
         for text in &forbidden {
             assert!(!source.contains(text), "{} has {text}", path.display());
         }

@@ -1,64 +1,16 @@
-//! DeepSeek Harness (DSH), both ways. `DSH` is a folder that `install-dsh` has filled.
+//! DeepSeek Harness (DSH), both ways.
 
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
 use clat_testkit::{Scenario, Script, Server, Step, assert_contains, eventually};
 use serde_json::{Value, json};
 
+use crate::dsh_host::{WebHost, folder};
 use crate::scenario;
 
 /// Where DSH made the recorded journals.
 const RECORDED_PROJECT: &str = "/tmp/demo-project";
-
-fn folder(variable: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("set {variable}")).into()
-}
-
-/// DSH's web host, on the scenario's storage root.
-struct WebHost {
-    child: Child,
-    url: String,
-}
-
-impl WebHost {
-    fn start(scenario: &Scenario, model: &Server) -> Self {
-        let mut child = Command::new(folder("DSH").join("node_modules/.bin/dsh"))
-            .args(["web", "--no-open", "--port", "0"])
-            .current_dir(scenario.path("."))
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", scenario.path("../home"))
-            .env("DSH_HOME", scenario.path("../storage"))
-            .envs([("DSH_TELEMETRY_DISABLED", "1"), ("DEEPSEEK_API_KEY", "none")])
-            .envs([("DEEPSEEK_BASE_URL", model.url()), ("DEEPSEEK_SEARCH_BASE_URL", model.url())])
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let url = lines.find_map(|line| Some(line.strip_prefix("dsh web: ")?.to_owned()));
-        Self { child, url: url.expect("DSH did not start") }
-    }
-
-    #[track_caller]
-    fn call(&self, method: &str, payload: Value) -> Value {
-        let request = json!({ "type": "client-request", "rpcId": method, "method": method, "payload": payload });
-        let output = Command::new("curl")
-            .args(["-s", "--noproxy", "*", "-H", "content-type: application/json"])
-            .args(["-d", &request.to_string(), &format!("{}/api/{method}", self.url)])
-            .output();
-        let mut reply: Value = serde_json::from_slice(&output.unwrap().stdout).unwrap();
-        assert_eq!(reply["result"]["ok"], true, "{reply}");
-        reply["result"]["value"].take()
-    }
-}
-
-impl Drop for WebHost {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
-}
 
 #[test]
 fn the_web_host_continues_a_session_that_clat_began_and_clat_takes_it_back() {
@@ -69,7 +21,7 @@ fn the_web_host_continues_a_session_that_clat_began_and_clat_takes_it_back() {
     let id = scenario.command(&["session", "list", "--json"]).json()[0]["id"].take();
 
     let model = Server::start(Script::new().then(Step::text("From DSH.")));
-    let host = WebHost::start(&scenario, &model);
+    let host = WebHost::start(&scenario, &model, "../storage", 0);
     assert_eq!(host.call("workspace.list", json!({}))["items"][0]["sessionIds"], json!([id]));
     let group = host.call("session.models", json!({ "sessionId": id }))["groups"][0].take();
     let route =

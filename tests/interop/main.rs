@@ -2,6 +2,8 @@
 //! that `.ci/run` installs on the `PATH`, and access to the package registries.
 
 mod dsh;
+mod dsh_client;
+mod dsh_host;
 mod language_servers;
 mod llama;
 mod mcp;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
+import { DIGITS, ILink } from "../../tests/wechat/ilink.js";
 import { launch, look, say, shown, visit } from "./browser.js";
 import { PNG, Scenario, calls, until } from "./kit.js";
 
@@ -42,8 +43,8 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     await allow(page).click({ trial: true });
     await look(page, "approval");
     await allow(page).click();
-    await page.getByRole("heading", { name: /Allow run_command/ }).or(page.getByText("was a - b")).waitFor();
-    if (await allow(page).count()) await allow(page).click();
+    await page.getByText("Allow run_command to").waitFor();
+    await allow(page).click();
     await shown(page, "was a - b");
     await idle(page);
     await look(page, "conversation");
@@ -82,7 +83,7 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     await (await reach(page, "#changes button >> nth=0", "#toggle-panel")).waitFor();
     await look(page, "details");
     await page.locator("#compact").click();
-    await shown(page, "summarised");
+    await shown(page, "Compacted from");
     await page.keyboard.press("Escape");
 
     for (const name of ["settings", "plugins"]) {
@@ -157,5 +158,28 @@ test("older history comes on scrolling, a run is steered and stopped, and the pa
 
   const { installabilityErrors } = await (await page.context().newCDPSession(page)).send("Page.getInstallabilityErrors");
   assert.deepEqual(installabilityErrors.filter(({ errorId }) => errorId !== "in-incognito"), []);
+  await leave();
+});
+
+test("WeChat is bound, a user pairs and is suspended, and it is unbound, all from the settings", async (t) => {
+  const [scenario, ilink] = [await Scenario.start(t), await ILink.start(t)];
+  const server = await scenario.serve(["--im", "wechat"], { CLAT_ILINK_URL: ilink.url });
+  const { page, leave } = await visit(t, browser, server);
+  const press = (name) => page.getByRole("button", { name, exact: true }).last().click();
+  ilink.statuses = ["need_verifycode", "confirmed"];
+  await press("Settings");
+  await press("Bind WeChat");
+  await page.getByLabel("The digits on the phone").fill(DIGITS);
+  assert.ok(await page.getByAltText("The QR code to scan").evaluate((image) => image.naturalWidth > 0));
+  await look(page, "wechat-binding");
+  await press("Continue");
+  await press("Pair a user");
+  ilink.say("<b>alice</b>", await page.getByText(/^\/pair \d{6}$/).textContent());
+  await press("Suspend");
+  await page.getByText("<b>alice</b>Suspended").waitFor();
+  await look(page, "wechat-users");
+  await press("Unbind");
+  await press("Unbind");
+  await page.getByRole("button", { name: "Bind WeChat" }).waitFor();
   await leave();
 });

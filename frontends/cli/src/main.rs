@@ -5,6 +5,7 @@ mod acp;
 mod config;
 mod demo;
 mod doctor;
+mod dsh;
 mod exec;
 mod mcp;
 mod model;
@@ -18,6 +19,7 @@ mod table;
 mod trial;
 mod tui;
 mod upgrade;
+mod wechat;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -44,6 +46,11 @@ enum Command {
     Serve(serve::Arguments),
     /// Work inside an editor, over the Agent Client Protocol
     Acp(acp::Arguments),
+    /// Set up remote control from WeChat
+    #[command(subcommand)]
+    Wechat(wechat::Command),
+    /// Use this terminal interface on a DeepSeek Harness web host
+    Dsh(dsh::Arguments),
     /// Watch a scripted model fix a failing test, offline
     Demo,
     /// Add, list, use, test or remove model profiles
@@ -76,6 +83,8 @@ fn main() -> ExitCode {
         Some(Command::Exec(arguments)) => (exec::run(&arguments), arguments.json),
         Some(Command::Serve(arguments)) => (serve::run(arguments), false),
         Some(Command::Acp(arguments)) => (acp::run(arguments), false),
+        Some(Command::Wechat(command)) => (wechat::run(&command), false),
+        Some(Command::Dsh(arguments)) => (dsh::run(arguments), false),
         Some(Command::Demo) => (demo::run(), false),
         Some(Command::Model(command)) => (model::run(*command), false),
         Some(Command::Session(arguments)) => (session::run(&arguments), false),

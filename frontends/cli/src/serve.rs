@@ -27,6 +27,9 @@ pub(crate) struct Arguments {
     /// Replace the saved token, which unpairs every browser
     #[arg(long)]
     rotate_token: bool,
+    /// Also take tasks from the paired users of this messenger
+    #[arg(long, value_name = "MESSENGER", value_parser = ["wechat"])]
+    im: Option<String>,
     /// Open this project's latest session in place of a new one
     #[arg(long = "continue", short = 'c')]
     continue_latest: bool,
@@ -49,6 +52,9 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on port {port}, so choose another with --port"))?;
     listener.set_nonblocking(true)?;
+
+    let remote = crate::wechat::remote()?;
+    let remote = if arguments.im.is_some() { remote.receiving()? } else { remote };
 
     let setup = Setup {
         frontend: "clat serve".into(),
@@ -83,8 +89,15 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let served = runtime.block_on(async {
-        clat_serve::serve(project, listener.try_into()?, credentials, Box::new(Listings), stop)
-            .await
+        clat_serve::serve(
+            project,
+            remote,
+            listener.try_into()?,
+            credentials,
+            Box::new(Listings),
+            stop,
+        )
+        .await
     });
     runtime.shutdown_background();
     Ok(served.map(|()| Exit::Success)?)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use clat_app::{Bootstrap, ImageSource, Launch, LocalPort, SessionChoice, Trust};
 use clat_exec::Exit;
-use clat_protocol::{Mode, Reasoning};
+use clat_protocol::{Mode, Port, Reasoning};
 use clat_tui::{Ending, Start};
 
 #[derive(clap::Args)]
@@ -42,8 +42,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
-    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-    if !io::stdin().is_terminal() || !io::stdout().is_terminal() || is_dumb {
+    if !has_terminal() {
         let remedy = "this needs a terminal. For scripts and pipes, use `clat exec`";
         return Ok(Exit::Usage(remedy.into()));
     }
@@ -66,8 +65,17 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
         prompt,
         command: picks_session.then(|| "/resume".into()),
         images: arguments.images.into_iter().map(ImageSource::File).collect(),
+        subcommand: "",
     };
-    let port = Arc::new(LocalPort::new(bootstrap, launch));
+    show(Arc::new(LocalPort::new(bootstrap, launch)), start)
+}
+
+pub(crate) fn has_terminal() -> bool {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb
+}
+
+pub(crate) fn show(port: Arc<dyn Port>, start: Start) -> Result<Exit> {
     Ok(match crate::block_on(async { Ok(clat_tui::run(port, start).await) })? {
         Ending::Quit => Exit::Success,
         Ending::Signal(number) => Exit::Interrupted(number),

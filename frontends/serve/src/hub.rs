@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::body::Bytes;
+use clat_app::remote::Remote;
 use clat_app::{Events, Project};
 use clat_protocol::{Answer, RunEvent, RunOutcome};
 use futures_util::Stream;
@@ -27,6 +28,7 @@ const PATIENCE: [u64; 2] = [600, 30];
 
 pub(crate) struct Hub {
     project: Arc<Project>,
+    remote: Arc<Remote>,
     state: Mutex<State>,
 }
 
@@ -54,7 +56,7 @@ struct Run {
 }
 
 impl Hub {
-    pub(crate) fn start(project: &Arc<Project>) -> Arc<Self> {
+    pub(crate) fn start(project: &Arc<Project>, remote: &Arc<Remote>) -> Arc<Self> {
         let (events, subscribers) = (project.subscribe(), Some(broadcast::Sender::new(MAX_BEHIND)));
         let state = State {
             session_id: project.session_id(),
@@ -62,7 +64,11 @@ impl Hub {
             subscribers,
             ..State::default()
         };
-        let hub = Arc::new(Self { project: Arc::clone(project), state: state.into() });
+        let hub = Arc::new(Self {
+            project: Arc::clone(project),
+            remote: Arc::clone(remote),
+            state: state.into(),
+        });
         tokio::spawn(Arc::clone(&hub).follow(events));
         hub
     }
@@ -220,7 +226,8 @@ impl Hub {
                     return;
                 }
                 let is_watched =
-                    state.subscribers.as_ref().is_some_and(|all| all.receiver_count() > 0);
+                    state.subscribers.as_ref().is_some_and(|all| all.receiver_count() > 0)
+                        || hub.remote.is_asking(&id);
                 waited = [waited[0] + 1, if is_watched { 0 } else { waited[1] + 1 }];
             }
             let denial = Answer::Deny { feedback: Some("(Nobody was there to answer.)".into()) };

@@ -21,6 +21,7 @@ use std::time::Duration;
 
 use axum::serve::ListenerExt;
 use clat_app::Project;
+use clat_app::remote::Remote;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -42,6 +43,7 @@ pub trait Catalogue: Send + Sync {
 
 struct Server {
     project: Arc<Project>,
+    remote: Arc<Remote>,
     hub: Arc<Hub>,
     credentials: Credentials,
     catalogue: Box<dyn Catalogue>,
@@ -53,6 +55,7 @@ struct Server {
 /// Serves until `stop`, then cancels what is running and closes the project.
 pub async fn serve(
     project: Project,
+    remote: Remote,
     listener: TcpListener,
     credentials: Credentials,
     catalogue: Box<dyn Catalogue>,
@@ -61,9 +64,15 @@ pub async fn serve(
     project.attend_forms();
     project.start_servers();
     let (project, closed) = (Arc::new(project), CancellationToken::new());
-    let hub = Hub::start(&project);
+    let remote = Arc::new(remote);
+    let hub = Hub::start(&project, &remote);
+    let chats = tokio::spawn({
+        let (project, remote) = (Arc::clone(&project), Arc::clone(&remote));
+        async move { remote.serve(&project).await }
+    });
     let server = Server {
         project: Arc::clone(&project),
+        remote,
         hub,
         credentials,
         catalogue,
@@ -87,5 +96,6 @@ pub async fn serve(
     if !serving.is_finished() {
         let _ = tokio::time::timeout(FAREWELL, serving).await;
     }
+    let _ = chats.await;
     served.and(saved)
 }

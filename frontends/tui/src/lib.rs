@@ -32,6 +32,8 @@ pub struct Start {
     pub images: Vec<ImageSource>,
     /// A slash command to run once the port is open.
     pub command: Option<String>,
+    /// What stands between `clat` and `--resume` in the command that goes on with a session.
+    pub subcommand: &'static str,
 }
 
 #[derive(Debug, PartialEq)]

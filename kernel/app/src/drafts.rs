@@ -19,6 +19,8 @@ pub(crate) struct Drafts(Mutex<HashMap<String, (Arc<Picture>, Instant)>>);
 
 /// A prompt that has passed every check, with its images.
 pub(crate) struct Submission {
+    /// Of its message in the journal.
+    pub(crate) id: String,
     pub(crate) prompt: Prompt,
     pub(crate) pictures: Vec<Arc<Picture>>,
 }
@@ -26,10 +28,7 @@ pub(crate) struct Submission {
 impl Drafts {
     /// It decodes the image, which takes a while.
     pub(crate) fn stage(&self, source: &ImageSource) -> Result<ImageDraft, Error> {
-        let picture = match source {
-            ImageSource::File(path) => Picture::from_file(path)?,
-            ImageSource::Bytes { name, bytes } => Picture::from_bytes(name, bytes)?,
-        };
+        let picture = decode(source)?;
         let mut held = self.held();
         if held.values().map(|(held, _)| held.image.bytes).sum::<u64>() + picture.image.bytes
             > MAX_HELD_BYTES
@@ -69,7 +68,7 @@ impl Drafts {
             let limit = "the images of one message can have 32 MiB as files and 16 MiB as they are sent; send fewer at once";
             return Err(Error::Images(limit.into()));
         }
-        Ok(Submission { prompt, pictures })
+        Ok(Submission { id: clat_journal::new_id(), prompt, pictures })
     }
 
     fn held(&self) -> MutexGuard<'_, HashMap<String, (Arc<Picture>, Instant)>> {
@@ -98,4 +97,18 @@ pub(crate) fn check_count(count: usize, model: &ModelInfo) -> Result<(), Error> 
         }
         _ => Ok(()),
     }
+}
+
+/// Checks and normalises an image for a frontend that has no project.
+pub async fn read_image(source: ImageSource) -> Result<(Image, Vec<u8>), Error> {
+    let picture = tokio::task::spawn_blocking(move || decode(&source));
+    let Picture { image, bytes, .. } = picture.await.map_err(|_| Error::Closed)??;
+    Ok((image, bytes))
+}
+
+fn decode(source: &ImageSource) -> Result<Picture, Error> {
+    Ok(match source {
+        ImageSource::File(path) => Picture::from_file(path)?,
+        ImageSource::Bytes { name, bytes } => Picture::from_bytes(name, bytes)?,
+    })
 }

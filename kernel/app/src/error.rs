@@ -70,6 +70,10 @@ pub enum Error {
     UnknownCommand { name: String, known: String },
     #[error("{0}")]
     Command(String),
+    #[error("{0}")]
+    Remote(String),
+    #[error(transparent)]
+    Messenger(#[from] crate::remote::MessengerError),
     #[error("the project has been closed")]
     Closed,
     #[error("the session could not be saved: {0}")]

@@ -1,5 +1,7 @@
 //! The whole history as people see it. Compaction takes nothing out of it.
 
+use std::collections::HashMap;
+
 use clat_protocol::{
     ContentBlock, HistoryEntry, HistoryEvent, HistoryPage, Item, OutlineRow, ToolResult,
     TurnOutcome, one_line,
@@ -15,17 +17,25 @@ const MAX_OUTLINE_ROWS: usize = 2000;
 const MAX_PREVIEW_CHARS: usize = 120;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Transcript(Vec<HistoryEntry>);
+pub struct Transcript {
+    entries: Vec<HistoryEntry>,
+    /// The turn of each of the user's messages, by its id.
+    turns: HashMap<String, u32>,
+}
 
 impl Transcript {
     pub fn entries(&self) -> &[HistoryEntry] {
-        &self.0
+        &self.entries
+    }
+
+    pub fn turn_of(&self, message_id: &str) -> Option<u32> {
+        self.turns.get(message_id).copied()
     }
 
     /// The last `messages` messages before a seq, and the rest of the turn that they start in.
     pub fn page(&self, before_seq: Option<u64>, messages: usize) -> HistoryPage {
-        let older =
-            &self.0[..self.0.partition_point(|entry| before_seq.is_none_or(|seq| entry.seq < seq))];
+        let older = &self.entries
+            [..self.entries.partition_point(|entry| before_seq.is_none_or(|seq| entry.seq < seq))];
         let mut latest = older.iter().rev().filter(|entry| entry.event.message().is_some());
         let first_turn = latest.nth(messages.saturating_sub(1)).map_or(0, |entry| entry.turn);
         let start = older.partition_point(|entry| entry.turn < first_turn);
@@ -38,7 +48,7 @@ impl Transcript {
             HistoryEvent::UserMessage { text, .. } => Some((entry.turn, text.clone())),
             _ => None,
         };
-        let mut prompts: Vec<_> = self.0.iter().filter_map(prompt).collect();
+        let mut prompts: Vec<_> = self.entries.iter().filter_map(prompt).collect();
         prompts.dedup_by_key(|(turn, _)| *turn);
         prompts
     }
@@ -54,7 +64,8 @@ impl Transcript {
                 preview: one_line(text, MAX_PREVIEW_CHARS),
             })
         };
-        let mut rows: Vec<_> = self.0.iter().rev().filter_map(row).take(MAX_OUTLINE_ROWS).collect();
+        let mut rows: Vec<_> =
+            self.entries.iter().rev().filter_map(row).take(MAX_OUTLINE_ROWS).collect();
         rows.reverse();
         rows
     }
@@ -62,7 +73,10 @@ impl Transcript {
     /// `open` is as it was before the entry.
     pub(crate) fn apply(&mut self, entry: &Entry, turn: u32, open: &Open) {
         let shown = shown(&entry.event, open).filter(|_| !entry.replaces());
-        self.0.extend(shown.map(|event| HistoryEntry {
+        if let (Event::UserMessage(message), Some(_)) = (&entry.event, &shown) {
+            self.turns.insert(message.id.clone(), turn);
+        }
+        self.entries.extend(shown.map(|event| HistoryEntry {
             seq: entry.seq,
             turn,
             time_ms: entry.time,

@@ -43,7 +43,7 @@ impl Link {
                 Launch { words, folder: "/".into(), variables, confinement: None },
                 place,
             )?;
-            Peer::start(launch, &link.surroundings.processes)
+            Peer::start(launch, &link.surroundings.processes.scrubbed_now())
                 .map_err(|error| format!("it could not be started: {error}"))
         };
         let started = self

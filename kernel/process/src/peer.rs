@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use clat_permission::{Confinement, Stdio};
@@ -11,10 +10,10 @@ use tokio::net::unix::pipe;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::Ending;
 use crate::sandbox::Sandbox;
 use crate::shell::Shell;
 use crate::tree::{Tree, Trigger};
-use crate::{Ending, Settings};
 
 /// To leave by itself once its input has closed, and again after SIGTERM.
 const GRACE: Duration = Duration::from_millis(400);
@@ -53,15 +52,15 @@ pub struct Pipes {
 pub struct Peer {
     tree: Tree,
     trigger: Option<Trigger>,
+    patience: Duration,
     _sandbox: Option<Sandbox>,
 }
 
 impl Peer {
-    /// It must be called on a thread of a runtime that may block.
-    pub fn start(launch: Launch, settings: &Settings) -> io::Result<(Self, Pipes)> {
-        let scrubbed = settings.scrubbed.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    /// A confined one must be started on a thread of a runtime that may block.
+    pub fn start(launch: Launch, scrubbed: &[String]) -> io::Result<(Self, Pipes)> {
         let (mut shell, streams) =
-            Shell::new(r#"exec "$@""#, &launch.folder, Stdio::Pipe, &scrubbed)?;
+            Shell::new(r#"exec "$@""#, &launch.folder, Stdio::Pipe, scrubbed)?;
         shell.arguments.extend(["clat".into()].into_iter().chain(launch.words));
         if launch.confinement.is_some() {
             shell
@@ -80,8 +79,15 @@ impl Peer {
             None => (Tree::group(shell.command()?.spawn()?)?, None),
         };
         let input = streams.input.ok_or(io::ErrorKind::BrokenPipe)?;
-        let peer = Self { trigger: Some(tree.trigger()?), tree, _sandbox: sandbox };
+        let peer =
+            Self { trigger: Some(tree.trigger()?), tree, patience: GRACE, _sandbox: sandbox };
         Ok((peer, Pipes { input, output: streams.output, errors }))
+    }
+
+    /// The time between SIGTERM and SIGKILL.
+    pub fn with_patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
     }
 
     /// Returns once the program has ended or been stopped, and all that it started is gone.
@@ -89,8 +95,8 @@ impl Peer {
         let signal = |by_force| self.trigger.iter().for_each(|trigger| trigger.signal(by_force));
         let escalation = async {
             stop.cancelled().await;
-            for by_force in [false, true] {
-                tokio::time::sleep(GRACE).await;
+            for (pause, by_force) in [(GRACE, false), (self.patience, true)] {
+                tokio::time::sleep(pause).await;
                 signal(by_force);
             }
             std::future::pending().await

@@ -32,6 +32,12 @@ pub struct Settings {
     pub idle_limit: Duration,
 }
 
+impl Settings {
+    pub fn scrubbed_now(&self) -> Vec<String> {
+        self.scrubbed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
 /// A session's sandbox and jobs.
 pub struct ProcessService {
     settings: Settings,

@@ -25,6 +25,7 @@ impl StorageRoot {
     pub const OWN_FILES: &[&str] = &[
         "config.json",
         "credentials.json",
+        "im.json",
         "markets.json",
         "mcp-logins.json",
         "mcp.json",

@@ -8,6 +8,7 @@ mod attachments;
 mod credentials;
 mod documents;
 mod error;
+pub mod im;
 mod inputs;
 mod legacy;
 mod lock;

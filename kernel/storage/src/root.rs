@@ -62,6 +62,7 @@ impl StorageRoot {
             "credentials.json",
             "settings.json",
             "web-token",
+            "im.json",
             "clat.db",
             crate::inputs::FILE,
             "mcp.json",

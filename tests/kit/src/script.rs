@@ -96,8 +96,11 @@ impl Script {
     }
 
     pub(crate) fn next(&mut self, request: &Request) -> Option<Responder> {
-        let wants_title =
-            || !request.has_tools() && request.body.to_string().contains("Write a title");
+        // DSH's request for one is known by its size.
+        let is_for_title = || {
+            request.body["max_tokens"] == 64 || request.body.to_string().contains("Write a title")
+        };
+        let wants_title = || !request.has_tools() && is_for_title();
         if let Some(title) = self.title.clone().filter(|_| wants_title()) {
             return Some(Box::new(move |request| Said::text(&title).to(request)));
         }

@@ -51,7 +51,7 @@ export function askApproval({ id, tool, reason, preview, rules = [], modes = [],
   const details = el("details", "aside", el("summary", {}, "Arguments"), el("pre", {}, exact(JSON.stringify(given, null, 2))));
   const always = rules.length > 0 && el("p", "hint", `“Always” allows ${rules.map(described).join(" and ")} in this project.`);
   const body = scrollable(el("div", "body", ...preview.map(draw), details));
-  const card = put(id, `Allow ${tool} to ${reason}?`, body, always, el("div", "buttons", ...controls, feedback, el("button", {}, "Deny")));
+  const card = put(id, `Allow ${tool} to ${reason}?`, body, always, el("div", "buttons", ...controls, el("div", "bar grow", feedback, el("button", {}, "Deny"))));
   card.onsubmit = (event) => {
     event.preventDefault();
     answer({ decision: "deny", feedback: feedback.value.trim() || null });

@@ -1,4 +1,4 @@
-// The settings dialog: models, and this browser's own preferences.
+// The settings dialog: models, remote control, and this browser's own preferences.
 
 import { call, unpair } from "./api.js";
 import { notifications, setNotifications } from "./attention.js";
@@ -6,6 +6,7 @@ import { runCommand } from "./composer.js";
 import { attempt, confirm, show } from "./dialog.js";
 import { button, el, exact, fill } from "./dom.js";
 import { closeDrawers } from "./layout.js";
+import { wechat } from "./wechat.js";
 
 /** @typedef {{name: string, model?: string, base_url?: string, key?: string, problem?: string}} Profile */
 /** @typedef {{state: string, value?: string | number}} Override */
@@ -19,7 +20,7 @@ export function applyTheme() {
 
 export async function openSettings() {
   const models = el("div", "stack");
-  const dialog = show("Settings", models, browser());
+  const dialog = show("Settings", models, wechat(), browser());
   const leaveFor = (/** @type {string} */ command) => {
     dialog.close();
     closeDrawers();

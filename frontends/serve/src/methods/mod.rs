@@ -4,6 +4,7 @@ mod models;
 mod prompts;
 mod questions;
 mod sessions;
+mod wechat;
 mod workbench;
 
 use std::sync::Arc;
@@ -67,6 +68,13 @@ methods! {
     "session.rename" => sessions::rename,
     "session.switch" => sessions::switch,
     "steer.send" => prompts::steer,
+    "wechat.binding.poll" => wechat::poll,
+    "wechat.binding.start" => wechat::start,
+    "wechat.binding.status" => wechat::status,
+    "wechat.binding.unbind" => wechat::unbind,
+    "wechat.pairing.create" => wechat::pair,
+    "wechat.user.allow" => wechat::allow,
+    "wechat.user.remove" => wechat::remove,
     "workbench.info" => workbench::info,
 }
 

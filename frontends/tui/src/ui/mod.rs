@@ -39,6 +39,8 @@ pub(crate) struct Ui {
     port: Arc<dyn Port>,
     /// What a relative path starts from.
     folder: PathBuf,
+    /// The command that has opened this interface.
+    program: String,
     signals: Signals,
     terminal: Terminal,
     keyboard: Keyboard,
@@ -93,6 +95,7 @@ impl Ui {
         let mut ui = Self {
             port,
             folder: start.folder.clone(),
+            program: format!("clat {}", start.subcommand).trim_end().into(),
             signals: Signals::listen()?,
             terminal: Terminal::open()?,
             keyboard: Keyboard::open()?,

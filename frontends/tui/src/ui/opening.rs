@@ -16,7 +16,7 @@ const PAGE_MESSAGES: usize = 200;
 
 impl Ui {
     pub(super) fn begin(&mut self, start: Start) {
-        let Start { folder, prompt, images, command } = start;
+        let Start { folder, prompt, images, command, .. } = start;
         let in_home = std::env::home_dir()
             .and_then(|home| Some(format!("~/{}", folder.strip_prefix(home).ok()?.display())));
         self.transcript
@@ -99,7 +99,7 @@ impl Ui {
             };
             self.transcript.note(
                 Tone::Quiet,
-                format!("{usage}To go on: clat --resume {}", session.short_id()),
+                format!("{usage}To go on: {} --resume {}", self.program, session.short_id()),
             );
         }
         let size = Terminal::size();

@@ -45,6 +45,7 @@ impl Project {
         line: &str,
         options: RunOptions,
     ) -> Result<CommandOutcome, Error> {
+        let _under_way = self.commands.token();
         let line = line.trim().trim_start_matches('/');
         let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let text = match (name, arguments.trim()) {

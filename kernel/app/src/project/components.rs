@@ -69,7 +69,8 @@ impl Project {
         match ledger.wish {
             Some(Wish::Start { prompt, lease }) => {
                 let lease = lease.map(|lease| (command.package().into(), lease));
-                self.start_leased_run(prompt.as_str().into(), options, lease).await?;
+                self.launch(self.submit(prompt.as_str().into())?, options, lease, |_| Ok(()))
+                    .await?;
                 outcome.started_run = true;
             }
             Some(Wish::Rewind { turn }) => outcome.returned_prompt = Some(self.rewind(turn).await?),

@@ -24,6 +24,7 @@ pub use self::sessions::SessionChoice;
 use self::tuning::Tuning;
 use crate::approvals::Answered;
 use crate::context::{Context, Terms};
+use crate::drafts::Submission;
 use crate::kernel::Kernel;
 use crate::recorder::Recorder;
 use crate::run::Run;
@@ -37,6 +38,8 @@ pub struct Project {
     is_open: tokio::sync::Mutex<bool>,
     /// Work that no run waits for.
     background: TaskTracker,
+    /// The user's slash commands that are under way.
+    pub(crate) commands: TaskTracker,
 }
 
 struct Current {
@@ -79,6 +82,7 @@ impl Project {
             current,
             is_open: true.into(),
             background: TaskTracker::new(),
+            commands: TaskTracker::new(),
         })
     }
 
@@ -114,6 +118,10 @@ impl Project {
         self.take_notices().into_iter().for_each(|notice| self.kernel.forms.warn(notice));
     }
 
+    pub(crate) fn warn(&self, message: String) {
+        self.kernel.forms.warn(message);
+    }
+
     /// Checks and normalises an image, for a [`Prompt`] to name.
     pub async fn stage_image(&self, source: ImageSource) -> Result<ImageDraft, Error> {
         self.check_image_count(1)?;
@@ -136,21 +144,26 @@ impl Project {
         prompt: impl Into<Prompt>,
         options: RunOptions,
     ) -> Result<(), Error> {
-        self.start_leased_run(prompt.into(), options, None).await
+        self.launch(self.submit(prompt.into())?, options, None, |_| Ok(())).await
     }
 
-    async fn start_leased_run(
+    pub(crate) fn submit(&self, prompt: Prompt) -> Result<Submission, Error> {
+        self.kernel.drafts.submit(prompt, &self.model())
+    }
+
+    /// `claim` sees the run before it starts, while no other can, and may refuse it.
+    pub(crate) async fn launch(
         &self,
-        prompt: Prompt,
+        submission: Submission,
         options: RunOptions,
         lease: Option<(String, Lease)>,
+        claim: impl FnOnce(&Arc<Run>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         if !self.is_trusted() {
             return Err(Error::Untrusted(self.kernel.project.clone()));
         } else if self.model().model.is_empty() {
             return Err(Error::ModelUnset);
         }
-        let submission = self.kernel.drafts.submit(prompt, &self.model())?;
         let _transition = self.idle().await?;
         self.catch_up().await?;
         let preferences = preferences::load(&self.kernel.root)?;
@@ -158,6 +171,7 @@ impl Project {
             Terms { is_run: true, options, preferences, lease },
             CancellationToken::new(),
         ));
+        claim(&run)?;
         self.current().run = Some(Arc::clone(&run));
         Arc::clone(&run).start(submission).await?;
         self.select_in_background();
@@ -170,7 +184,7 @@ impl Project {
     /// Queues a message for the run's next model request. [`Error::Idle`] means
     /// that it came too late, and should start a run of its own.
     pub fn steer(&self, message: impl Into<Prompt>) -> Result<(), Error> {
-        let submission = self.kernel.drafts.submit(message.into(), &self.model())?;
+        let submission = self.submit(message.into())?;
         self.run().ok_or(Error::Idle)?.steering.push(submission)
     }
 
@@ -265,7 +279,7 @@ impl Project {
         self.background.reopen();
     }
 
-    fn recorder(&self) -> Arc<Recorder> {
+    pub(crate) fn recorder(&self) -> Arc<Recorder> {
         Arc::clone(&self.current().session.recorder)
     }
 

@@ -93,10 +93,8 @@ impl<'a> Turn<'a> {
                 })
                 .await?;
         }
-        Ok((
-            Event::UserMessage(Message::user(text, Source::User {}).with_images(&images)),
-            ContentBlock::list(text, &images),
-        ))
+        let message = Message { id: submission.id.clone(), ..Message::user(text, Source::User {}) };
+        Ok((Event::UserMessage(message.with_images(&images)), ContentBlock::list(text, &images)))
     }
 
     /// Returns the answer. The last step and the turn are left for the run to close.
