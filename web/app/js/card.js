@@ -7,6 +7,7 @@ import { draw, printed } from "./views.js";
 /** @import {ToolCall, ToolResult} from "./types.js" */
 
 const LIVE_CHARS = 16_000;
+const NEAR_END = 20;
 
 export class Card {
   #state = el("span", { className: "state", role: "img", ariaLabel: "waiting" });
@@ -34,7 +35,10 @@ export class Card {
     if (!this.#output) this.element.open = true;
     this.#output = (this.#output + text).slice(-LIVE_CHARS);
     if (!this.#live.parentNode) fill(this.#body, this.#live);
-    fill(this.#live, printed(this.#output)).scrollTop = this.#live.scrollHeight;
+    const { scrollTop, scrollHeight, clientHeight } = this.#live;
+    // Someone who has scrolled up is reading.
+    const isAtEnd = scrollHeight - scrollTop - clientHeight < NEAR_END;
+    fill(this.#live, printed(this.#output)).scrollTop = isAtEnd ? this.#live.scrollHeight : scrollTop;
   }
 
   /** @param {ToolResult} result */

@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 
-/** @import {Info} from "./types.js" */
+/** @import {Info, View} from "./types.js" */
 
 const MAX_PATHS = 30;
 const [list, message] = [byId("completions"), byId("message", HTMLTextAreaElement)];
@@ -25,6 +25,11 @@ export function setCommands(known) {
 export function isCommand(text) {
   const name = /^\/(\S+)/.exec(text)?.[1];
   return commands.some((command) => [command.name, ...(command.aliases ?? [])].includes(name ?? ""));
+}
+
+/** @returns {View} */
+export function help() {
+  return { kind: "table", columns: ["Command", "What it does"], rows: commands.map(({ name, description }) => ({ cells: [`/${name}`, description] })) };
 }
 
 export async function complete() {

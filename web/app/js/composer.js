@@ -2,15 +2,16 @@
 
 import { Refusal, call } from "./api.js";
 import { note } from "./cells.js";
-import { complete, dismiss, isCommand, takeKey } from "./completion.js";
+import { complete, dismiss, help, isCommand, takeKey } from "./completion.js";
 import { attempt } from "./dialog.js";
 import { byId, el, exact } from "./dom.js";
 import { attach, attached, drop, uploaded } from "./drafts.js";
+import { steer, take, takeLost } from "./steering.js";
 import { add, follow } from "./transcript.js";
 import { draw } from "./views.js";
 
 const [form, message, picker] = [byId("composer", HTMLFormElement), byId("message", HTMLTextAreaElement), byId("files", HTMLInputElement)];
-const [stop, queue] = [byId("stop"), byId("queued")];
+const stop = byId("stop");
 
 let isRunning = false;
 let generation = 0;
@@ -19,9 +20,6 @@ let sending = Promise.resolve();
 /** One that may have arrived though its answer did not. Sending it again repeats its id.
  * @type {{text: string, files: File[], parameters: {client_message_id: string}} | undefined} */
 let doubtful;
-/** This tab's steering that the model has not had yet.
- * @type {{text: string, files: File[], row: HTMLElement}[]} */
-let waiting = [];
 
 /** @param {{isRunning: boolean, isCompacting: boolean}} state */
 export function setWork(state) {
@@ -33,21 +31,23 @@ export function setWork(state) {
 /** @param {number} selection */
 export function setGeneration(selection) {
   generation = selection;
-  // The events that follow say what became of them.
-  waiting.forEach(({ row }) => row.remove());
 }
 
-/** @param {string} text */
-export function steeringApplied(text) {
-  take(text);
-}
-
-/** @param {string[]} unsent */
+/** @param {string[]} unsent the steering that the model never got */
 export function runEnded(unsent = []) {
-  for (const { text, files } of unsent.flatMap((text) => take(text) ?? []).reverse()) restore(text, files);
+  const own = unsent.flatMap((text) => {
+    const found = take(text);
+    // It is another tab's, or from before a reload, and may be nowhere else now.
+    if (!found) add(note(`Not sent: ${text || "an image"}`, "warning"));
+    return found ?? [];
+  });
+  for (const { text, files } of [...takeLost(), ...own].reverse()) restore(text, files);
 }
 
-/** @param {string} command */
+/**
+ * Resolves to whether it was taken.
+ * @param {string} command
+ */
 export async function runCommand(command) {
   follow();
   try {
@@ -55,8 +55,10 @@ export async function runCommand(command) {
     const shown = views.length > 0 ? views.map(draw) : [text && draw({ kind: "text", text })];
     if (shown.some(Boolean)) add(el("div", "shown", el("code", "hint", exact(command)), ...shown));
     if (returned_prompt) restore(returned_prompt, []);
+    return true;
   } catch (error) {
     add(note(`${command}: ${/** @type {Error} */ (error).message}`, "error"));
+    return false;
   }
 }
 
@@ -67,34 +69,20 @@ export async function runCommand(command) {
 async function deliver(text, files) {
   const isRepeat = doubtful?.text === text && doubtful.files.length === files.length && files.every((file) => doubtful?.files.includes(file));
   const id = crypto.randomUUID();
-  const entry = { text, files, row: el("li", "cut", exact(text) || "An image") };
   try {
     const parameters = (isRepeat && doubtful?.parameters) || { client_message_id: id, ...(await uploaded(files, id)) };
     doubtful = { text, files, parameters };
-    const send = async (/** @type {boolean} */ steers) => {
-      take(text);
-      if (steers) waiting.push(entry);
-      await call(steers ? "steer.send" : "prompt.send", { ...parameters, text, expected_selection_generation: generation });
-      if (waiting.includes(entry)) queue.append(entry.row);
-    };
+    const post = (/** @type {string} */ method) => call(method, { ...parameters, text, expected_selection_generation: generation });
+    const send = (/** @type {boolean} */ steers) => (steers ? steer({ text, files }, () => post("steer.send")) : post("prompt.send"));
     // A run may have begun or ended since this tab last heard.
     const steers = isRunning;
     await send(steers).catch((error) => (error.code === (steers ? "not-pending" : "busy") ? send(!steers).catch(() => Promise.reject(error)) : Promise.reject(error)));
     doubtful = undefined;
   } catch (error) {
     if (error instanceof Refusal && error.code !== "offline") doubtful = undefined;
-    take(text);
     restore(text, files);
     throw error;
   }
-}
-
-/** @param {string} text */
-function take(text) {
-  const found = waiting.find((entry) => entry.text === text);
-  waiting = waiting.filter((entry) => entry !== found);
-  found?.row.remove();
-  return found;
 }
 
 /**
@@ -105,6 +93,11 @@ function restore(text, files) {
   message.value = [text, message.value].filter(Boolean).join("\n\n");
   attach(files);
   resize();
+}
+
+function showHelp() {
+  add(el("div", "shown", el("code", "hint", "/help"), draw(help())));
+  follow();
 }
 
 function resize() {
@@ -119,14 +112,16 @@ form.onsubmit = (event) => {
   message.value = "";
   resize();
   dismiss();
-  if (isCommand(text)) return void runCommand(text);
+  if (text === "/help" && !isCommand(text)) return showHelp();
+  if (isCommand(text)) return void runCommand(text).then((wasTaken) => wasTaken || message.value || restore(text, []));
   files.forEach(drop);
   follow();
   sending = sending.then(() => attempt(deliver(text, files)));
 };
 
 message.onkeydown = (event) => {
-  if (event.isComposing) return;
+  // Safari ends a composition before the Enter that ends it, and marks that key only by its code.
+  if (event.isComposing || event.keyCode === 229) return;
   const sends = event.key === "Enter" && !event.shiftKey && !event.altKey && !matchMedia("(pointer: coarse)").matches;
   if (takeKey(event)) event.stopPropagation();
   else if (sends) form.requestSubmit();

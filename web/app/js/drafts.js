@@ -13,12 +13,20 @@ const held = new Map();
 
 /** @param {Iterable<File>} files */
 export async function attach(files) {
-  for (const file of files) {
-    if (!/^image\/(png|jpeg|gif|webp)$/.test(file.type)) throw new Error(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
-    if (file.size > MAX_BYTES) throw new Error(`${file.name} is over the limit of 32 MiB.`);
-    const remove = Object.assign(button(icon("close"), () => drop(file)), { ariaLabel: `Remove ${file.name}` });
-    held.set(file, tray.appendChild(el("div", "draft", el("img", { alt: file.name, src: URL.createObjectURL(file) }), remove)));
-  }
+  const problems = [...files].flatMap((file) => hold(file) ?? []);
+  if (problems.length > 0) throw new Error(problems.join(" "));
+}
+
+/**
+ * Returns why not, if it cannot be attached.
+ * @param {File} file
+ */
+function hold(file) {
+  if (!/^image\/(png|jpeg|gif|webp)$/.test(file.type)) return `${file.name} is not a PNG, JPEG, GIF or WebP image.`;
+  if (file.size > MAX_BYTES) return `${file.name} is over the limit of 32 MiB.`;
+  const remove = Object.assign(button(icon("close"), () => drop(file)), { ariaLabel: `Remove ${file.name}` });
+  held.set(file, tray.appendChild(el("div", "draft", el("img", { alt: file.name, src: URL.createObjectURL(file) }), remove)));
+  return undefined;
 }
 
 export function attached() {

@@ -33,7 +33,7 @@
 /**
  * @typedef {{project: string, version: string, session: Session, context: Context, mcp: Server[],
  *   model: {model: string, reasoning?: string} | null, permission: {mode: string, sandbox?: string},
- *   standing_views: View[], commands: {name: string, description: string, aliases?: string[]}[]}} Info
+ *   active_run: object | null, standing_views: View[], commands: {name: string, description: string, aliases?: string[]}[]}} Info
  */
 /** @typedef {{seq: number, turn: number, role: string, preview: string}} OutlineRow */
 /**

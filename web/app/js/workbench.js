@@ -3,7 +3,7 @@
 import { call, subscribe } from "./api.js";
 import { notify } from "./attention.js";
 import { setCommands } from "./completion.js";
-import { runCommand, runEnded, setGeneration, setWork, steeringApplied } from "./composer.js";
+import { runCommand, runEnded, setGeneration, setWork } from "./composer.js";
 import { attempt, confirmFullAccess } from "./dialog.js";
 import { byId, coalesced, exact, fill } from "./dom.js";
 import { setOpen } from "./layout.js";
@@ -13,6 +13,7 @@ import * as questions from "./questions.js";
 import { Run } from "./run.js";
 import { refreshSessions, setSession } from "./sessions.js";
 import { openSettings } from "./settings.js";
+import * as steering from "./steering.js";
 import * as transcript from "./transcript.js";
 import { draw } from "./views.js";
 
@@ -48,6 +49,8 @@ const refresh = coalesced(async () => {
   setCommands(info.commands);
   showUsage(info);
   showChanges(files);
+  // The events of a run that is under way may be still to come, so the server has to agree.
+  if (!info.active_run && !run.isRunning) runEnded();
   showState();
 });
 
@@ -72,6 +75,7 @@ function begin({ message_outline, selection_generation }) {
   questions.clear();
   transcript.reset(replay.entries, replay.hasMore);
   setGeneration(selection_generation);
+  steering.reconnected(replay.entries.filter(({ type }) => type === "user_message").map(({ text }) => text));
   showOutline(message_outline);
   refresh();
 }
@@ -79,7 +83,7 @@ function begin({ message_outline, selection_generation }) {
 /** @param {Happening} event */
 function happen(event) {
   run.take(event);
-  if (event.type === "steering_applied") steeringApplied(event.text);
+  if (event.type === "steering_applied") steering.take(event.text);
   if (event.unsent) runEnded(event.unsent);
   if (NEWS.includes(event.type)) refresh();
 }

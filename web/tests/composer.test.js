@@ -1,0 +1,78 @@
+// Nothing that was typed or dropped is lost.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+
+import { launch, say, shown, visit } from "./browser.js";
+import { PNG, Scenario, calls, until } from "./kit.js";
+
+const browser = await launch();
+after(() => browser.close());
+
+const endless = () => ["Working", new Promise(() => {})];
+const holds = (page, text) => until(async () => (await page.locator("#message").inputValue()) === text);
+const queued = (page, count) => until(async () => (await page.locator("#queued li").count()) === count);
+
+async function start(t, ...replies) {
+  const scenario = await Scenario.start(t, ...replies);
+  const server = await scenario.serve();
+  return { scenario, server, ...(await visit(t, browser, server)) };
+}
+
+test("steering that the model never got comes back, after a stop or a crash", async (t) => {
+  const { scenario, server, page } = await start(t, endless(), endless());
+  await say(page, "Go");
+  await shown(page, "Working");
+  await say(page, "Faster");
+  await say(page, "Faster");
+  await queued(page, 2);
+  await server.call("steer.send", { text: "From elsewhere" });
+  await page.keyboard.press("Escape");
+  await holds(page, "Faster\n\nFaster");
+  await shown(page, "Not sent: From elsewhere");
+
+  await say(page, "Go on");
+  await until(() => scenario.requests.length === 2);
+  await say(page, "Mind the tests");
+  await queued(page, 1);
+  server.child.kill("SIGKILL");
+  await server.child.ended;
+  await scenario.serve(["--continue", "--port", new URL(server.url).port]);
+  await holds(page, "Mind the tests");
+  await queued(page, 0);
+});
+
+test("a refused command, /help, an input method's Enter and a mixed drop", async (t) => {
+  const { scenario, page, leave } = await start(t);
+  await say(page, "/compact keep the names");
+  await shown(page, "too short");
+  await holds(page, "/compact keep the names");
+  await say(page, "/help");
+  await shown(page, "/resume");
+
+  await page.locator("#message").fill("你好");
+  await page.locator("#message").dispatchEvent("keydown", { key: "Enter", keyCode: 229 });
+  assert.equal(await page.locator("#message").inputValue(), "你好");
+
+  await page.locator("#files").setInputFiles([
+    { name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("hi") },
+    { name: "dot.png", mimeType: "image/png", buffer: PNG },
+  ]);
+  await page.getByText("notes.txt is not").waitFor();
+  await page.getByAltText("dot.png").waitFor();
+  assert.equal(scenario.requests.length, 0);
+  await leave();
+});
+
+test("live output follows its end, until it is scrolled up", async (t) => {
+  const { scenario, page, leave } = await start(t, calls("run_command", { command: "seq 100; until [ -e go ]; do sleep 0.1; done; echo more; sleep 60" }));
+  await say(page, "Count");
+  const output = page.locator(".terminal");
+  await output.getByText("100").waitFor();
+  assert.ok((await output.evaluate((box) => box.scrollTop)) > 0);
+  await output.evaluate((box) => (box.scrollTop = 0));
+  scenario.write("go", "");
+  await output.getByText("more").waitFor();
+  assert.equal(await output.evaluate((box) => box.scrollTop), 0);
+  await leave();
+});
