@@ -1,5 +1,6 @@
-//! Speed, as ratios taken in one run: `cargo bench -p clat [-- NAME]`. It needs zstd and jq.
+//! Speed, as ratios taken in one run: `cargo bench -p clat [-- NAME]`. It needs zstd, jq and ripgrep.
 
+mod files;
 mod plugins;
 mod sessions;
 mod tui;
@@ -11,7 +12,9 @@ use clat_testkit::Scenario;
 const ROUNDS: usize = 7;
 
 fn main() {
-    let all: [(&str, fn()); 5] = [
+    let all: [(&str, fn()); 7] = [
+        ("search", files::search),
+        ("output", files::output),
         ("plugins", plugins::start),
         ("resume", sessions::resume),
         ("listing", sessions::listing),

@@ -21,7 +21,8 @@ fn a_job_is_fed_and_read_without_repeats_and_its_input_is_not_journaled() {
     let script = Script::new()
         .calls("exec_command", json!({ "cmd": "ls; tr a-z A-Z", "workdir": "sub", "yield_time_ms": 250 }))
         .calls("write_stdin", json!({ "session_id": 1, "chars": "whispered\n", "close_stdin": true, "yield_time_ms": UNTIL_IT_ENDS }))
-        .calls("write_stdin", json!({ "session_id": 1 }));
+        .calls("write_stdin", json!({ "session_id": 1, "input": "whispered under an alias" }))
+        .calls("write_stdin", json!({ "session_id": 1, "data": "whispered under a wrong name" }));
     let outcome =
         scenario.exec(script.done()).args(["--mode", "workspace-write"]).run().succeeded();
 

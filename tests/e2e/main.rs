@@ -8,6 +8,8 @@ mod control_plane;
 mod crashes;
 mod doctor;
 mod edits;
+#[cfg(target_os = "linux")]
+mod endurance;
 mod exec;
 mod facade;
 mod history;
@@ -35,6 +37,7 @@ mod spending;
 mod startup;
 mod stored;
 mod streams;
+mod surface;
 mod switching;
 mod terminal;
 mod titles;

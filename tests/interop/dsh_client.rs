@@ -4,6 +4,7 @@ use std::net::{TcpListener, TcpStream};
 
 use clat_testkit::{
     Cue, Running, Scenario, Script, Server, Site, Step, Window, assert_contains, assert_lacks,
+    eventually,
 };
 use serde_json::json;
 
@@ -84,7 +85,10 @@ fn a_turn_with_an_approval_is_resumed_and_outlives_a_restart_of_the_host() {
     let script = Script::new()
         .calls("write", write("a.txt"))
         .calls("bash", json!({ "command": "cat a.txt", "description": "Show it" }))
-        .says("Written.")
+        .says("Written.");
+    // More than one page of history in a turn.
+    let script = (0..60)
+        .fold(script, |script, n| script.calls("glob", json!({ "pattern": n.to_string() })))
         .calls("write", write("b.txt"))
         .says("As you wish.")
         .then(Step::stream().content("Half a").hang())
@@ -105,16 +109,25 @@ fn a_turn_with_an_approval_is_resumed_and_outlives_a_restart_of_the_host() {
     client.clat.stop(rustix::process::Signal::TERM);
 
     let client = Client::launch(&scenario, &model, &["--port", &port, "--continue"]);
-    client.answers("Allow write", "n");
+    client.answers("All of b.txt", "n");
     client.settles_on("As you wish.");
     assert!(!scenario.has("b.txt"));
 
     client.enters("Go on");
     client.window.wait_for("Half a");
+    client.enters("Unread");
+    let id = scenario.read("../storage/dsh-last-session");
+    eventually("DSH has queued it", || {
+        host.call("session.history", json!({ "sessionId": id.trim() }))
+            .to_string()
+            .contains("Unread")
+    });
     drop(host);
     client.window.wait_for("is lost");
     let host = WebHost::start(&scenario, &model, HOME, port.parse().unwrap());
     client.settles_on("Connected again.");
+    client.window.wait_for("┃ Unread");
+    client.window.types("\x15");
     client.asks("Still there?", "Back again.");
     let shown = client.quit();
     for once in
@@ -123,7 +136,9 @@ fn a_turn_with_an_approval_is_resumed_and_outlives_a_restart_of_the_host() {
         assert_eq!(shown.matches(once).count(), 1, "{once} in:\n{shown}");
     }
     assert_contains(shown, "clat dsh --resume");
-    assert_contains(model.requests().pop().unwrap().body.to_string(), "Write a.txt");
+    let sent = model.requests().pop().unwrap().body.to_string();
+    assert_contains(&sent, "Write a.txt");
+    assert_lacks(&sent, "Unread");
 
     host.call("host.describe", json!({}));
     let written: Vec<_> = scenario

@@ -29,8 +29,8 @@ class Bot {
     return bot;
   }
 
-  async serve() {
-    this.server = await this.scenario.serve(["--im", "wechat"], { CLAT_ILINK_URL: this.ilink.url });
+  async serve(...flags) {
+    this.server = await this.scenario.serve(["--im", "wechat", ...flags], { CLAT_ILINK_URL: this.ilink.url });
   }
 
   async run(line, { input = "", exits = 0 } = {}) {
@@ -122,6 +122,7 @@ test("the API binds, names each state of a login, pairs, and takes users away", 
   for (const user_id of [BOB, CAROL]) await call("user.allow", { user_id, allowed: true });
   await call("user.allow", { user_id: CAROL, allowed: false });
   await call("user.remove", { user_id: ALICE });
+  bot.ilink.say(CAROL, `/pair ${(await call("pairing.create")).code}`);
   for (const user of [ALICE, CAROL]) bot.ilink.say(user, "Hello");
   await bot.catchesUp();
   const { bound, serving, users } = await call("binding.status");
@@ -225,6 +226,44 @@ test("the model's question is put to the chat, and answered by a choice's number
   await bot.asks(BOB, `/answer ${id} 1`, /No question/);
   await bot.asks(ALICE, `/answer ${id} 2`, /Done/);
   assert.match(bot.scenario.requests[1].messages.at(-1).content, /Scarlet/);
+});
+
+test("/stop ends the prompt just before it, and not the one just after", async (t) => {
+  const bot = await Bot.start(t);
+  bot.scenario.replies = Array(11).fill([NEVER]);
+  for (let delay = 0; delay < 10; delay++) {
+    bot.ilink.say(ALICE, "Go");
+    await sleep(delay);
+    await bot.asks(ALICE, "/stop", /Stopped/);
+  }
+  bot.ilink.say(ALICE, "The wrong task");
+  await until(() => JSON.stringify(bot.scenario.requests).includes("The wrong task"));
+  bot.scenario.replies = ["Instead"];
+  bot.ilink.say(ALICE, "/stop");
+  await bot.asks(ALICE, "Do this", /Instead/);
+});
+
+test("a closing server says that the run stopped, and what waited does not run in another project", async (t) => {
+  const bot = await Bot.start(t, [NEVER]);
+  bot.ilink.say(ALICE, "Go");
+  await until(() => bot.scenario.requests.length);
+  await bot.asks(BOB, "Delete the build folder", /busy/);
+  await bot.server.stop();
+  bot.scenario.write("other/file", "");
+  await bot.serve("-C", "other");
+  await bot.hears(ALICE, /Stopped|interrupted/);
+  await bot.hears(BOB, /interrupted.*Delete the build folder/);
+  assert.equal(bot.scenario.requests.length, 1);
+});
+
+test("a reply that the service never takes is dropped, and holds up no later one", async (t) => {
+  const bot = await Bot.start(t, "Unsendable", "Fine");
+  const refuse = () => bot.ilink.at("received", "sendmessage", (request) => (refuse(), request.drop()), ({ body }) => body.msg.item_list[0].text_item.text === "Unsendable");
+  refuse();
+  bot.ilink.say(ALICE, "One");
+  await until(() => bot.ilink.named("sendmessage").length);
+  await bot.asks(ALICE, "Two", /Fine/);
+  await bot.hears(ALICE, /dropped 1/);
 });
 
 const onWire = (moment, name, matches) => (bot, kill) => bot.ilink.at(moment, name, (request) => kill().then(request.drop), matches);

@@ -106,3 +106,18 @@ test("a project is trusted by a person, and the editor's MCP server is offered",
   };
   await asEditor(scenario, () => answers.shift(), work, []);
 });
+
+test("a cancel ends a command's form, a wrong command is refused, and a thread is loaded as it was before /new", async (t) => {
+  const scenario = await Scenario.start(t, "First.", "Second.");
+  await asEditor(scenario, () => new Promise(() => {}), async ({ peer, questions, said, open, prompt }) => {
+    const sessionId = await open();
+    const asking = prompt(sessionId, "/model add");
+    await until(() => questions.length);
+    await peer.notify(agent.session.cancel, { sessionId });
+    assert.equal(await asking, "cancelled");
+    await assert.rejects(prompt(sessionId, "/nonsense"), /there is no command/);
+    for (const text of ["One", "/new", "Two"]) await prompt(sessionId, text);
+    await peer.request(agent.session.load, { sessionId, cwd: scenario.path("."), mcpServers: [] });
+    assert.equal(await until(() => said("user")), "One");
+  });
+});

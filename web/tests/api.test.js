@@ -150,3 +150,22 @@ test("a profile's key can be set and never read, and an override reaches the mod
   await server.call("prompt.send", { text: "Hi" }).then(() => stream.next("prompt.settled"));
   assert.equal(scenario.requests[0].temperature, 0.5);
 });
+
+test("a lowered mode outlives a kill, /rules lists what applies, and a closed session can be read", async (t) => {
+  const scenario = await Scenario.start(t);
+  const first = await scenario.serve();
+  const stream = await first.subscribe();
+  await first.call("permission.set", { mode: "danger-full-access", confirm: "danger-full-access" });
+  await first.call("prompt.send", { text: "Earlier" }).then(() => stream.next("prompt.settled"));
+  await first.call("permission.set", { mode: "read-only" });
+  first.child.kill("SIGKILL");
+  await first.child.ended;
+
+  scenario.write("../storage/rules.toml", '[[rule]]\nproject = "*"\ncommand = "make check"\n[[rule]]\nproject = "/elsewhere"\ncommand = "make all"\n');
+  const server = await scenario.serve(["--continue"]);
+  const { permission, session } = await server.call("workbench.info");
+  assert.equal(permission.mode, "read-only");
+  assert.deepEqual((await server.call("command.run", { command: "/rules" })).text.match(/make \w+/g), ["make check"]);
+  await server.call("session.new");
+  assert.equal((await server.call("session.history", { id: session.id })).events[0].text, "Earlier");
+});

@@ -105,3 +105,7 @@ fn respond<T: JsonRpcResponse + DeserializeOwned>(
 fn refusal(why: impl ToString) -> Error {
     Error::new(i32::from(Error::internal_error().code), why.to_string())
 }
+
+fn mistake(why: impl ToString) -> Error {
+    Error::new(i32::from(Error::invalid_params().code), why.to_string())
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::{CreateElicitationRequest, RequestPermissionRequest};
-use clat_protocol::{Answer, ApprovalRequest, Field, FieldKind, Form, View};
+use clat_protocol::{Answer, ApprovalRequest, Choice, Field, FieldKind, Form, View};
 use serde_json::{Value, json};
 
 use crate::session::Session;
@@ -30,26 +30,34 @@ impl Session {
         let answer = match self.choose(call, &options).await.as_deref() {
             Some("allow") => Answer::Allow,
             Some("always") => Answer::AllowAlways,
-            _ => Answer::Deny { feedback: None },
+            Some(_) => Answer::Deny { feedback: None },
+            // Nobody said no: the editor has called the turn off.
+            None => return self.cancel(),
         };
         // An error means that the run was cancelled first.
         let _ = self.project.answer(id, answer, ACTOR);
     }
 
     pub(crate) async fn ask_form(self: Arc<Self>, form: Form) {
+        let values = self.turn().run_until_cancelled(self.values_for(&form)).await.flatten();
+        let _ =
+            self.project.reply(&form.id, values).or_else(|_| self.project.reply(&form.id, None));
+    }
+
+    async fn values_for(&self, form: &Form) -> Option<Vec<String>> {
         let is_secret = form.fields.iter().any(|field| field.kind == FieldKind::Secret);
-        let values = match &form.fields[..] {
+        match &form.fields[..] {
             [Field { kind: FieldKind::Choice { choices, allow_custom }, .. }]
                 if !(*allow_custom && self.has_forms) =>
             {
                 let options = choices
                     .iter()
                     .enumerate()
-                    .map(|(index, choice)| (index.to_string(), &choice.label))
+                    .map(|(index, choice)| (index.to_string(), described(&choice.label, choice)))
                     .collect::<Vec<_>>();
                 let options: Vec<_> = options
                     .iter()
-                    .map(|(id, label)| (&**id, &***label, "allow_once"))
+                    .map(|(id, label)| (&**id, &**label, "allow_once"))
                     .chain([("reject", "Skip", "reject_once")])
                     .collect();
                 let picked = self.put(&form.id, &form.title, &form.text, &options).await;
@@ -58,7 +66,7 @@ impl Session {
                     .map(|choice| vec![choice.value.clone()])
             }
             // The protocol forbids asking for a secret in a form.
-            _ if self.has_forms && !is_secret => self.fill_in(&form).await,
+            _ if self.has_forms && !is_secret => self.fill_in(form).await,
             _ => {
                 self.update(updates::remark(&format!(
                     "This cannot be asked in the editor, so it was skipped: {}",
@@ -66,9 +74,7 @@ impl Session {
                 )));
                 None
             }
-        };
-        let _ =
-            self.project.reply(&form.id, values).or_else(|_| self.project.reply(&form.id, None));
+        }
     }
 
     pub(crate) async fn ask_for_trust(&self) -> Result<bool, Error> {
@@ -83,6 +89,7 @@ impl Session {
             .await;
         if picked.as_deref() == Some("allow") {
             self.project.trust().await.map_err(refusal)?;
+            self.project.start_servers();
         }
         Ok(self.project.is_trusted())
     }
@@ -126,13 +133,17 @@ impl Session {
                 FieldKind::Choice { choices, allow_custom: false } => {
                     schema["oneOf"] = choices
                         .iter()
-                        .map(|choice| json!({ "const": choice.value, "title": choice.label }))
+                        .map(|choice| json!({ "const": choice.value, "title": described(&choice.label, choice) }))
                         .collect();
                 }
                 FieldKind::Choice { choices, .. } => {
                     schema["description"] = json!(format!(
                         "Such as: {}",
-                        choices.iter().map(|choice| &*choice.value).collect::<Vec<_>>().join("; ")
+                        choices
+                            .iter()
+                            .map(|choice| described(&choice.value, choice))
+                            .collect::<Vec<_>>()
+                            .join("; ")
                     ));
                 }
                 _ => {}
@@ -160,4 +171,8 @@ impl Session {
                 .collect()
         })
     }
+}
+
+fn described(name: &str, Choice { description, .. }: &Choice) -> String {
+    if description.is_empty() { name.into() } else { format!("{name} ({description})") }
 }

@@ -32,7 +32,9 @@ impl Session {
     pub(crate) fn start(project: Project, editor: Editor, has_forms: bool) -> Arc<Self> {
         let (events, (ended, endings)) = (project.subscribe(), mpsc::unbounded_channel());
         project.attend_forms();
-        project.start_servers();
+        if project.is_trusted() {
+            project.start_servers();
+        }
         let (id, endings) = (project.session_id(), endings.into());
         let session = Arc::new(Self {
             id,
@@ -79,6 +81,11 @@ impl Session {
             RunOutcome::Cancelled => Ok("cancelled"),
             RunOutcome::Failed(message) => Err(refusal(message)),
         }
+    }
+
+    /// The editor's cancel of the latest turn.
+    pub(crate) fn turn(&self) -> CancellationToken {
+        lock(&self.turn).clone()
     }
 
     pub(crate) fn cancel(&self) {
@@ -133,14 +140,9 @@ impl Session {
     /// True if a run has begun.
     async fn begin(&self, blocks: &Value) -> Result<bool, Error> {
         let prompt = content::prompt(blocks, &self.project).await?;
-        let name =
-            prompt.text.trim().strip_prefix('/').and_then(|line| line.split_whitespace().next());
-        let commands = if name.is_some() {
-            self.project.status().await.map_err(refusal)?.commands
-        } else {
-            Vec::new()
-        };
-        if !commands.iter().any(|command| command.names().any(|each| Some(each) == name)) {
+        // A message may well begin with a path.
+        let name = prompt.text.strip_prefix('/').and_then(|line| line.split_whitespace().next());
+        if name.is_none_or(|name| name.contains(['/', '.'])) {
             return self
                 .project
                 .start_run(prompt, RunOptions::default())

@@ -18,7 +18,7 @@ use clat_protocol::SessionInfo;
 use serde_json::{Value, json};
 
 use crate::session::Session;
-use crate::{Editor, Launch, content, refusal, respond, updates};
+use crate::{Editor, Launch, content, mistake, refusal, respond, updates};
 
 pub(crate) struct Sessions {
     launch: Launch,
@@ -80,6 +80,15 @@ impl Sessions {
         editor: Editor,
     ) {
         let loaded = async {
+            // After a command such as `/new`, one of the editor's ids has another session behind it.
+            let id = request.session_id.to_string();
+            let is_astray = |held: &String, session: &mut Arc<Session>| {
+                (*held == id) != (session.project.session_id() == id)
+            };
+            let astray: Vec<_> = self.open().extract_if(is_astray).collect();
+            for (_, session) in astray {
+                session.project.close().await.map_err(refusal)?;
+            }
             let session = match self.find(&request.session_id) {
                 Ok(session) => session,
                 Err(_) => {
@@ -149,13 +158,12 @@ impl Sessions {
         responder: Responder<SetSessionModeResponse>,
         _: Editor,
     ) {
-        let set = || {
-            self.find(&request.session_id)?
-                .project
-                .set_mode(request.mode_id.to_string().parse().map_err(refusal)?);
-            Ok(json!({}))
+        let set = async {
+            let project = &self.find(&request.session_id)?.project;
+            project.set_mode(request.mode_id.to_string().parse().map_err(mistake)?);
+            project.save().await.map(|()| json!({})).map_err(refusal)
         };
-        respond(responder, set());
+        respond(responder, set.await);
     }
 
     pub(crate) async fn prompt(
@@ -172,7 +180,7 @@ impl Sessions {
         self.open()
             .get(&id.to_string())
             .cloned()
-            .ok_or_else(|| refusal(format!("the session {id} is not open; load it first")))
+            .ok_or_else(|| mistake(format!("the session {id} is not open; load it first")))
     }
 
     pub(crate) async fn close(&self) -> Result<(), clat_app::Error> {
@@ -190,6 +198,9 @@ impl Sessions {
         choice: SessionChoice,
         editor: Editor,
     ) -> Result<Arc<Session>, Error> {
+        if !folder.is_absolute() {
+            return Err(mistake("`cwd` has to be an absolute path"));
+        }
         let (sessions, folder, servers) = (
             Arc::clone(self),
             folder.to_owned(),

@@ -14,9 +14,17 @@ pub(crate) enum Command {
         json: bool,
     },
     /// Change a setting, from the next prompt on
-    Set { name: String, value: String },
+    Set {
+        /// A setting, as `clat config list` names it
+        name: String,
+        /// Its new value
+        value: String,
+    },
     /// Put a setting back to its default
-    Unset { name: String },
+    Unset {
+        /// A setting, as `clat config list` names it
+        name: String,
+    },
 }
 
 pub(crate) fn run(command: &Command) -> Result<Exit> {

@@ -2,6 +2,7 @@
 //! components, the model and a frontend meet the kernel.
 
 mod acp;
+mod completions;
 mod config;
 mod demo;
 mod doctor;
@@ -72,6 +73,8 @@ enum Command {
     Rules(rules::Command),
     /// Check the sandbox, the storage, the model's settings and the components
     Doctor(doctor::Arguments),
+    /// Print completions for a shell, or write the manual pages
+    Completions(completions::Arguments),
     /// Replace this program with the latest signed release
     Upgrade(upgrade::Arguments),
 }
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Some(Command::Acp(arguments)) => (acp::run(arguments), false),
         Some(Command::Wechat(command)) => (wechat::run(&command), false),
         Some(Command::Dsh(arguments)) => (dsh::run(arguments), false),
+        Some(Command::Completions(arguments)) => (completions::run(arguments), false),
         Some(Command::Demo) => (demo::run(), false),
         Some(Command::Model(command)) => (model::run(*command), false),
         Some(Command::Session(arguments)) => (session::run(&arguments), false),

@@ -22,6 +22,7 @@ pub(crate) enum Command {
     /// Add a server to mcp.json
     #[command(after_help = EXAMPLES)]
     Add {
+        /// The server's name
         name: String,
         /// Its URL, or after `--` its program and arguments
         #[arg(required = true, value_name = "URL | COMMAND")]
@@ -43,13 +44,23 @@ pub(crate) enum Command {
         json: bool,
     },
     /// Remove a server from mcp.json, with its login
-    Remove { name: String },
+    Remove {
+        /// The server's name
+        name: String,
+    },
     /// Log in to a server in your browser, with OAuth
-    Login { name: String },
+    Login {
+        /// The server's name
+        name: String,
+    },
     /// Forget a server's login
-    Logout { name: String },
+    Logout {
+        /// The server's name
+        name: String,
+    },
     /// Try one of a server's tools, with no model
     Call {
+        /// The server's name
         server: String,
         #[command(flatten)]
         call: trial::Arguments,

@@ -17,6 +17,7 @@ pub(crate) enum Command {
     },
     /// Remove rules, by their numbers in the list
     Remove {
+        /// As `clat rules list` shows them
         #[arg(required = true, value_name = "NUMBER")]
         numbers: Vec<usize>,
     },

@@ -26,6 +26,7 @@ pub(crate) enum Command {
     Pair,
     /// Show the binding, the paired users and what is waiting
     Status {
+        /// Print it as JSON
         #[arg(long)]
         json: bool,
     },

@@ -8,7 +8,7 @@ use clat_protocol::{PortError, RunEvent};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 
-use crate::{Link, list, number};
+use crate::{Link, number};
 
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -45,7 +45,7 @@ impl Link {
             let mut events =
                 if is_running { Vec::new() } else { self.mirror().translator.abandon() };
             events.push(RunEvent::Remark { message: "Connected again.".into() });
-            self.emit(events);
+            self.pass_on(events).await;
         }
         while let Some(frame) = frames.next().await {
             let payload = &frame["payload"];
@@ -58,23 +58,43 @@ impl Link {
                 self.catch_up().await?;
             }
             let events = self.mirror().take_frame(&frame);
-            self.emit(events);
+            self.pass_on(events).await;
         }
         Ok(())
     }
 
     async fn catch_up(&self) -> Result<(), PortError> {
-        let mut page = self.call("session.history", json!({})).await?;
-        let (projections, mut entries) =
-            (page["projections"].take(), list(&page["events"]).to_vec());
-        let start =
-            |entries: &[Value]| entries.first().map_or(0, |entry| number(&entry["event"]["seq"]));
-        while page["hasMore"] == true && start(&entries) >= self.mirror().next_seq {
-            page = self.call("session.history", json!({ "beforeSeq": start(&entries) })).await?;
-            entries.splice(..0, list(&page["events"]).iter().cloned());
-        }
+        let next_seq = self.mirror().next_seq;
+        let reaches_back = |entries: &[Value]| number(&entries[0]["event"]["seq"]) < next_seq;
+        let (entries, projections) = self.host.history(&self.session_id(), reaches_back).await?;
         let events = self.mirror().catch_up(&entries, &projections);
-        self.emit(events);
+        self.pass_on(events).await;
         Ok(())
+    }
+
+    /// DSH keeps a failed turn's unread steering for the next turn, where nobody expects it.
+    async fn pass_on(&self, events: Vec<RunEvent>) {
+        for mut event in events {
+            if let RunEvent::RunFailed { unsent, .. } = &mut event {
+                // After a restart, the queue is there only once this has woken the session.
+                let _ = self
+                    .host
+                    .call("commands/list", json!({ "args": { "agentId": self.session_id() } }))
+                    .await;
+                let queue = std::mem::take(&mut self.mirror().queue);
+                for (id, text) in queue {
+                    self.unqueue(&id).await;
+                    unsent.push(text);
+                }
+            }
+            self.emit([event]);
+        }
+    }
+
+    /// False if the model has been given the message meanwhile.
+    pub(crate) async fn unqueue(&self, id: &str) -> bool {
+        self.call("session.updateQueue", json!({ "itemId": id, "action": { "kind": "remove" } }))
+            .await
+            .is_ok()
     }
 }

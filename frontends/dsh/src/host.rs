@@ -14,6 +14,9 @@ use url::Url;
 use crate::{list, string};
 
 const PROBE_TIME: Duration = Duration::from_secs(10);
+const CALL_TIME: Duration = Duration::from_secs(60);
+/// One may wait for a model, as `/compact` does.
+const COMMAND_TIME: Duration = Duration::from_secs(1800);
 const START_TIME: Duration = Duration::from_secs(120);
 const RETRY: Duration = Duration::from_millis(200);
 
@@ -145,6 +148,23 @@ impl Host {
             .collect())
     }
 
+    /// A session's latest entries, back until there are `enough`, with its projections.
+    pub(crate) async fn history(
+        &self,
+        id: &str,
+        enough: impl Fn(&[Value]) -> bool,
+    ) -> Result<(Vec<Value>, Value), PortError> {
+        let mut page = self.call("session.history", json!({ "sessionId": id })).await?;
+        let (projections, mut entries) =
+            (page["projections"].take(), list(&page["events"]).to_vec());
+        while page["hasMore"] == true && !list(&page["events"]).is_empty() && !enough(&entries) {
+            let older = json!({ "sessionId": id, "beforeSeq": entries[0]["event"]["seq"] });
+            page = self.call("session.history", older).await?;
+            entries.splice(..0, list(&page["events"]).iter().cloned());
+        }
+        Ok((entries, projections))
+    }
+
     /// The frames of both sockets, until either closes.
     pub(crate) async fn frames(
         &self,
@@ -166,8 +186,10 @@ impl Host {
     }
 
     async fn exchange(&self, path: &str, message: Value) -> Result<Value, PortError> {
+        let patience = if path == "commands/execute" { COMMAND_TIME } else { CALL_TIME };
         let response = self
             .post(path, message)
+            .timeout(patience)
             .send()
             .await
             .map_err(|error| self.lost(error.without_url()))?;

@@ -83,8 +83,10 @@ impl DshPort {
             }
             Opening::Id(start) => self.find(start).await?,
         };
-        let mut mirror =
-            Mirror::new(&id, &host.call("session.history", json!({ "sessionId": id })).await?);
+        let has_boundary =
+            |entries: &[Value]| entries.iter().any(|entry| mirror::is_boundary(&entry["event"]));
+        let (entries, projections) = host.history(&id, has_boundary).await?;
+        let mut mirror = Mirror::new(&id, &entries, &projections);
         mirror.model =
             host.call("session.models", json!({ "sessionId": id })).await?["current"].take();
         let listed = host.call("commands/list", json!({ "args": { "agentId": id } })).await;

@@ -28,17 +28,16 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
-    pub(crate) fn new(id: &str, page: &Value) -> Self {
-        let mut events = list(&page["events"]).iter().map(|entry| &entry["event"]);
+    /// `entries` reach back to the start or the end of a turn.
+    pub(crate) fn new(id: &str, entries: &[Value], projections: &Value) -> Self {
+        let mut events = entries.iter().map(|entry| &entry["event"]);
         let end = events.clone().next_back().map_or(0, |event| number(&event["seq"]) + 1);
-        let live_from = match events
-            .rfind(|event| event["type"] == "turn/start" || event["type"] == "turn/end")
-        {
+        let live_from = match events.rfind(|event| is_boundary(event)) {
             Some(event) if event["type"] == "turn/start" => number(&event["seq"]),
             _ => end,
         };
         let mut mirror = Self { id: id.into(), live_from, next_seq: live_from, ..Self::default() };
-        mirror.project(&page["projections"]);
+        mirror.project(projections);
         mirror
     }
 
@@ -174,10 +173,18 @@ impl Mirror {
             return Vec::new();
         }
         (self.next_seq, self.last_time) = (seq + 1, entry["event"]["time"].as_u64());
+        // Another client may have picked a model.
+        if let Some(route) = entry["event"]["data"]["header"].get("config") {
+            self.model = route.clone();
+        }
         self.translator.live(entry, &self.id)
     }
 
     fn project(&mut self, block: &Value) {
         self.projections.extend(block["values"].as_object().cloned().unwrap_or_default());
     }
+}
+
+pub(crate) fn is_boundary(event: &Value) -> bool {
+    event["type"] == "turn/start" || event["type"] == "turn/end"
 }

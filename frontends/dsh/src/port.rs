@@ -67,9 +67,7 @@ impl Port for DshPort {
 
     async fn take_back(&self) -> Result<Option<String>, PortError> {
         let Some((id, text)) = self.link.mirror().queue.pop() else { return Ok(None) };
-        let removal = json!({ "itemId": id, "action": { "kind": "remove" } });
-        // It fails if the model has been given the message meanwhile.
-        Ok(self.link.call("session.updateQueue", removal).await.ok().map(|_| text))
+        Ok(self.link.unqueue(&id).await.then_some(text))
     }
 
     /// DSH would keep unread steering for the next turn, where nobody expects it.

@@ -13,8 +13,20 @@ const MAX_SUMMARY_CHARS: usize = 120;
 pub(crate) fn preview(card: &Value) -> Vec<View> {
     match card["card"].as_str().unwrap_or_default() {
         "terminal" => vec![View::Code { language: "sh".into(), text: string(&card["title"]) }],
-        _ => list(&card["diffs"]).iter().map(diff).collect(),
+        _ => list(&card["diffs"]).iter().flat_map(change).collect(),
     }
+}
+
+/// Before a write DSH has not read the file, so a diff would hide what is lost.
+fn change(file: &Value) -> Vec<View> {
+    if !file["oldText"].is_null() {
+        return vec![diff(file)];
+    }
+    let text = format!("All of {}, in place of anything that it holds now:", string(&file["path"]));
+    vec![
+        View::Text { text },
+        View::Code { language: String::new(), text: string(&file["newText"]) },
+    ]
 }
 
 pub(crate) fn result(call: ToolCall, block: &Value, card: &Value) -> ToolResult {

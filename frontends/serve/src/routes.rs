@@ -90,10 +90,10 @@ async fn upload(
 async fn attachment(State(server): State<Arc<Server>>, Path(id): Path<String>) -> Answer {
     let missing = || {
         Code::NotFound
-            .because("the open session has no such image")
+            .because("the open session has no such image, or it is damaged")
             .with_status(StatusCode::NOT_FOUND)
     };
-    let (image, bytes) = server.project.image(&id).await?.ok_or_else(missing)?;
+    let (image, bytes) = server.project.image(&id).await.ok().flatten().ok_or_else(missing)?;
     Ok(([(header::CONTENT_TYPE, image.media_type)], bytes).into_response())
 }
 

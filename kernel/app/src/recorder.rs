@@ -116,9 +116,13 @@ impl Recorder {
         self.notices.lock().unwrap_or_else(PoisonError::into_inner).push(message);
     }
 
+    /// A crash must not bring back rights that the user has taken away, so it is not written behind.
     pub(crate) fn set_mode(&self, mode: Mode) {
         let entry = Event::SandboxMode(SandboxMode { mode });
         self.record(Record::default().entry(entry).event(RunEvent::ModeChanged { mode }));
+        if self.has_turns() {
+            self.enqueue(&mut self.state(), Record::default(), Some(oneshot::channel().0));
+        }
     }
 
     /// Records without waiting for the disk.

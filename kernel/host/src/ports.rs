@@ -42,12 +42,12 @@ pub trait Caller: Send + Sync {
     /// A tool that is on offer.
     fn tool(&self, name: &str) -> Result<Arc<Tool>, CallError>;
 
-    /// Takes a call of its own through the pipeline. It gives a text and facts, and the ledger says what came of it.
+    /// Takes a call of its own through the pipeline. The ledger says what came of it.
     fn call_tool<'a>(
         &'a self,
         tool: &'a Tool,
         arguments: Value,
-    ) -> BoxFuture<'a, (Result<(String, Value), CallError>, Ledger)>;
+    ) -> BoxFuture<'a, (Result<Given, CallError>, Ledger)>;
 
     /// An error says why none was started.
     fn run_children<'a>(
@@ -173,3 +173,6 @@ pub struct Sampled {
     pub text: String,
     pub is_cut: bool,
 }
+
+/// What a tool gives its caller: its text, and its facts.
+type Given = (String, Value);

@@ -87,13 +87,18 @@ impl Tool {
         }
     }
 
-    /// The arguments as the journal may keep them.
+    /// The arguments as the journal may keep them. One that the schema lacks may be an alias of
+    /// any other, or a slip for it, so it gets the lowest limit.
     pub fn arguments_for_journal(&self, arguments: &Value) -> Value {
         let mut kept = arguments.clone();
-        for (name, &limit) in &self.journal_limits {
-            let Some(value) = kept.get(name).filter(|value| !value.is_null()) else { continue };
+        for (name, value) in arguments.as_object().into_iter().flatten() {
+            let is_stray =
+                self.spec.parameters["properties"].get(name).is_none() && value.is_string();
+            let lowest = self.journal_limits.values().min().filter(|_| is_stray);
+            let Some(&limit) = self.journal_limits.get(name).or(lowest) else { continue };
             let bytes = value.as_str().map_or_else(|| value.to_string().len(), str::len);
-            if let Some(fields) = kept.as_object_mut().filter(|_| bytes > limit) {
+            if let Some(fields) = kept.as_object_mut().filter(|_| bytes > limit && !value.is_null())
+            {
                 fields.shift_remove(name);
                 fields.insert(format!("{name}_bytes"), bytes.into());
                 fields.insert("redacted".into(), true.into());

@@ -285,6 +285,8 @@ pub struct Approval {
     pub asker: String,
     pub reason: String,
     pub outcome: ApprovalOutcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
 }
 
 impl From<&ResultMeta> for Value {

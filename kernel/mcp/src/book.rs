@@ -79,7 +79,7 @@ impl ServerBook {
     }
 
     /// A mistake in one entry costs only that one.
-    pub(crate) fn entries(&self) -> Result<Vec<(String, Result<Entry, String>)>, McpError> {
+    pub(crate) fn entries(&self) -> Result<Vec<Parsed>, McpError> {
         let parse = |(name, fields): (&String, &Value)| {
             let entry = match fields {
                 Value::Object(_) if fields["command"].is_array() => {
@@ -166,3 +166,6 @@ fn without_blanks(mut value: Value) -> Value {
     }
     value
 }
+
+/// A server's name, with its entry or what is wrong with that.
+type Parsed = (String, Result<Entry, String>);

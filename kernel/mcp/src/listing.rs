@@ -87,9 +87,7 @@ impl Link {
         let mut texts = Vec::from_iter(peer.instructions.clone().filter(|_| granted.prompts));
         if granted.prompts && peer.capabilities.prompts.is_some() {
             // Ordinary prompts are not used, so a server that cannot list them loses nothing.
-            let prompts = service
-                .list_all_prompts_with_max_pages(MAX_PAGES.try_into().expect("it is not zero"))
-                .await;
+            let prompts = service.list_all_prompts_with_max_pages(MAX_PAGES).await;
             let marked = prompts
                 .into_iter()
                 .flat_map(|all| all.items)

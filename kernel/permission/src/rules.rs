@@ -82,6 +82,10 @@ impl<'a> Rules<'a> {
         Self { held: all, fence }
     }
 
+    pub fn into_held(self) -> Vec<Rule> {
+        self.held
+    }
+
     pub(crate) fn accept_partial_sandbox(&self) -> bool {
         self.held.iter().any(|rule| rule.partial_sandbox)
     }

@@ -55,15 +55,11 @@ pub struct Letter {
     pub user: String,
     pub text: String,
     pub images: Vec<Value>,
-    /// Written before it is handed to a run. Whether the run took it, only that journal says.
-    pub place: Option<Place>,
-    pub was_told_to_wait: bool,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+    /// The one that was being served as it came.
     pub project: String,
-    pub session: String,
+    /// Written before it is handed to a run. Whether the run took it, only that journal says.
+    pub session: Option<String>,
+    pub was_told_to_wait: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -36,7 +36,8 @@ impl Candidate {
             self.tree.write_bodies(&mut staged)?;
             staged.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
             staged.as_file().sync_all()?;
-            anyhow::Ok(drop(staged.persist(output)?))
+            staged.persist(output)?;
+            anyhow::Ok(())
         };
         write().with_context(|| format!("cannot write {}", output.display()))
     }

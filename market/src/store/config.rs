@@ -19,11 +19,9 @@ pub(super) fn check(manifest: &Manifest, config: &Value) -> Result<()> {
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     // The default would read any file that a schema names.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let compiled = compiler
-        .add_resource(LOCATION, schema)
-        .and_then(|()| compiler.compile(LOCATION, &mut schemas));
-    let compiled = compiled
-        .map_err(|error| anyhow!("the configSchema of {id} is not a JSON Schema: {error:#}"))?;
+    let unsound = |error| anyhow!("the configSchema of {id} is not a JSON Schema: {error:#}");
+    compiler.add_resource(LOCATION, schema).map_err(unsound)?;
+    let compiled = compiler.compile(LOCATION, &mut schemas).map_err(unsound)?;
     match schemas.validate(config, compiled) {
         Ok(()) => Ok(()),
         Err(error) => bail!("the settings of {id} do not fit it: {}", mistakes(&error).join("; ")),

@@ -1,7 +1,8 @@
 // Offers the plugins' tools and instructions as an MCP server on standard input and output.
 
-import { Console } from "node:console";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { Writable } from "node:stream";
 import { CallId } from "@deepseek-ai/dsh-llm";
 import { Server } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
@@ -26,11 +27,15 @@ import { currentAgent } from "./services/mirrors.js";
 const PROMPT = { name: "instructions", description: "What the plugins tell the model", _meta: { "clat/dshSystemPrompt": true } };
 
 /**
- * Resolves when the client has gone and the plugins have cleaned up. From now on, `console` writes to standard error.
+ * Resolves when the client has gone and the plugins have cleaned up. From now on, whatever else is printed goes to standard error.
  * @param {Options} options
  */
 export async function serve({ name, version, plugins, effects = {}, settings = JSON.parse(process.env.CLAT_PLUGIN_CONFIG || "{}") ?? {} }) {
-  globalThis.console = new Console(process.stderr);
+  // A plugin's stray output or rejection must not end the conversation with CLAT.
+  const write = process.stdout.write.bind(process.stdout);
+  const output = new Writable({ write: (chunk, _, done) => write(chunk, done) });
+  process.stdout.write = process.stderr.write.bind(process.stderr);
+  process.on("unhandledRejection", (reason) => console.error(reason));
   const hints = new Map(Object.entries(effects));
   for (const [tool, effect] of hints) {
     if (!Object.hasOwn(ANNOTATIONS, effect)) throw new Error(`The effect of ${tool} is "${effect}". Use one of ${Object.keys(ANNOTATIONS).join(", ")}.`);
@@ -62,7 +67,7 @@ export async function serve({ name, version, plugins, effects = {}, settings = J
   const { promise: closed, resolve } = Promise.withResolvers();
   server.onclose = () => resolve(undefined);
   process.once("SIGTERM", () => server.close());
-  await server.connect(new StdioServerTransport());
+  await server.connect(new StdioServerTransport(process.stdin, output));
   await closed;
   stopTelling();
   await ctx.fiber.dispose();
@@ -72,7 +77,10 @@ export async function serve({ name, version, plugins, effects = {}, settings = J
 async function execute(ctx, host, name, given, cancelled) {
   const limit = ctx.tools.get(name)?.timeoutMs;
   const signal = limit ? AbortSignal.any([cancelled, AbortSignal.timeout(Math.ceil(limit))]) : cancelled;
-  const result = await ctx.tools.execute({ callId: CallId(randomUUID()), name, arguments: given, agent: currentAgent(host), signal });
+  const executed = ctx.tools.execute({ callId: CallId(randomUUID()), name, arguments: given, agent: currentAgent(host), signal });
+  // A tool may ignore its signal.
+  const abandoned = once(signal, "abort").then(() => ({ isError: true, content: [], additionalContexts: [] }));
+  const result = await Promise.race([executed, abandoned]);
   const blocks = [result, ...(result.additionalContexts ?? [])].flatMap(({ content }) => content);
   const texts = blocks.map((block) => (block.type === "text" ? block.text : `[A block of the type ${block.type} was left out.]`));
   if (result.isError && signal.aborted && !cancelled.aborted) texts.push(`${name} ran past its limit of ${limit} ms.`);

@@ -125,8 +125,27 @@ impl Running {
 
     /// The most memory that the process has held, in KiB.
     pub fn peak_memory(&self) -> u64 {
+        self.kibibytes("VmHWM:")
+    }
+
+    /// What it holds now: memory in KiB, descriptors, threads, and child processes.
+    pub fn holdings(&self) -> [u64; 4] {
+        let folder = std::path::PathBuf::from(format!("/proc/{}", self.child.id()));
+        let entries = |name| folder.join(name).read_dir().unwrap().flatten();
+        let children = entries("task")
+            .flat_map(|thread| std::fs::read_to_string(thread.path().join("children")));
+        let children = children.map(|ids| ids.split_whitespace().count()).sum::<usize>();
+        [
+            self.kibibytes("RssAnon:"),
+            entries("fd").count() as u64,
+            entries("task").count() as u64,
+            children as u64,
+        ]
+    }
+
+    fn kibibytes(&self, field: &str) -> u64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
         line.trim().trim_end_matches(" kB").parse().unwrap()
     }
 

@@ -21,10 +21,9 @@ export function setCommands(known) {
   commands = known;
 }
 
-/** @param {string} text */
+/** @param {string} text which may well be a message that begins with a path */
 export function isCommand(text) {
-  const name = /^\/(\S+)/.exec(text)?.[1];
-  return commands.some((command) => [command.name, ...(command.aliases ?? [])].includes(name ?? ""));
+  return /^\/[^\s/.]+(\s|$)/.test(text);
 }
 
 /** @returns {View} */

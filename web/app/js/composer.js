@@ -109,11 +109,13 @@ form.onsubmit = (event) => {
   event.preventDefault();
   const [text, files] = [message.value.trim(), attached()];
   if (!text && files.length === 0) return;
+  // With a space before it, it is a message.
+  const isLine = isCommand(message.value);
   message.value = "";
   resize();
   dismiss();
-  if (text === "/help" && !isCommand(text)) return showHelp();
-  if (isCommand(text)) return void runCommand(text).then((wasTaken) => wasTaken || message.value || restore(text, []));
+  if (text === "/help") return showHelp();
+  if (isLine) return void runCommand(text).then((wasTaken) => wasTaken || message.value || restore(text, []));
   files.forEach(drop);
   follow();
   sending = sending.then(() => attempt(deliver(text, files)));

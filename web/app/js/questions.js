@@ -1,5 +1,5 @@
-// Approvals and forms. They wait above the composer and never take the focus, so no key that
-// was meant for a message answers one.
+// Approvals and forms. They wait above the composer, and only the next step of a form takes the
+// focus, so no key that was meant for a message answers one.
 
 import { Refusal, call } from "./api.js";
 import { attempt, confirmFullAccess } from "./dialog.js";
@@ -10,18 +10,24 @@ import { draw } from "./views.js";
 
 /** A click that was meant for what stood there before is over by then. */
 const ARMING_MS = 400;
+const NEXT_STEP_MS = 2000;
 const FULL_ACCESS = "danger-full-access";
 const list = byId("questions");
 
 /** @type {Map<string, HTMLElement>} */
 const shown = new Map();
+let filledInAt = -Infinity;
 
 export function count() {
   return shown.size;
 }
 
-export function clear() {
-  [...shown.keys()].forEach(resolve);
+/** After a reconnect the server repeats those that still wait, and what was typed into them stays. */
+export function doubt() {
+  for (const [id, card] of shown) {
+    card.dataset.doubted = "";
+    setTimeout(() => "doubted" in card.dataset && resolve(id), ARMING_MS);
+  }
 }
 
 /** @param {string} id */
@@ -67,8 +73,14 @@ export function askForm(id, { title, text, fields }) {
   const answer = (/** @type {object} */ answer) => respond("question.respond", { rpc_id: id, answer });
   const body = scrollable(el("div", "body", text && el("p", "verbatim", exact(text)), ...inputs.map(({ element }) => element)));
   const card = put(id, title, body, el("div", "buttons", el("button", "primary", "Continue"), button("Skip", () => answer({ kind: "declined" }))));
+  // The next step of a form may want a key, which must not be pasted into a message.
+  if (performance.now() - filledInAt < NEXT_STEP_MS && !byId("message", HTMLTextAreaElement).value) {
+    byId("message").blur();
+    setTimeout(() => card.querySelector("input")?.focus(), ARMING_MS);
+  }
   card.onsubmit = (event) => {
     event.preventDefault();
+    filledInAt = performance.now();
     answer({ kind: "values", value: inputs.map(({ read }) => read()) });
   };
 }
@@ -79,7 +91,11 @@ export function askForm(id, { title, text, fields }) {
  * @param {...import("./dom.js").Child} content
  */
 function put(id, title, ...content) {
-  resolve(id);
+  const known = shown.get(id);
+  if (known) {
+    delete known.dataset.doubted;
+    return el("form");
+  }
   const fields = el("fieldset", { disabled: true }, el("h2", { role: "alert" }, exact(title)), ...content);
   const card = el("form", { className: "question", ariaLabel: "A question for you" }, fields);
   setTimeout(() => (fields.disabled = false), ARMING_MS);

@@ -72,7 +72,7 @@ function take(name, data) {
 /** @param {any} subscribed */
 function begin({ message_outline, selection_generation }) {
   run = new Run();
-  questions.clear();
+  questions.doubt();
   transcript.reset(replay.entries, replay.hasMore);
   setGeneration(selection_generation);
   steering.reconnected(replay.entries.filter(({ type }) => type === "user_message").map(({ text }) => text));

@@ -26,6 +26,7 @@ pub(crate) enum Command {
     },
     /// Change a profile
     Set {
+        /// The profile's name
         name: String,
         #[command(flatten)]
         flags: Flags,
@@ -34,7 +35,10 @@ pub(crate) enum Command {
         unset: Vec<String>,
     },
     /// Make a profile the active one
-    Use { name: String },
+    Use {
+        /// The profile's name
+        name: String,
+    },
     /// Send one small request, to see that the server, the key and tools work
     Test(Target),
     /// Ask the server which models it has
@@ -42,7 +46,10 @@ pub(crate) enum Command {
     /// Ask the vendor what is left of the account
     Quota(Target),
     /// Delete a profile and its key
-    Remove { name: String },
+    Remove {
+        /// The profile's name
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]

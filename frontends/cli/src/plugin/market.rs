@@ -30,6 +30,7 @@ pub(crate) enum Command {
     List(Scope),
     /// Show the plugins that have all of these words
     Search {
+        /// What its id, name, summary or tags have
         #[arg(required = true)]
         words: Vec<String>,
         #[command(flatten)]
@@ -37,6 +38,7 @@ pub(crate) enum Command {
     },
     /// Show a plugin's versions, and what it may do
     Info {
+        /// The plugin's id
         id: String,
         #[command(flatten)]
         scope: Scope,
@@ -45,18 +47,21 @@ pub(crate) enum Command {
     Audit(Scope),
     /// Install a plugin, with what it needs
     Install {
+        /// The plugin's id
         id: String,
         #[command(flatten)]
         terms: install::Terms,
     },
     /// Update a plugin, or all of them
     Update {
+        /// The plugin's id
         id: Option<String>,
         #[command(flatten)]
         terms: install::Terms,
     },
     /// Make a market of your own: a folder for any web server
     Init {
+        /// The market's folder
         folder: PathBuf,
         /// What clients call it
         #[arg(long)]
@@ -69,6 +74,7 @@ pub(crate) enum Command {
     },
     /// Add signed packages to your market, and sign its index for 14 more days
     Publish {
+        /// The market's folder
         folder: PathBuf,
         /// Folders or .clatpkg files
         packages: Vec<PathBuf>,
@@ -80,8 +86,11 @@ pub(crate) enum Command {
     },
     /// Revoke a version in your market, or a whole package
     Revoke {
+        /// The market's folder
         folder: PathBuf,
+        /// The plugin's id
         id: String,
+        /// With none, every version
         version: Option<Version>,
         /// What users are told
         #[arg(long)]

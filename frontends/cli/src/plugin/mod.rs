@@ -41,27 +41,34 @@ pub(crate) enum Command {
         terms: install::Terms,
     },
     /// Go back to the version before, with the settings that it had
-    Rollback { id: String },
+    Rollback {
+        /// The plugin's id
+        id: String,
+    },
     /// Replace an installed plugin's settings
     #[command(mut_group("Settings", |group| group.required(true)))]
     Configure {
+        /// The plugin's id
         id: String,
         #[command(flatten)]
         settings: Settings,
     },
     /// Switch plugins off. Their sessions still open
     Disable {
+        /// The plugins' ids
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
     /// Switch plugins on again
     Enable {
+        /// The plugins' ids
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
     /// Remove installed plugins
     #[command(alias = "remove")]
     Uninstall {
+        /// The plugins' ids
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },

@@ -45,6 +45,7 @@ enum Command {
     },
     /// Print a session's messages, and a line for each tool call
     Show {
+        /// A session's id, or the start of one
         id: String,
         /// Print the whole transcript as JSON
         #[arg(long)]
@@ -52,6 +53,7 @@ enum Command {
     },
     /// Write out a whole session, with tool results and diffs
     Export {
+        /// A session's id, or the start of one
         id: String,
         /// [default: json for a file named so, else markdown]
         #[arg(long, value_enum)]
@@ -65,6 +67,7 @@ enum Command {
     },
     /// Copy a session and print the copy's id. It works on an open or damaged one too
     Fork {
+        /// A session's id, or the start of one
         id: String,
         /// Copy only up to the end of this turn
         #[arg(long, value_name = "N")]
@@ -78,6 +81,7 @@ enum Command {
     },
     /// Delete sessions for good
     Delete {
+        /// Sessions' ids, or the starts of them
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },

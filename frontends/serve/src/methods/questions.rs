@@ -40,6 +40,7 @@ pub(super) async fn reply(call: &Call) -> Outcome {
 pub(super) async fn set_mode(call: &Call) -> Outcome {
     let mode = confirmed(call, call.get("mode")?)?;
     call.project().set_mode(mode);
+    call.project().save().await?;
     Ok(json!({ "mode": mode, "label": mode.to_string() }))
 }
 

@@ -53,7 +53,10 @@ pub(super) async fn rename(call: &Call) -> Outcome {
 
 pub(super) async fn history(call: &Call) -> Outcome {
     match call.get::<Option<usize>>("max_messages")?.unwrap_or(50) {
-        messages @ 1..=200 => Ok(json!(call.project().history(call.get("before_seq")?, messages))),
+        messages @ 1..=200 => {
+            let id = call.get::<Option<String>>("id")?.unwrap_or(call.project().session_id());
+            Ok(json!(call.project().history_of(id, call.get("before_seq")?, messages).await?))
+        }
         _ => Err(Code::BadRequest.because("`max_messages` is from 1 to 200")),
     }
 }

@@ -57,7 +57,7 @@ impl Ui {
     fn placeholder(&self, width: usize) -> &'static str {
         match self.work.run {
             Some(_) => "Type to steer the run",
-            None if width < 60 => "Ask anything, or /help",
+            None if width < 60 || self.program != "clat" => "Ask anything, or /help",
             None => "Ask anything · / commands · @ files · ! shell",
         }
     }

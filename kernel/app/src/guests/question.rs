@@ -83,8 +83,8 @@ impl Gate {
             ),
         };
         self.granted().denied_by = actor.clone().filter(|_| verdict.is_err());
-        let resolved = RunEvent::ApprovalResolved { id: id.clone(), outcome, actor };
-        session.record(self.decided(&id, &reason, outcome, in_turn).event(resolved));
+        let resolved = RunEvent::ApprovalResolved { id: id.clone(), outcome, actor: actor.clone() };
+        session.record(self.decided(&id, &reason, outcome, actor).event(resolved));
 
         let (actor, rules) = verdict?;
         self.context.session.live().rules.extend(passing);
@@ -132,7 +132,7 @@ impl Gate {
         let (id, session) = (new_id(), &self.context.session.recorder);
         let in_turn = self.is_in_turn();
         let record =
-            self.asked(&id, reason, in_turn).then(self.decided(&id, reason, outcome, in_turn));
+            self.asked(&id, reason, in_turn).then(self.decided(&id, reason, outcome, None));
         session.record(record.then(self.checked(decision)));
     }
 
@@ -155,13 +155,20 @@ impl Gate {
         }
     }
 
-    fn decided(&self, id: &str, reason: &str, outcome: ApprovalOutcome, in_turn: bool) -> Record {
-        Record::default().entry(match in_turn {
+    fn decided(
+        &self,
+        id: &str,
+        reason: &str,
+        outcome: ApprovalOutcome,
+        actor: Option<String>,
+    ) -> Record {
+        Record::default().entry(match self.is_in_turn() {
             true => Event::ApprovalDecided(ApprovalDecided { id: id.into(), outcome }),
             false => Event::Approval(Approval {
                 asker: self.call.name.clone(),
                 reason: reason.into(),
                 outcome,
+                actor,
             }),
         })
     }

@@ -18,6 +18,7 @@ pub(crate) const KERNEL_COMMANDS: &[(&[&str], &str)] = &[
     (&["compact"], "Summarise older messages: /compact [what to keep]"),
     (&["usage"], "Show this session's tokens and cost, and the vendor's quota"),
     (&["mcp"], "Show the MCP servers and plugins: /mcp [restart NAME]"),
+    (&["rules"], "Show the standing rules that apply here"),
     (&["vision-probe"], "Find out whether the model can see images"),
 ];
 
@@ -78,6 +79,7 @@ impl Project {
             ("model", name) => return self.model_command(name).await,
             ("perm" | "permission", tag) => return self.mode_command(tag).await,
             ("reasoning", level) => return self.reasoning_command(level),
+            ("rules", _) => return self.rules_command(),
             ("usage", _) => return self.usage_command().await,
             ("mcp", arguments) => return self.mcp_command(arguments, options).await,
             ("vision-probe", _) => return self.vision_command().await,

@@ -1,5 +1,6 @@
-//! The session's permission mode, and `/perm`.
+//! The session's permission mode, `/perm` and `/rules`.
 
+use clat_permission::Rules;
 use clat_protocol::{Action, CommandOutcome, Form, Mode, Row, View};
 
 use super::Project;
@@ -13,6 +14,20 @@ impl Project {
     /// Applies from the next permission check, in a run that is under way too.
     pub fn set_mode(&self, mode: Mode) {
         self.recorder().set_mode(mode);
+    }
+
+    /// `/rules`: all that goes ahead here without asking, beyond what the mode allows.
+    pub(super) fn rules_command(&self) -> Result<CommandOutcome, Error> {
+        let saved =
+            Rules::new(crate::rules::load(&self.kernel.root)?, &self.kernel.fence).into_held();
+        let passing = self.current().session.clone().live().rules.clone();
+        let lines = (saved.iter().map(|rule| format!("Always: {rule}")))
+            .chain(passing.iter().map(|rule| format!("In this session: {rule}")));
+        Ok(match lines.collect::<Vec<_>>().join("\n") {
+            none if none.is_empty() => "No standing rule applies here.".into(),
+            lines => lines + "\n`clat rules remove` takes a saved one away.",
+        }
+        .into())
     }
 
     pub(super) async fn mode_command(&self, tag: &str) -> Result<CommandOutcome, Error> {
@@ -29,6 +44,7 @@ impl Project {
             }
         }
         self.set_mode(mode);
+        self.save().await?;
         Ok(format!("The mode is {mode}.").into())
     }
 }

@@ -43,6 +43,11 @@ impl Project {
         is_held || (!session.recorder.has_turns() && self.entries() > since_entries)
     }
 
+    /// Returns once all that the open session has is on the disk, if it has had a prompt.
+    pub async fn save(&self) -> Result<(), Error> {
+        self.recorder().commit_once_begun(Record::default()).await
+    }
+
     /// How many its journal has, on the disk or not.
     pub fn entries(&self) -> u64 {
         self.recorder().state().summary.next_seq
@@ -68,7 +73,7 @@ impl Project {
 
     /// Copies a session, or its first turns, and returns the id of the copy.
     pub async fn fork_session(&self, id: String, last_turn: Option<u32>) -> Result<String, Error> {
-        self.recorder().commit_once_begun(Record::default()).await?;
+        self.save().await?;
         self.kernel
             .blocking(move |kernel| Ok(Archive::of(kernel)?.fork(&id, last_turn, true)?.id))
             .await
@@ -108,6 +113,23 @@ impl Project {
     /// The last `messages` messages before a seq, in whole turns.
     pub fn history(&self, before_seq: Option<u64>, messages: usize) -> HistoryPage {
         self.recorder().state().transcript.page(before_seq, messages.min(MAX_PAGE_MESSAGES))
+    }
+
+    /// The same of any session, with no need to open it.
+    pub async fn history_of(
+        &self,
+        id: String,
+        before_seq: Option<u64>,
+        messages: usize,
+    ) -> Result<HistoryPage, Error> {
+        if id == self.session_id() {
+            return Ok(self.history(before_seq, messages));
+        }
+        let read = move |Kernel { sessions, project, .. }: &Kernel| {
+            let (_, state, _) = sessions.find(project, &id)?.read_to_damage()?;
+            Ok(state.transcript.page(before_seq, messages.min(MAX_PAGE_MESSAGES)))
+        };
+        self.kernel.blocking(read).await
     }
 
     pub fn outline(&self) -> Vec<OutlineRow> {

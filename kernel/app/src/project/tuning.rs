@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clat_protocol::Profile;
+use clat_provider::RouteError;
 use serde_json::Value;
 
 use super::Project;
@@ -44,7 +45,12 @@ impl Project {
             .filter(|(_, value)| value.is_null())
             .map(|(field, _)| &**field)
             .collect();
-        let route = self.models().route_without(tuning.choice.as_deref(), changes, &cleared)?;
+        let route = match self.models().route_without(tuning.choice.as_deref(), changes, &cleared) {
+            Err(Error::Route(RouteError::Invalid { remedy, .. })) => {
+                return Err(Error::Command(format!("{field} cannot have that value; {remedy}")));
+            }
+            route => route?,
+        };
         self.set_model(Arc::new(route)).await?;
         self.current().tuning = tuning;
         Ok(())

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clat_protocol::RunEvent;
-use clat_storage::im::{Im, Letter, Place};
+use clat_storage::im::{Im, Letter};
 
 use super::command::{Command, HELP};
 use super::questions::{self, Question};
@@ -14,22 +14,32 @@ use crate::{Error, Project};
 impl Remote {
     /// Until the project closes.
     pub(super) async fn attend(&self, project: &Project) {
-        let (mut events, mut changes) = (project.subscribe(), self.changes.subscribe());
+        let mut events = project.subscribe();
         let asking = async {
             while let Some(event) = events.next().await {
                 self.hear(project, event).await;
             }
         };
-        let sorting = async {
+        // Apart, so that no command waits for an image to download. After a failure the
+        // letter is still there, and is tried again.
+        let obeying = async {
+            let mut changes = self.changes.subscribe();
             loop {
-                // After a failure the letter is still there, and is tried again.
-                let _ = self.sort(project).await;
+                let _ = self.obey(project).await;
+                news(&mut changes).await;
+            }
+        };
+        let steering = async {
+            let mut changes = self.changes.subscribe();
+            loop {
+                let _ = self.steer_or_hold(project).await;
                 news(&mut changes).await;
             }
         };
         tokio::select! {
             () = asking => {}
-            never = sorting => never,
+            never = obeying => never,
+            never = steering => never,
         }
     }
 
@@ -57,42 +67,28 @@ impl Remote {
         let _ = self.change(move |im| im.tell(&user, &text)).await;
     }
 
-    async fn sort(&self, project: &Project) -> Result<(), Error> {
-        let running =
-            self.claim().as_ref().map(|claim| (claim.user.clone(), Arc::clone(&claim.run)));
-        let im = self.load().await?;
-        let run_of =
-            |user: &str| running.as_ref().filter(|(owner, _)| owner == user).map(|(_, run)| run);
+    fn running(&self) -> Option<(String, Arc<Run>)> {
+        self.claim().as_ref().map(|claim| (claim.user.clone(), Arc::clone(&claim.run)))
+    }
+
+    async fn obey(&self, project: &Project) -> Result<(), Error> {
+        let (running, im) = (self.running(), self.load().await?);
         if let Some((_, run)) = running.as_ref().filter(|(user, _)| im.address(user).is_none()) {
             run.cancel.cancel();
         }
-        let mut may_steer = true;
-        for letter in im.inbox.iter().filter(|letter| letter.place.is_none()).cloned() {
-            let (command, run) = (Command::of(&letter), run_of(&letter.user));
-            let reply = match (&command, run) {
-                (Command::Prompt, Some(run)) if may_steer => {
-                    match self.steer(project, run, &letter).await {
-                        Ok(()) => continue,
-                        Err(error) => format!("Your message was not sent: {error}."),
-                    }
-                }
-                (Command::Prompt | Command::New, _) => {
-                    may_steer &= run.is_none();
-                    if running.is_some() && !letter.was_told_to_wait {
-                        self.change(move |im| im.ask_to_wait(&letter)).await?;
-                    }
+        for letter in im.inbox.iter().cloned() {
+            let command = Command::of(&letter);
+            let run = self.running().filter(|(user, _)| *user == letter.user).map(|(_, run)| run);
+            let reply = match &command {
+                Command::Prompt | Command::New => continue,
+                Command::Stop => {
+                    self.change(move |im| stop(im, &letter, run)).await?;
                     continue;
                 }
-                (Command::Stop, _) => {
-                    let (run, was_running) = (run.cloned(), run.is_some());
-                    self.change(move |im| withdraw_before(im, &letter, was_running)).await?;
-                    run.inspect(|run| run.cancel.cancel());
-                    return Ok(());
-                }
-                (Command::Status, _) => status(project, &im, &letter.user, run.is_some()),
-                (Command::Help, _) => HELP.into(),
-                (Command::Refused(words), _) => (*words).into(),
-                (Command::Decide(code, _) | Command::Reply(code, _), _) => {
+                Command::Status => status(project, &im, &letter.user, run.is_some()),
+                Command::Help => HELP.into(),
+                Command::Refused(words) => (*words).into(),
+                Command::Decide(code, _) | Command::Reply(code, _) => {
                     match self.answer(project, &letter.user, code, &command) {
                         Ok(()) => "Noted.".into(),
                         Err(Error::NotPending) => {
@@ -107,14 +103,38 @@ impl Remote {
         Ok(())
     }
 
+    /// Gives a run its own user's messages, and tells the others that they wait.
+    async fn steer_or_hold(&self, project: &Project) -> Result<(), Error> {
+        let Some((owner, run)) = self.running() else { return Ok(()) };
+        let mut may_steer = true;
+        for letter in self.load().await?.inbox.into_iter().filter(|letter| letter.session.is_none())
+        {
+            let (command, is_own) = (Command::of(&letter), letter.user == owner);
+            if run.cancel.is_cancelled() || (is_own && command == Command::Stop) {
+                break;
+            } else if !command.takes_turn() || letter.project != project.path() {
+                continue;
+            }
+            may_steer &= !is_own || command == Command::Prompt;
+            if !(is_own && may_steer) {
+                self.change(move |im| im.ask_to_wait(&letter)).await?;
+            } else if let Some(Err(error)) =
+                run.cancel.run_until_cancelled(self.steer(project, &run, &letter)).await
+            {
+                let refusal = format!("Your message was not sent: {error}.");
+                self.change(move |im| im.reply(&letter, &refusal)).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// If the run ends without it, the courier finds it missing from the journal and starts another.
     async fn steer(&self, project: &Project, run: &Run, letter: &Letter) -> Result<(), Error> {
         let submission = self.submission(project, letter).await?;
-        let session = run.context.session.recorder.header.id.clone();
-        let (id, place) = (letter.id.clone(), Place { project: project.path().into(), session });
+        let (id, session) = (letter.id.clone(), run.context.session.recorder.header.id.clone());
         let take = move |im: &mut Im| {
-            let untaken = im.inbox.iter_mut().find(|each| each.id == id && each.place.is_none());
-            untaken.map(|letter| letter.place = Some(place))
+            let untaken = im.inbox.iter_mut().find(|each| each.id == id && each.session.is_none());
+            untaken.map(|letter| letter.session = Some(session))
         };
         if self.change(take).await?.is_some() {
             let _ = run.steering.push(submission);
@@ -149,16 +169,22 @@ impl Remote {
     }
 }
 
-/// `/stop` also takes back what its sender has waiting. A run that stops says so itself.
-fn withdraw_before(im: &mut Im, stop: &Letter, was_running: bool) {
+/// It also takes back what its sender has waiting. A run that stops says so itself.
+fn stop(im: &mut Im, stop: &Letter, run: Option<Arc<Run>>) {
     let Some(end) = im.inbox.iter().position(|letter| letter.id == stop.id) else { return };
-    let is_waiting = |letter: &mut Letter| letter.user == stop.user && letter.place.is_none();
+    let is_placed = |letter: &Letter| letter.user == stop.user && letter.session.is_some();
+    // Its run is about to start, and will be stopped then.
+    if run.is_none() && im.inbox[..end].iter().any(is_placed) {
+        return;
+    }
+    let is_waiting = |letter: &mut Letter| letter.user == stop.user && letter.session.is_none();
     let reply = match im.inbox.extract_if(..end, is_waiting).count() {
-        0 if was_running => String::new(),
+        0 if run.is_some() => String::new(),
         0 => "You have nothing running.".into(),
         count => format!("Stopped, and took back the messages that were waiting: {count}."),
     };
     im.reply(stop, &reply);
+    run.inspect(|run| run.cancel.cancel());
 }
 
 fn status(project: &Project, im: &Im, user: &str, is_running: bool) -> String {

@@ -1,13 +1,13 @@
 //! Takes prompts to their sessions, one run at a time, and brings back the replies.
 //!
-//! A letter's place is written before a run gets it, and its id is that of its message in the
+//! A letter's session is written before a run gets it, and its id is that of its message in the
 //! journal. So after a crash the journal says whether it has run, and what came of it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use clat_protocol::{HistoryEvent, ImageSource, Prompt, TurnOutcome};
-use clat_storage::im::{Im, Letter, Place};
+use clat_storage::im::{Im, Letter};
 
 use super::command::Command;
 use super::{Claim, Ledger, Presence, Remote, news};
@@ -47,22 +47,28 @@ impl Remote {
     }
 
     /// False if there is nothing to do yet.
-    async fn deliver_next(&self, project: &Project) -> Result<bool, Error> {
+    pub(super) async fn deliver_next(&self, project: &Project) -> Result<bool, Error> {
         let im = self.load().await?;
-        let next = im.inbox.iter().find(|letter| Command::of(letter).takes_turn());
+        // What follows a `/stop` must not be what it stops.
+        let mut before_stop =
+            im.inbox.iter().take_while(|letter| Command::of(letter) != Command::Stop);
+        let next = before_stop.find(|letter| Command::of(letter).takes_turn());
         let Some(letter) = next.cloned() else { return Ok(false) };
-        let path = project.path().to_owned();
-        let refusal = match &letter.place {
-            _ if Command::of(&letter) == Command::New => {
+        let refusal = match Command::of(&letter) {
+            Command::New => {
                 let forget = move |im: &mut Im| {
-                    im.chats.get_mut(&letter.user).map(|chat| chat.sessions.remove(&path));
+                    im.chats
+                        .get_mut(&letter.user)
+                        .map(|chat| chat.sessions.remove(&letter.project));
                     im.reply(&letter, "Your next message starts a new session.");
                 };
                 return self.change(forget).await.map(|()| true);
             }
-            Some(place) if place.project != path => format!(
-                "CLAT was interrupted in {}, and is serving {path} now. Send that again if it belongs here.",
-                place.project
+            _ if letter.project != project.path() => format!(
+                "CLAT was interrupted in {}, and is serving {} now. Send this again if it belongs there: {}",
+                letter.project,
+                project.path(),
+                gist(&letter)
             ),
             _ => match self.run_letter(project, &im, &letter).await {
                 Ok(()) => return Ok(true),
@@ -78,18 +84,18 @@ impl Remote {
 
     async fn run_letter(&self, project: &Project, im: &Im, letter: &Letter) -> Result<(), Error> {
         let usual = im.chats.get(&letter.user).and_then(|chat| chat.sessions.get(project.path()));
-        let recorder =
-            open(project, letter.place.as_ref().map(|place| &place.session).or(usual)).await?;
+        let recorder = open(project, letter.session.as_ref().or(usual)).await?;
         if recorder.state().transcript.turn_of(&letter.id).is_some() {
             return self.settle(recorder, letter).await;
         }
         let submission = self.submission(project, letter).await?;
-        let place = Place { project: project.path().into(), session: recorder.header.id.clone() };
-        let id = letter.id.clone();
+        let (id, session) = (letter.id.clone(), recorder.header.id.clone());
         let take = move |im: &mut Im| {
             let letter = im.inbox.iter_mut().find(|each| each.id == id)?;
-            let Place { project, session } = letter.place.insert(place).clone();
-            im.chats.get_mut(&letter.user).map(|chat| chat.sessions.insert(project, session))
+            letter.session = Some(session.clone());
+            im.chats
+                .get_mut(&letter.user)
+                .map(|chat| chat.sessions.insert(letter.project.clone(), session))
         };
         // It may have been withdrawn meanwhile.
         if self.change(take).await?.is_none() {
@@ -142,10 +148,11 @@ impl Remote {
             im.reply(&letter, &reply);
             let has_run = |each: &Letter| recorder.state().transcript.turn_of(&each.id).is_some();
             im.inbox.retain(|each| !has_run(each));
-            let is_unread =
-                |each: &mut Letter| was_stopped && each.user == letter.user && each.place.is_some();
+            let is_unread = |each: &mut Letter| {
+                was_stopped && each.user == letter.user && each.session.is_some()
+            };
             for unread in im.inbox.extract_if(.., is_unread).collect::<Vec<_>>() {
-                im.tell(&letter.user, &format!("Not sent: {}", unread.text));
+                im.tell(&letter.user, &format!("Not sent: {}", gist(&unread)));
             }
         };
         // The letter stays, so this failure must not read as a refusal of it.
@@ -187,4 +194,8 @@ fn outcome(recorder: &Recorder, message_id: &str) -> (String, bool) {
         _ => "CLAT was interrupted while it worked on that. The work so far is kept; tell it to go on.".into(),
     };
     (reply, ending.0 == TurnOutcome::Cancelled)
+}
+
+fn gist(letter: &Letter) -> &str {
+    if letter.text.trim().is_empty() { "your image" } else { &letter.text }
 }

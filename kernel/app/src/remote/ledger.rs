@@ -19,12 +19,13 @@ pub(super) trait Ledger {
     fn set_allowed(&mut self, user: &str, allowed: bool);
     /// None for someone who is to hear nothing.
     fn address<'a>(&'a self, user: &'a str) -> Option<Address<'a>>;
-    fn admit(&mut self, message: Message);
+    fn admit(&mut self, message: Message, project: &str);
     fn tell(&mut self, user: &str, text: &str);
     /// Takes a letter out of the inbox, and leaves its reply.
     fn reply(&mut self, letter: &Letter, text: &str);
     fn ask_to_wait(&mut self, letter: &Letter);
     fn mark_sent(&mut self, chunk: &Chunk);
+    fn give_up(&mut self, chunk: &Chunk);
 }
 
 impl Ledger for Im {
@@ -51,7 +52,7 @@ impl Ledger for Im {
         Some(Address { user, context: chat.context.as_deref() })
     }
 
-    fn admit(&mut self, Message { id, user, context, text, images }: Message) {
+    fn admit(&mut self, Message { id, user, context, text, images }: Message, project: &str) {
         if self.receipts.contains(&id) {
             return;
         }
@@ -59,7 +60,8 @@ impl Ledger for Im {
         self.receipts.drain(..self.receipts.len().saturating_sub(MAX_RECEIPTS));
 
         let is_new = self.address(&user).is_none();
-        if is_new && !redeem(&mut self.pairing, &user, &text) {
+        // No code lets a suspended user back in.
+        if is_new && (self.chats.contains_key(&user) || !redeem(&mut self.pairing, &user, &text)) {
             return;
         }
         let chat = self.chats.entry(user.clone()).or_default();
@@ -69,8 +71,8 @@ impl Ledger for Im {
         } else if self.inbox.len() >= MAX_LETTERS {
             self.tell(&user, "Too many messages are waiting, so this one was not taken.");
         } else {
-            let (id, place, was_told_to_wait) = (new_id(), None, false);
-            self.inbox.push(Letter { id, user, text, images, place, was_told_to_wait });
+            let (id, project, session, was_told_to_wait) = (new_id(), project.into(), None, false);
+            self.inbox.push(Letter { id, user, text, images, project, session, was_told_to_wait });
         }
     }
 
@@ -96,6 +98,11 @@ impl Ledger for Im {
             waiting.was_told_to_wait = true;
             self.tell(&letter.user, "CLAT is busy. Your message will be taken up afterwards.");
         }
+    }
+
+    fn give_up(&mut self, chunk: &Chunk) {
+        self.chats.entry(chunk.user.clone()).and_modify(|chat| chat.dropped += 1);
+        self.mark_sent(chunk);
     }
 
     /// The room that it leaves goes to a word about what was lost.

@@ -1,10 +1,10 @@
 //! Between the messenger and `im.json`, in both directions.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use clat_storage::im::{Binding, Im};
-use tokio::time::sleep;
+use clat_storage::im::{Binding, Chunk, Im};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{Ledger, MessengerError, Presence, Remote, news};
 use crate::{Error, Project};
@@ -12,13 +12,15 @@ use crate::{Error, Project};
 const PAUSE: Duration = Duration::from_secs(2);
 const LONG_PAUSE: Duration = Duration::from_secs(30);
 const FAILURES_BEFORE_LONG_PAUSE: u32 = 3;
-const FAREWELL: Duration = Duration::from_secs(1);
+/// For a service that answers an empty poll at once.
+const SHORTEST_POLL: Duration = Duration::from_millis(500);
+pub(super) const FAREWELL: Duration = Duration::from_secs(1);
 
 impl Remote {
     pub(super) async fn receive(&self, project: &Project) {
         let (mut changes, mut greeted, mut failures) = (self.changes.subscribe(), None, 0);
         loop {
-            match self.receive_once(&mut greeted).await {
+            match self.receive_once(project, &mut greeted).await {
                 Ok(true) => failures = 0,
                 Ok(false) => news(&mut changes).await,
                 Err(error) => {
@@ -34,12 +36,21 @@ impl Remote {
     }
 
     /// A chunk leaves the outbox only once it is sent, so a crash may send one twice.
-    pub(super) async fn send(&self) {
-        let mut changes = self.changes.subscribe();
+    pub(super) async fn send(&self, project: &Project) {
+        let (mut changes, mut failures, mut rounds) = (self.changes.subscribe(), HashMap::new(), 0);
         loop {
-            match self.send_all().await {
-                Ok(true) => news(&mut changes).await,
-                _ => sleep(PAUSE).await,
+            match self.send_all(project, &mut failures).await {
+                Ok(true) => {
+                    (failures, rounds) = Default::default();
+                    news(&mut changes).await;
+                }
+                _ => {
+                    rounds += 1;
+                    sleep(PAUSE).await;
+                    if rounds > FAILURES_BEFORE_LONG_PAUSE {
+                        let _ = timeout(LONG_PAUSE, changes.changed()).await;
+                    }
+                }
             }
         }
     }
@@ -47,49 +58,87 @@ impl Remote {
     pub(super) async fn announce(&self, presence: Presence<'_>) {
         if let Ok(Im { binding: Some(binding), .. }) = self.load().await {
             let announced = self.messenger.announce(&binding.credential, presence);
-            let _ = tokio::time::timeout(FAREWELL, announced).await;
+            let _ = timeout(FAREWELL, announced).await;
         }
     }
 
     /// False if there is no binding.
-    async fn receive_once(&self, greeted: &mut Option<Binding>) -> Result<bool, Error> {
+    async fn receive_once(
+        &self,
+        project: &Project,
+        greeted: &mut Option<Binding>,
+    ) -> Result<bool, Error> {
         let Im { binding: Some(binding), cursor, .. } = self.load().await? else {
             return Ok(false);
         };
         if greeted.replace(binding.clone()).as_ref() != Some(&binding) {
             self.messenger.announce(&binding.credential, Presence::Here).await;
         }
+        let (project, began) = (project.path().to_owned(), Instant::now());
         let received = tokio::select! {
             received = self.messenger.receive(&binding.credential, &cursor) => received,
             () = self.rebound(&binding) => return Ok(true),
         };
         let batch = self.unless_revoked(&binding, received).await?;
+        let is_empty = batch.messages.is_empty();
         self.change(move |im| {
             if im.binding == Some(binding) {
                 im.cursor = batch.cursor;
-                batch.messages.into_iter().for_each(|message| im.admit(message));
+                batch.messages.into_iter().for_each(|message| im.admit(message, &project));
             }
         })
         .await?;
+        if is_empty {
+            sleep_until(began + SHORTEST_POLL).await;
+        }
         Ok(true)
     }
 
     /// False if some could not be sent. One user's trouble holds up no other.
-    async fn send_all(&self) -> Result<bool, Error> {
-        let mut stuck = HashSet::new();
+    ///
+    /// An outage and a chunk that the service will never take look alike. So once one keeps
+    /// failing the user's newest is tried, and if that goes and the first still fails, it is dropped.
+    pub(super) async fn send_all(
+        &self,
+        project: &Project,
+        failures: &mut HashMap<String, u32>,
+    ) -> Result<bool, Error> {
+        let (mut stuck, mut reached) = (HashSet::new(), HashSet::new());
         loop {
             let im = self.load().await?;
-            let mut chunks = im.outbox.iter().filter(|chunk| !stuck.contains(&chunk.user));
-            let next = chunks.find_map(|chunk| Some((chunk.clone(), im.address(&chunk.user)?)));
-            let (Some(binding), Some((chunk, to))) = (&im.binding, next) else {
+            let Some(oldest) = im.outbox.iter().find(|chunk| !stuck.contains(&chunk.user)).cloned()
+            else {
                 return Ok(stuck.is_empty());
             };
-            let sent = self.messenger.send(&binding.credential, to, &chunk.id, &chunk.text).await;
-            match self.unless_revoked(binding, sent).await {
-                Ok(()) => self.change(move |im| im.mark_sent(&chunk)).await?,
-                Err(_) => _ = stuck.insert(chunk.user),
+            let Err(error) = self.send_one(&im, &oldest).await else { continue };
+            let count = failures.entry(oldest.user.clone()).or_default();
+            *count += 1;
+            if *count == 1 {
+                project
+                    .warn(format!("{}: a reply was not sent yet: {error}", self.messenger.name()));
+            }
+            let newest = im.outbox.iter().rfind(|chunk| chunk.user == oldest.user);
+            let probe =
+                newest.filter(|&newest| *count > FAILURES_BEFORE_LONG_PAUSE && *newest != oldest);
+            match probe {
+                _ if reached.remove(&oldest.user) => {
+                    self.change(move |im| im.give_up(&oldest)).await?
+                }
+                Some(probe) if self.send_one(&im, probe).await.is_ok() => {
+                    _ = reached.insert(oldest.user)
+                }
+                _ => _ = stuck.insert(oldest.user),
             }
         }
+    }
+
+    async fn send_one(&self, im: &Im, chunk: &Chunk) -> Result<(), Error> {
+        let (binding, to) =
+            im.binding.as_ref().zip(im.address(&chunk.user)).ok_or(Error::Closed)?;
+        let sent = self.messenger.send(&binding.credential, to, &chunk.id, &chunk.text).await;
+        self.unless_revoked(binding, sent).await?;
+        let chunk = chunk.clone();
+        self.change(move |im| im.mark_sent(&chunk)).await
     }
 
     async fn rebound(&self, binding: &Binding) {

@@ -12,6 +12,7 @@ mod mail;
 mod messenger;
 mod questions;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -92,8 +93,14 @@ impl Remote {
             () = self.attend(project) => {}
             () = self.deliver(project) => {}
             () = self.receive(project) => {}
-            () = self.send() => {}
+            () = self.send(project) => {}
         }
+        // Whoever's run the close has stopped hears so now, and not at the next start.
+        let last_words = async {
+            let _ = self.deliver_next(project).await;
+            self.send_all(project, &mut HashMap::new()).await
+        };
+        let _ = tokio::time::timeout(mail::FAREWELL, last_words).await;
         self.announce(Presence::Gone).await;
     }
 

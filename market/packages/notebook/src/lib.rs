@@ -123,7 +123,7 @@ fn fill(cell: &mut Value, source: &str, kind: Option<Kind>) {
     let is_code = cell["cell_type"] == json!(Kind::Code);
     let Some(fields) = cell.as_object_mut() else { return };
     fields.retain(|key, _| {
-        !matches!(key.as_str(), "execution_count" | "outputs") && !(is_code && key == "attachments")
+        !(matches!(key.as_str(), "execution_count" | "outputs") || is_code && key == "attachments")
     });
     fields.extend(
         [("execution_count".into(), json!(null)), ("outputs".into(), json!([]))]
