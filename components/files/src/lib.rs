@@ -5,6 +5,7 @@ mod document;
 mod edit;
 mod list;
 mod nearest;
+mod numbering;
 mod patch;
 mod read;
 mod seen;

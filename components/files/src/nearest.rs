@@ -1,6 +1,6 @@
 //! Explains text that is not in a file: where it nearly is, and what differs.
 
-use crate::read::numbered;
+use crate::numbering::numbered;
 
 const SHOWN_LINES: usize = 30;
 /// Only this much of a line is compared, so that minified files stay cheap.

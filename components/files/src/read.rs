@@ -2,9 +2,9 @@
 
 use clat_plugin::{Error, Reply, Result, files, json, tool};
 
+use crate::numbering::{MAX_LINE_BYTES, numbered_within};
 use crate::{counted, seen, source};
 
-const MAX_LINE_BYTES: usize = 2000;
 /// A larger file is read in pieces of this size, and only as far as needed.
 const CHUNK_BYTES: u32 = 1 << 20;
 const MARK: &[u8] = "\u{feff}".as_bytes();
@@ -75,21 +75,6 @@ pub(crate) fn read_file(
         seen::read(&info.path, reading)?;
     }
     page.into_reply(&info.path, &notice)
-}
-
-/// A line as the model sees it. `start` is at least the line's first bytes, and
-/// `length` is that of the whole line.
-pub(crate) fn numbered(number: usize, start: &[u8], length: usize) -> String {
-    numbered_within(MAX_LINE_BYTES, number, start, length)
-}
-
-fn numbered_within(limit: usize, number: usize, start: &[u8], length: usize) -> String {
-    let text = String::from_utf8_lossy(&start[..start.len().min(limit + 4)]);
-    if length <= limit {
-        return format!("{number}|{text}");
-    }
-    let shown = &text[..text.floor_char_boundary(limit)];
-    format!("{number}|{shown}… [line cut: {} more bytes]", length - shown.len())
 }
 
 /// Collects the lines asked for from a stream of chunks, in bounded memory.

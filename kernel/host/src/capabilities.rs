@@ -6,7 +6,6 @@ use serde_json::{Map, Value, json};
 use crate::RuntimeKind;
 
 const ANY: &str = "*";
-const FETCH: &str = "fetch";
 const OF_PROGRAMS_ALONE: &[&str] = &["network", "paths"];
 const OF_EVERY_KIND: &[&str] =
     &["tools", "prompts", "sampling", "elicitation", "hostContext", "hostTools", "readFiles"];
@@ -129,7 +128,8 @@ impl Capabilities {
             || self.programs.is_some()
             || !self.host_tools.is_empty();
         // A command reaches the network only as the user allows, each time or by a rule.
-        self.network || (reads && (!self.hosts.is_empty() || self.may_call(FETCH)))
+        // A host tool is only a name here, and may be one that reaches it.
+        self.network || (reads && !(self.hosts.is_empty() && self.host_tools.is_empty()))
     }
 
     pub(crate) fn may_call(&self, tool: &str) -> bool {

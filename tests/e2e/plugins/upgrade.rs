@@ -56,5 +56,5 @@ fn only_a_later_release_with_the_right_signature_replaces_the_program() {
     assert_contains(upgrade("--check").succeeded().stdout, "clat 9.0.0 is out");
     assert_contains(scenario.sh("../clat --version"), env!("CARGO_PKG_VERSION"));
     upgrade("").succeeded();
-    assert_eq!(scenario.sh("../clat; ls -A .. | grep -c clat"), "clat v9.0.0\n1\n");
+    assert_eq!(scenario.sh("../clat; ls -A .. | grep clat"), "clat v9.0.0\nclat\nclat.old\n");
 }
