@@ -99,7 +99,7 @@ fn trusted_sources() -> Vec<(PathBuf, String)> {
         (vec![PathBuf::from("kernel"), "frontends".into()], Vec::new());
     while let Some(path) = pending.pop() {
         match workspace().join(&path).read_dir() {
-            Ok(_) if path.ends_with("demo") => {}
+            _ if path.ends_with("demo") || path.ends_with("build.rs") => {}
             Ok(entries) => {
                 pending.extend(entries.map(|entry| path.join(entry.unwrap().file_name())))
             }

@@ -25,6 +25,7 @@ use futures_util::{SinkExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
+use tokio_util::sync::CancellationToken;
 
 use self::sessions::Sessions;
 
@@ -47,9 +48,17 @@ pub async fn serve(launch: Launch, stop: impl Future) -> io::Result<()> {
     let input =
         FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES))
             .map_err(io::Error::other);
+    // An editor that has stopped reading has left, which is no failure.
+    let gone = CancellationToken::new();
     let output = SinkExt::<String>::sink_map_err(
         FramedWrite::new(tokio::io::stdout(), LinesCodec::new()),
-        io::Error::other,
+        {
+            let gone = gone.clone();
+            move |error| {
+                gone.cancel();
+                io::Error::other(error)
+            }
+        },
     );
 
     // Each request is answered from a task of its own, so that a cancel gets through meanwhile.
@@ -85,6 +94,7 @@ pub async fn serve(launch: Launch, stop: impl Future) -> io::Result<()> {
         served = agent.on_receive_notification(cancel, on_receive_notification!()).connect_to(Lines::new(output, input)) => served.map_err(io::Error::other),
         _ = stop => Ok(()),
     };
+    let served = if gone.is_cancelled() { Ok(()) } else { served };
     served.and(sessions.close().await.map_err(io::Error::other))
 }
 
