@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { launch, shown, visit } from "./browser.js";
+import { launch, visit } from "./browser.js";
 import { Scenario, calls, until } from "./kit.js";
 
 const ROUNDS = 7;
@@ -35,7 +35,7 @@ async function listen(server) {
 
 /** Ten steps of 200 deltas, at up to 1,000 a second, each with a call that reads 40 KB. */
 async function run(subscribers) {
-  const step = () => [...Array(200).fill(["word ", () => sleep(1)]).flat(), calls("read_file", { path: "long.txt" })];
+  const step = (_, index) => [...Array(200).fill(["word ", () => sleep(1)]).flat(), calls("read_file", { path: "long.txt", start_line: index + 1 })];
   const scenario = await Scenario.start(null, ...Array.from({ length: 10 }, step));
   scenario.write("long.txt", `${"x".repeat(79)}\n`.repeat(500));
   const server = await scenario.serve([], { CLAT_CONTEXT_TOKENS: "1000000" });
@@ -53,7 +53,7 @@ async function run(subscribers) {
 
 async function session(browser, messages) {
   const scenario = await Scenario.start();
-  const server = await scenario.serve();
+  let server = await scenario.serve();
   for (let turn = 1; turn <= messages / 2; turn++) {
     scenario.replies.push(`Answer ${turn}, with **some** \`code\`.`);
     const send = () => server.call("prompt.send", { text: `Question ${turn}` });
@@ -63,18 +63,29 @@ async function session(browser, messages) {
   await until(async () => !(await server.call("session.info")).active_run);
   const { session_id: id } = await server.call("session.info");
   const { page } = await visit(null, browser, server);
-  const drawn = () => shown(page, `Answer ${messages / 2},`);
+  // A locator would look less and less often.
+  const isDrawn = (text) => document.querySelector("#transcript:not([aria-busy]) > :last-child")?.textContent.includes(text);
+  const drawn = () => page.waitForFunction(isDrawn, `Answer ${messages / 2},`);
   const switchTo = async () => {
     await server.call("session.new");
     await page.locator("#welcome").waitFor();
     return timed(() => server.call("session.switch", { id }).then(drawn));
   };
-  return { scenario, switchTo, load: () => timed(() => page.reload().then(drawn)) };
+  const open = async () => {
+    const { url } = server;
+    await page.goto("about:blank");
+    await server.stop();
+    return timed(async () => {
+      server = await scenario.serve(["--continue", "--port", new URL(url).port]);
+      await page.goto(url).then(drawn);
+    });
+  };
+  return { scenario, switchTo, open };
 }
 
 await compare("A run with 100 subscribers, one stalled / with one", () => run(100), () => run(1));
 const browser = await launch();
 const [long, short] = [await session(browser, 10_000), await session(browser, 50)];
-await compare("Open the page on 10,000 messages / on 50", long.load, short.load);
-await compare("Switch to 10,000 messages, from the disk / to 50", long.switchTo, short.switchTo);
+await compare("Start the server and open the page on 10,000 messages / on 50", long.open, short.open);
+await compare("Switch an open page to 10,000 messages / to 50", long.switchTo, short.switchTo);
 await Promise.all([browser.close(), long.scenario.close(), short.scenario.close()]);

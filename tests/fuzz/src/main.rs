@@ -34,7 +34,9 @@ fn chosen() -> Parser {
 }
 
 #[cfg(fuzzing)]
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = chosen()(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    chosen()(bytes);
+});
 
 /// Replays the files that it is given.
 #[cfg(not(fuzzing))]
