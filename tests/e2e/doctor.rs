@@ -57,3 +57,9 @@ fn each_fault_is_named_and_fails_the_check() {
     assert_contains(&outcome.stdout, "rules.toml is damaged (line 1");
     assert_contains(&outcome.stderr, "needs attention: storage, model");
 }
+
+#[test]
+fn a_mistake_in_the_list_of_mcp_servers_is_named() {
+    let scenario = scenario().file("../storage/mcp.json", "{bad");
+    assert_contains(scenario.command(&["doctor"]).stdout, "mcp.json has a mistake");
+}

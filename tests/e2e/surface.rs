@@ -63,3 +63,18 @@ fn the_abi_still_has_all_that_the_frozen_guest_was_built_against() {
         assert!(gone.is_empty(), "{:?} has lost {gone:?}", file.file_name());
     }
 }
+
+#[test]
+fn a_misplaced_or_mistyped_command_is_not_sent_as_a_prompt() {
+    let slips = [
+        ("--trust serve", "write `clat serve`"),
+        ("--model local exec hi", "write `clat exec`"),
+        ("doctr", "write `clat doctor`"),
+        ("fix the bug", "in quotes"),
+        ("-- doctor", "needs a terminal"),
+    ];
+    for (line, remedy) in slips {
+        let words: Vec<_> = line.split(' ').collect();
+        assert_contains(scenario().command(&words).exited(2).stderr, remedy);
+    }
+}

@@ -36,6 +36,9 @@ pub(crate) struct Arguments {
     /// Trust this project, now and from now on
     #[arg(long)]
     trust: bool,
+    /// What may happen without asking in the first session [default: workspace-write]
+    #[arg(long, value_parser = crate::exec::modes())]
+    mode: Option<clat_protocol::Mode>,
     /// Use this profile, or this model id on the usual server
     #[arg(long, short, value_name = "NAME")]
     model: Option<String>,
@@ -66,6 +69,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
         setup,
         if arguments.continue_latest { SessionChoice::Latest } else { SessionChoice::New },
     )?;
+    arguments.mode.inspect(|&mode| project.set_mode(mode));
     clat_exec::warn(project.take_notices());
     let place = if arguments.token.is_some() {
         "that you gave".into()

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use clap::CommandFactory;
 use clap::builder::NonEmptyStringValueParser;
 use clat_app::{Bootstrap, ImageSource, Launch, LocalPort, SessionChoice, Trust};
 use clat_exec::Exit;
@@ -15,6 +16,9 @@ use clat_tui::{Ending, Start};
 pub(crate) struct Arguments {
     /// The first message
     prompt: Option<String>,
+    // Taken only so as to say what is wrong with them.
+    #[arg(hide = true)]
+    more_words: Vec<String>,
     /// Go on with this project's latest session
     #[arg(long = "continue", short = 'c', conflicts_with = "resume")]
     continue_latest: bool,
@@ -42,7 +46,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
-    if !has_terminal() {
+    if let Some(remedy) = slip(&arguments) {
+        return Ok(Exit::Usage(remedy));
+    } else if !has_terminal() {
         let remedy = "this needs a terminal. For scripts and pipes, use `clat exec`";
         return Ok(Exit::Usage(remedy.into()));
     }
@@ -68,6 +74,20 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
         subcommand: "",
     };
     show(Arc::new(LocalPort::new(bootstrap, launch)), start)
+}
+
+/// A misplaced or mistyped command must not become a task for the model.
+fn slip(Arguments { prompt, more_words, .. }: &Arguments) -> Option<String> {
+    let (word, cli) = (prompt.as_deref()?, crate::Cli::command());
+    let is_near =
+        |name: &&str| strsim::damerau_levenshtein(name, word) <= usize::from(name.len() > 4);
+    let is_meant = std::env::args_os().any(|given| given == "--");
+    match cli.get_subcommands().map(|command| command.get_name()).find(is_near) {
+        Some(name) if !is_meant => Some(format!(
+            "for the command, write `clat {name}` and then its flags. To send {word:?} as a prompt, put -- before it"
+        )),
+        _ => (!more_words.is_empty()).then(|| "put a prompt of several words in quotes".into()),
+    }
 }
 
 pub(crate) fn has_terminal() -> bool {

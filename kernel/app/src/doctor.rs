@@ -63,6 +63,7 @@ fn storage(project: &Path, storage_root: &Path) -> Result<Check, Error> {
         root.path().display()
     )];
     lines.extend(root.take_notices());
+    lines.extend(clat_mcp::ServerBook::open(storage_root)?.mistakes());
     let health = if lines.len() == 1 { Health::Ok } else { Health::Warning };
     Ok(Check { name: "storage".into(), health, detail: lines.join("\n"), remedy: None })
 }

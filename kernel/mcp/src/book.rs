@@ -78,6 +78,16 @@ impl ServerBook {
         self.0.update(|logins: &mut Logins| Ok(logins.servers.remove(name).is_some()))
     }
 
+    /// What is wrong with the file, found with no server started.
+    pub fn mistakes(&self) -> Vec<String> {
+        let mistake =
+            |(name, entry): Parsed| Some(format!("The MCP server {name}: {}", entry.err()?));
+        self.entries().map_or_else(
+            |error| vec![error.to_string()],
+            |all| all.into_iter().filter_map(mistake).collect(),
+        )
+    }
+
     /// A mistake in one entry costs only that one.
     pub(crate) fn entries(&self) -> Result<Vec<Parsed>, McpError> {
         let parse = |(name, fields): (&String, &Value)| {

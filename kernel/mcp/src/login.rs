@@ -79,6 +79,7 @@ impl ServerBook {
             (None, _) => {
                 let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
                 let client = manager.register_client(CLIENT_NAME, &callback, &scopes).await.map_err(|error| {
+                    let error = clat_protocol::one_line(&error.to_string(), 200);
                     format!("{name} does not take CLAT as a client ({error}); give it an `oauth.clientId`, or a key in `headers`")
                 })?;
                 (client.client_id, client.client_secret)

@@ -153,6 +153,11 @@ async fn with_server_facts(
             clat_exec::warn(vec![format!("Could not ask about the model. {failure}")]);
             None
         }
+        (None, Err(failure)) if failure.status == Some(404) => {
+            bail!(
+                "{failure} Most servers' addresses end in /v1. If this one is right, give --model."
+            )
+        }
         (None, Err(failure)) => {
             bail!("{failure} Or give --model, to save the profile without asking.")
         }
