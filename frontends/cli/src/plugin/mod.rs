@@ -129,7 +129,7 @@ fn act(store: &Store, command: Command) -> Result<Exit> {
             print(&format!(
                 "{id} is at {now} from the next start. Another rollback returns to {before}.\n"
             ))?;
-            market::warn_about(&store, &id)?;
+            market::warn_about(store, &id)?;
         }
         Command::Configure { id, settings } => {
             store.configure(&id, settings.read()?.unwrap_or_default())?;
