@@ -67,6 +67,9 @@ test("the events and the methods' results keep their fields", async (t) => {
   for (const method of ["model.settings.get", "plugin.list", "project.paths", "session.changes", "session.history", "session.list", "wechat.binding.status"]) await call(method);
   (await call("workbench.info")).methods.forEach((method) => seen.add(`method ${method}`));
   note("refusal", await server.post("nothing"));
+  // Frames come in batches and in order, so after this one all have.
+  await call("permission.set", { mode: "workspace-write" });
+  await until(() => stream.events("mode_changed").length === 2);
   for (const { name, ...frame } of [...stream.frames, ...(await server.subscribe()).frames]) note(name, frame);
 
   const pinned = readFileSync(FILE, "utf8").split("\n").filter(Boolean);
