@@ -17,14 +17,18 @@ fn folder(path: &Value) -> String {
     relative.to_str().unwrap().trim_end_matches("/Cargo.toml").into()
 }
 
-/// Each crate's folder with the dependencies that it is built with.
-fn crates() -> Vec<(String, Vec<Value>)> {
+fn packages() -> Vec<Value> {
     let output = Command::new(env!("CARGO"))
         .args(["metadata", "--no-deps", "--offline", "--format-version", "1"])
         .current_dir(workspace())
         .output()
         .unwrap();
     let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    metadata["packages"].as_array().unwrap().clone()
+}
+
+/// Each crate's folder with the dependencies that it is built with.
+fn crates() -> Vec<(String, Vec<Value>)> {
     let entry = |package: &Value| {
         let all = package["dependencies"].as_array().unwrap().iter();
         (
@@ -32,7 +36,7 @@ fn crates() -> Vec<(String, Vec<Value>)> {
             all.filter(|each| each["kind"] != "dev").cloned().collect(),
         )
     };
-    metadata["packages"].as_array().unwrap().iter().map(entry).collect()
+    packages().iter().map(entry).collect()
 }
 
 fn may_depend(from: &str, to: &str) -> bool {
@@ -67,6 +71,20 @@ fn crates_depend_only_in_the_allowed_direction() {
     assert!(edges.contains(&("frontends/exec".into(), "kernel/app".into())));
     edges.retain(|(from, to)| !may_depend(from, to));
     assert_eq!(edges, []);
+}
+
+#[test]
+fn only_the_facade_the_protocol_and_the_sdk_are_documented_as_an_api() {
+    let is_api = |target: &Value| target["doc"] == true && target["kind"][0] != "cdylib";
+    let mut all = packages();
+    all.retain(|package| package["targets"].as_array().unwrap().iter().any(is_api));
+    let mut folders: Vec<_> = all.iter().map(|package| folder(&package["manifest_path"])).collect();
+    folders.sort();
+    let sdk = ["sdk/clat-plugin", "sdk/clat-plugin/macros"];
+    assert_eq!(
+        folders,
+        [&["components/bundle", "kernel/app", "kernel/protocol"][..], &sdk].concat()
+    );
 }
 
 #[test]

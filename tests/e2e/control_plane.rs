@@ -57,7 +57,7 @@ fn five_instances_that_start_together_lose_none_of_their_changes() {
 #[test]
 fn a_setting_is_checked_and_keys_of_a_later_version_survive_it() {
     let scenario = scenario();
-    assert_contains(set(&scenario, "perhaps").exited(1).stderr, "expected a boolean");
+    assert_contains(set(&scenario, "perhaps").exited(1).stderr, "give it true or false");
     assert_contains(
         scenario.command(&["config", "set", "x", "1"]).exited(1).stderr,
         "keep_command",

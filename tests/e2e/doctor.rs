@@ -63,3 +63,9 @@ fn a_mistake_in_the_list_of_mcp_servers_is_named() {
     let scenario = scenario().file("../storage/mcp.json", "{bad");
     assert_contains(scenario.command(&["doctor"]).stdout, "mcp.json has a mistake");
 }
+
+#[test]
+fn a_mistake_in_a_file_that_a_component_reads_is_named() {
+    let scenario = scenario().file("../storage/hooks.json", "{bad");
+    assert_contains(scenario.command(&["doctor"]).stdout, "hooks.json has a mistake");
+}

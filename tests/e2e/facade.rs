@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
-use clat_app::model::{Model, Reply, Request, Sink};
+use clat_app::internal::{Model, Reply, Request, Sink};
 use clat_app::{Error, RunOptions, SessionChoice, Trust};
 use clat_protocol::{Answer, Failure, Mode, ModelInfo, RunEvent};
 use clat_testkit::{Script, Server, Step, assert_contains};

@@ -5,8 +5,8 @@ use std::io::Cursor;
 use std::path::PathBuf;
 
 use base64::Engine;
-use clat_app::{ImageSource, RunOptions};
-use clat_protocol::Prompt;
+use clat_app::RunOptions;
+use clat_protocol::{ImageSource, Prompt};
 use clat_testkit::{
     Exec, PROTOCOLS, Request, Said, Scenario, Script, Server, Step, assert_contains, assert_lacks,
 };

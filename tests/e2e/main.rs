@@ -8,6 +8,7 @@ mod control_plane;
 mod crashes;
 mod doctor;
 mod edits;
+mod embedding;
 #[cfg(target_os = "linux")]
 mod endurance;
 mod exec;
@@ -17,6 +18,7 @@ mod images;
 mod isolation;
 mod jobs;
 mod journal;
+mod limits;
 mod mcp;
 mod models;
 mod network;

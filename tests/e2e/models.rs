@@ -1,6 +1,6 @@
 //! `clat model`: profiles, presets and keys.
 
-use clat_app::model::{Model, Route, Source, catalogue, presets};
+use clat_app::internal::{Model, Route, Source, catalogue, presets};
 use clat_protocol::Profile;
 use clat_testkit::{
     Exec, Outcome, Said, Scenario, Script, Server, Step, Terminal, assert_contains, assert_lacks,

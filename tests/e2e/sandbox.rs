@@ -241,6 +241,28 @@ fn secrets_outside_the_project_are_hidden() {
 }
 
 #[test]
+fn a_key_that_is_saved_while_a_command_runs_is_hidden_and_the_users_own_files_are_not() {
+    for scenario in both_tiers() {
+        let scenario = scenario
+            .with_saved_key("old")
+            .file("../storage/check.sh", "one\n")
+            .file("../storage/skills/s/run.sh", "two\n")
+            .file("../home/dotfile", "three\n")
+            .link("../storage/linked", "../home/dotfile");
+        let snoop = "touch began; until [ -e saved ]; do sleep 0.02; done; cd ../storage; \
+            cat check.sh skills/s/run.sh linked; cat credentials.json im.json";
+        let running = scenario.exec(Script::new().runs(snoop).done()).args(["--yes"]).spawn();
+        clat_testkit::eventually("the command runs", || scenario.has("began"));
+        scenario.sh("cd ../storage; sed s/old/hunter2/ credentials.json >new; cp new im.json; mv new credentials.json");
+        scenario.write("saved", "");
+
+        let result = running.wait().succeeded().results().concat();
+        assert_contains(&result, "one\ntwo\nthree\n");
+        assert_lacks(&result, "hunter2");
+    }
+}
+
+#[test]
 fn secrets_inside_the_project_are_hidden_wherever_they_go() {
     for scenario in namespace_tier() {
         let secrets = [".env", "api/deep/.env.local", "keys/a.pem"];

@@ -4,7 +4,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use clat_testkit::{Scenario, Script, Step, assert_contains};
+use clat_storage::im::{Binding, Chat, Chunk, Im};
+use clat_storage::{StorageError, StorageRoot};
+use clat_testkit::{Scenario, Script, Site, Step, assert_contains, assert_lacks};
+use rmcp::transport::auth::StoredCredentials;
 use serde_json::json;
 
 use crate::scenario;
@@ -13,6 +16,8 @@ use crate::scenario;
 const WRITE_TO: &str = "CLAT_WRITE_FIXTURE";
 /// Journals name their project, so every root uses this one.
 const PROJECT: &str = "/var/tmp/clat-fixture-project";
+const FILE: &str = "/var/tmp/clat-fixture-project/f";
+const TRACKER: &str = "http://127.0.0.1:1/mcp";
 
 fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/storage")
@@ -22,49 +27,166 @@ fn exec(scenario: &Scenario, script: Script, arguments: &[&str]) -> clat_testkit
     scenario.clat(script).args(["exec", "-C", PROJECT]).args(arguments).run().succeeded()
 }
 
-/// A little of everything that this version stores.
-fn write_root(scenario: &Scenario) {
+fn slash(scenario: &Scenario, id: &str, line: &str) -> String {
+    exec(scenario, Script::new(), &["--session", id, "--yes", "--command", line]).stdout
+}
+
+fn write_settings(scenario: &Scenario) {
     scenario.command(&["config", "set", "keep_command_output", "true"]).succeeded();
     scenario.write(
         "../storage/rules.toml",
         "# Mine\n[[rule]]\nproject = \"*\"\ncommand = \"make check\"\n",
     );
-    let script = Script::new()
-        .then(Step::status(500, "busy").header("retry-after", "0"))
-        .calls("list_files", json!({}))
-        .runs("echo $((6 * 7))000")
-        .says("好, it printed.");
     let add = ["model", "add", "deepseek", "--reasoning", "max", "--key"];
     scenario.clat(Script::new()).args(add).run_with_input("not-a-real-key").succeeded();
-    scenario.write("a.png", crate::images::png(0));
-    let image = scenario.path("a.png");
-    exec(
-        scenario,
-        script,
-        &["--trust", "--yes", "--mode", "read-only", "-i", image.to_str().unwrap(), "Run it"],
-    );
-    exec(scenario, Script::new(), &["--continue", "--command", "/rename Stored"]);
-    let list = scenario.command(&["session", "list", "--all", "--json"]).json();
-    scenario.command(&["session", "fork", list[0]["id"].as_str().unwrap()]).succeeded();
-    scenario.command(&["session", "list", "--all"]).succeeded();
 }
 
-fn assert_opens_whole(root: &Path) {
-    let scenario = scenario().with_unsound_journals();
-    scenario.sh(&format!("cp -R '{}' ../storage", root.display()));
+fn assert_has_settings(scenario: &Scenario) {
     assert_contains(scenario.command(&["config", "list"]).stdout, "keep_command_output = true");
     assert_contains(scenario.command(&["rules", "list"]).stdout, "make check");
     let profile = scenario.command(&["model", "list", "--json"]).json()[0].take();
     assert_eq!([&profile["reasoning"], &profile["key"]], ["max", "saved"]);
+}
+
+fn write_sessions(scenario: &Scenario) {
+    let todos = json!({ "todos": [{ "content": "Stay open", "status": "pending" }] });
+    let script = Script::new()
+        .then(Step::status(500, "busy").header("retry-after", "0"))
+        .calls("todo_write", todos)
+        .runs("echo $((6 * 7))000")
+        .calls("edit_file", json!({ "path": "f", "old_str": "before", "new_str": "after" }))
+        .says("好, it printed.");
+    scenario.write("a.png", crate::images::png(0));
+    scenario.write(FILE, "before");
+    let image = scenario.path("a.png");
+    let flags = ["--trust", "--yes", "--mode", "read-only", "-i", image.to_str().unwrap()];
+    exec(scenario, script, &[&flags[..], &["Run it"]].concat());
     let list = scenario.command(&["session", "list", "--all", "--json"]).json();
-    assert_eq!(list.as_array().unwrap().len(), 2);
-    for session in list.as_array().unwrap() {
-        assert_eq!((&session["title"], &session["turns"]), (&json!("Stored"), &json!(1)));
-        let id = session["id"].as_str().unwrap();
-        let next = exec(&scenario, Script::new().done(), &["--quiet", "--session", id, "Go on"]);
+    let id = list[0]["id"].as_str().unwrap();
+    for line in ["/rename Stored", "/goal create Win", "/memory add user Likes tea"] {
+        slash(scenario, id, line);
+    }
+    scenario.command(&["session", "fork", id]).succeeded();
+
+    let long = Script::new().says(&"A long answer. ".repeat(500));
+    exec(scenario, long, &["Say much"]);
+    exec(scenario, Script::new().done(), &["--continue", "And more"]);
+    exec(scenario, Script::new().says("It was long."), &["--continue", "--command", "/compact"]);
+    exec(scenario, Script::new(), &["--continue", "--command", "/plan on"]);
+    scenario.command(&["session", "list", "--all"]).succeeded();
+}
+
+fn assert_has_sessions(scenario: &Scenario) {
+    let list = scenario.command(&["session", "list", "--all", "--json"]).json();
+    let titled = |title: &'static str| {
+        let all = list.as_array().unwrap().iter().filter(move |session| session["title"] == title);
+        all.map(|session| session["id"].as_str().unwrap()).collect::<Vec<_>>()
+    };
+    let go_on = |id| exec(scenario, Script::new().done(), &["--quiet", "--session", id, "Go on"]);
+    assert_eq!([titled("Stored").len(), titled("Say much").len()], [2, 1]);
+    for id in titled("Stored") {
+        let next = go_on(id);
         assert_eq!((&*next.stderr, next.last_request().images().len()), ("", 1));
         assert_contains(&next.results()[1], "42000");
         assert_eq!(next.last_request().texts("assistant"), ["好, it printed."]);
+        assert_contains(slash(scenario, id, "/goal"), "Win");
+        assert_contains(slash(scenario, id, "/memory"), "Likes tea");
+        scenario.write(FILE, "after");
+        slash(scenario, id, "/undo");
+        assert_eq!(scenario.read(FILE), "before");
+    }
+    let compacted = go_on(titled("Say much")[0]).last_request().body.to_string();
+    assert_contains(&compacted, "It was long.");
+    assert_contains(&compacted, "exit_plan_mode");
+    assert_lacks(&compacted, "A long answer.");
+}
+
+fn write_extensions(scenario: &Scenario) {
+    scenario.plugin("keygen --output ../author.key").succeeded();
+    scenario.plugin("market init ../site --id town --key ../author.key").succeeded();
+    let site = Site::serve(scenario.path("../site"));
+    scenario.plugin(&format!("market add {} --key ../author.pub", site.url)).succeeded();
+    for version in ["1.0.0", "1.1.0"] {
+        let folder = scenario.program("kept", version, json!({}));
+        scenario.write("../kept/bin/server", "#!/bin/sh\n");
+        scenario.plugin(&format!("sign {folder} --publisher acme --key ../author.key")).succeeded();
+        scenario
+            .plugin(&format!("market publish ../site {folder} --key ../author.key"))
+            .succeeded();
+        scenario
+            .plugin(if version == "1.0.0" { "install kept -y" } else { "update kept" })
+            .succeeded();
+    }
+    scenario.plugin("disable kept fetch").succeeded();
+    scenario.command(&["mcp", "add", "tracker", TRACKER]).succeeded();
+    scenario
+        .edit_json("../storage/mcp.json", |servers| servers["tracker"]["disabled"] = true.into());
+    let token = json!({ "access_token": "not-a-real-token", "token_type": "bearer" });
+    let credentials = json!({ "client_id": "clat", "token_response": token });
+    let credentials: StoredCredentials = serde_json::from_value(credentials).unwrap();
+    let logins = json!({
+        "unit": { "name": "mcp-logins", "version": 1 },
+        "servers": { "tracker": { "url": TRACKER, "credentials": credentials } },
+    });
+    scenario.write("../storage/mcp-logins.json", format!("{logins:#}\n"));
+}
+
+fn assert_has_extensions(scenario: &Scenario) {
+    let (kept, built_in) = (scenario.listed("kept"), scenario.listed("fetch"));
+    assert_eq!(
+        json!([kept["version"], kept["enabled"], built_in["enabled"]]),
+        json!(["1.1.0", false, false])
+    );
+    scenario.plugin("rollback kept").succeeded();
+    assert_eq!(scenario.listed("kept")["version"], "1.0.0");
+    scenario.plugin("market remove town").succeeded();
+    let saved =
+        scenario.json("../storage/mcp-logins.json")["servers"]["tracker"]["credentials"].take();
+    assert!(serde_json::from_value::<StoredCredentials>(saved).unwrap().token_response.is_some());
+    scenario.command(&["mcp", "remove", "tracker"]).succeeded();
+    assert_lacks(scenario.read("../storage/mcp-logins.json"), "not-a-real-token");
+}
+
+/// What only a terminal, a browser or a phone brings about.
+fn write_the_rest(scenario: &Scenario) {
+    let root = StorageRoot::inspect(&scenario.path("../storage")).unwrap();
+    root.remember_input(PROJECT, "Typed once").unwrap();
+    root.web_token("not-a-real-web-token", false).unwrap();
+    root.update(|im: &mut Im| {
+        let credential = json!({ "token": "not-a-real-token", "bot_id": "bot", "base_url": null });
+        im.binding = Some(Binding { messenger: "WeChat".into(), credential });
+        im.chats.insert("friend".into(), Chat { allowed: true, ..Chat::default() });
+        im.outbox.push_back(Chunk { id: "1".into(), user: "friend".into(), text: "Done.".into() });
+        Ok::<_, StorageError>(())
+    })
+    .unwrap();
+}
+
+fn assert_has_the_rest(scenario: &Scenario) {
+    let root = StorageRoot::inspect(&scenario.path("../storage")).unwrap();
+    assert_eq!(root.past_inputs(PROJECT).unwrap(), ["Typed once"]);
+    assert_eq!(root.web_token("another", false).unwrap(), "not-a-real-web-token");
+    let status = scenario.command(&["wechat", "status", "--json"]).json();
+    assert_eq!(
+        json!([status["bound"], status["users"], status["unsent"]]),
+        json!([true, ["friend"], 1])
+    );
+}
+
+fn write_root(scenario: &Scenario) {
+    for write in [write_settings, write_sessions, write_extensions, write_the_rest] {
+        write(scenario);
+    }
+}
+
+fn assert_opens_whole(root: &Path) {
+    let scenario = scenario().with_unsound_journals();
+    // Git keeps no private modes.
+    scenario.sh(&format!("cp -R '{}' ../storage; chmod -R go= ../storage", root.display()));
+    for check in
+        [assert_has_settings, assert_has_sessions, assert_has_extensions, assert_has_the_rest]
+    {
+        check(&scenario);
     }
 }
 
@@ -85,5 +207,5 @@ fn the_root_of_this_and_of_every_released_version_opens_whole() {
     let roots: Vec<_> = fixtures().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     assert!(!roots.is_empty());
     roots.iter().for_each(|root| assert_opens_whole(root));
-    let _ = fs::remove_dir(PROJECT);
+    let _ = fs::remove_dir_all(PROJECT);
 }

@@ -6,6 +6,7 @@ pub fn packages() -> Vec<clat_host::Package> {
 }
 
 /// The packages that this crate's build script made with `clat-bundle-builder`.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! embedded {
     () => {

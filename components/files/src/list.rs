@@ -39,13 +39,5 @@ pub(crate) fn list_files(
 }
 
 pub(crate) fn tree(root: &str, max_depth: u32) -> scan::Tree {
-    scan::Tree {
-        root: root.into(),
-        max_depth,
-        include_hidden: true,
-        respect_gitignore: true,
-        include_globs: Vec::new(),
-        exclude_globs: Vec::new(),
-        extensions: Vec::new(),
-    }
+    scan::Tree { include_hidden: true, ..scan::Tree::new(root, max_depth) }
 }

@@ -40,7 +40,7 @@ fn follow(call: ToolUse) -> Result<Option<Note>> {
             );
         }
     }
-    Ok((!complaints.is_empty()).then(|| Note { text: complaints.join("\n"), is_quiet: false }))
+    Ok((!complaints.is_empty()).then(|| Note::new(complaints.join("\n"))))
 }
 
 fn conclude(turn: Turn) -> Result<Option<String>> {

@@ -53,7 +53,7 @@ pub(crate) fn check(call: ToolUse) -> Result<Option<Note>> {
             }
         }
     }
-    Ok((!lines.is_empty()).then(|| Note { text: lines.join("\n"), is_quiet }))
+    Ok((!lines.is_empty()).then(|| Note::new(lines.join("\n")).quiet_if(is_quiet)))
 }
 
 /// For each file its diagnostics, or None if they have not come in time.

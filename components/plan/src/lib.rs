@@ -77,10 +77,7 @@ fn exit_plan_mode(plan: String) -> Result<Reply> {
 
 fn narrow() -> Result<Contribution> {
     if is_on() {
-        return Ok(Contribution {
-            only_reads: Some(REFUSAL.into()),
-            ..Contribution::of([Layer::current("plan mode", GUIDANCE)])
-        });
+        return Ok(Contribution::of([Layer::current("plan mode", GUIDANCE)]).only_reads(REFUSAL));
     }
     let approved: Option<String> = state::load(APPROVED);
     if approved.is_some() {

@@ -80,12 +80,11 @@ fn offer() -> Result<Contribution> {
 
 /// A prompt wins over a skill of its name.
 fn list() -> Result<Vec<Listed>> {
-    let prompts = prompts::load()
-        .into_iter()
-        .map(|(name, prompt)| Listed { name, description: prompt.description });
+    let prompts =
+        prompts::load().into_iter().map(|(name, prompt)| Listed::new(name, prompt.description));
     let skills = catalogue::load()
         .into_iter()
-        .map(|(name, skill)| Listed { name, description: excerpt(&skill.description, 100) });
+        .map(|(name, skill)| Listed::new(name, excerpt(&skill.description, 100)));
     Ok(prompts.chain(skills).collect())
 }
 

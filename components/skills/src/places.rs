@@ -22,15 +22,7 @@ pub(crate) fn entries(folder: &str, max_depth: u32) -> Vec<String> {
     else {
         return Vec::new();
     };
-    let tree = Tree {
-        root: folder.into(),
-        max_depth,
-        include_hidden: false,
-        respect_gitignore: false,
-        include_globs: Vec::new(),
-        exclude_globs: Vec::new(),
-        extensions: Vec::new(),
-    };
+    let tree = Tree { respect_gitignore: false, ..Tree::new(folder, max_depth) };
     match scan::entries(&tree, MAX_ENTRIES) {
         Ok(listing) => {
             if listing.total > MAX_ENTRIES.into() {

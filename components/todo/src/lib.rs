@@ -67,5 +67,5 @@ fn task(todo: &Todo) -> Task {
         Status::InProgress => Progress::InProgress,
         Status::Completed => Progress::Completed,
     };
-    Task { text: todo.content.clone(), progress }
+    Task::new(&todo.content, progress)
 }

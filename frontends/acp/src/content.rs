@@ -5,7 +5,7 @@ use std::path::Path;
 use agent_client_protocol::Error;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clat_app::Project;
-use clat_app::mcp::Entry;
+use clat_app::internal::Entry;
 use clat_protocol::{CommandOutcome, Image, ImageSource, Progress, Prompt, Row, View};
 use serde_json::{Value, json};
 use url::Url;

@@ -24,7 +24,7 @@ use clat_app::Setup;
 use futures_util::{SinkExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec};
+use tokio_util::codec::{FramedRead, FramedWrite, LinesCodec, LinesCodecError};
 use tokio_util::sync::CancellationToken;
 
 use self::sessions::Sessions;
@@ -47,7 +47,7 @@ pub async fn serve(launch: Launch, stop: impl Future) -> io::Result<()> {
     let sessions = Arc::new(Sessions::new(launch));
     let input =
         FramedRead::new(tokio::io::stdin(), LinesCodec::new_with_max_length(MAX_MESSAGE_BYTES))
-            .map_err(io::Error::other);
+            .map_err(unreadable);
     // An editor that has stopped reading has left, which is no failure.
     let gone = CancellationToken::new();
     let output = SinkExt::<String>::sink_map_err(
@@ -96,6 +96,15 @@ pub async fn serve(launch: Launch, stop: impl Future) -> io::Result<()> {
     };
     let served = if gone.is_cancelled() { Ok(()) } else { served };
     served.and(sessions.close().await.map_err(io::Error::other))
+}
+
+fn unreadable(error: LinesCodecError) -> io::Error {
+    match error {
+        LinesCodecError::Io(error) => error,
+        LinesCodecError::MaxLineLengthExceeded => io::Error::other(
+            "a message from the editor is over the limit of 64 MiB; attach fewer or smaller images",
+        ),
+    }
 }
 
 /// Messages are written as the protocol's documentation shows them, and checked by its types.

@@ -40,8 +40,8 @@ impl Session {
 
     pub(crate) async fn ask_form(self: Arc<Self>, form: Form) {
         let values = self.turn().run_until_cancelled(self.values_for(&form)).await.flatten();
-        let _ =
-            self.project.reply(&form.id, values).or_else(|_| self.project.reply(&form.id, None));
+        let reply = |values| self.project.reply(&form.id, values, ACTOR);
+        let _ = reply(values).or_else(|_| reply(None));
     }
 
     async fn values_for(&self, form: &Form) -> Option<Vec<String>> {
@@ -78,7 +78,7 @@ impl Session {
     }
 
     pub(crate) async fn ask_for_trust(&self) -> Result<bool, Error> {
-        let text = format!("{}\n\n{}", self.project.path(), clat_app::TRUST_MEANS);
+        let text = format!("{}\n\n{}", self.project.path(), clat_app::internal::TRUST_MEANS);
         let picked = self
             .put(
                 "trust",

@@ -176,7 +176,7 @@ impl Session {
                     asked.insert(form.id.clone(), withdrawn.clone().drop_guard());
                     tokio::spawn(withdrawn.run_until_cancelled_owned(session.ask_form(form)));
                 }
-                RunEvent::ApprovalResolved { id, .. } | RunEvent::FormResolved { id } => {
+                RunEvent::ApprovalResolved { id, .. } | RunEvent::FormResolved { id, .. } => {
                     _ = asked.remove(&id)
                 }
                 RunEvent::ToolFinished { .. } => self.report_status().await,

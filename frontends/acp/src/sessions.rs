@@ -13,7 +13,7 @@ use agent_client_protocol::v1::schema::{
     NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, SessionId,
     SetSessionModeRequest, SetSessionModeResponse,
 };
-use clat_app::{Archive, Bootstrap, Scope, SessionChoice, Setup, Trust};
+use clat_app::{Archive, Bootstrap, Scope, SessionChoice, Trust};
 use clat_protocol::SessionInfo;
 use serde_json::{Value, json};
 
@@ -208,7 +208,8 @@ impl Sessions {
         );
         let mount = move || {
             let Launch { storage_root, setup, trusts_all } = &sessions.launch;
-            let setup = Setup { frontend: "clat acp".into(), servers, ..setup()? };
+            let mut setup = setup()?;
+            setup.servers = servers;
             Bootstrap::open(&folder, storage_root)?.mount(
                 if *trusts_all { Trust::Granted } else { Trust::Later },
                 setup,

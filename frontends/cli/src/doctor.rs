@@ -16,7 +16,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
     let root = crate::storage_root()?;
-    let diagnosis = clat_app::diagnose(Path::new("."), &root, crate::plugin::lineup());
+    let diagnosis = clat_app::internal::diagnose(Path::new("."), &root, crate::plugin::lineup());
     let checks = crate::block_on(async { Ok(diagnosis.await) })?;
 
     let mut text = String::new();

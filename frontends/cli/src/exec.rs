@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
-use clat_app::model::ModelBook;
-use clat_app::{Bootstrap, ImageSource, Project, SessionChoice, Setup, Trust};
+use anyhow::Result;
+use clat_app::{ModelBook, Project, SessionChoice, Setup, Trust};
 use clat_exec::{Exit, InputError, Options};
-use clat_protocol::{Mode, Profile, Prompt, Reasoning};
+use clat_protocol::{ImageSource, Mode, Profile, Prompt};
+
+use crate::flags;
 
 const AFTER_HELP: &str = "\
 The model is the active profile of `clat model`, unless these name a server:
@@ -29,32 +29,23 @@ pub(crate) struct Arguments {
     #[arg(long = "continue", short = 'c', conflicts_with = "session")]
     continue_latest: bool,
     /// Go on with this session; the start of its id is enough
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", alias = "resume")]
     session: Option<String>,
     /// Run a slash command, such as "/rename Parser bug", in place of a prompt
     #[arg(long, value_name = "LINE", conflicts_with_all = ["prompt", "json", "stdin", "images"])]
     command: Option<String>,
-    /// Trust this project, now and from now on
-    #[arg(long)]
-    trust: bool,
     /// Approve whatever asks, but no secret file or protected path. The sandbox stays on
     #[arg(long, short)]
     yes: bool,
     /// What may happen without asking [default: only reading]
-    #[arg(long, value_parser = modes())]
+    #[arg(long, value_parser = flags::modes())]
     mode: Option<Mode>,
-    /// Attach a PNG, JPEG, GIF or WebP image; may be given up to eight times
-    #[arg(long = "image", short, value_name = "FILE")]
-    images: Vec<PathBuf>,
-    /// How hard the model thinks: low, medium, high or max
-    #[arg(long, value_name = "LEVEL")]
-    reasoning: Option<Reasoning>,
-    /// Use this profile, or this model id on the usual server
-    #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    model: Option<String>,
-    /// Work in this folder
-    #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
-    directory: PathBuf,
+    #[command(flatten)]
+    message: flags::Message,
+    #[command(flatten)]
+    model: flags::ModelChoice,
+    #[command(flatten)]
+    folder: flags::Folder,
     /// Wait for standard input to end, however long it is silent
     #[arg(long)]
     stdin: bool,
@@ -64,10 +55,6 @@ pub(crate) struct Arguments {
     /// Print no status or tool activity, and each reply only when it is whole
     #[arg(long, short)]
     quiet: bool,
-}
-
-pub(crate) fn modes() -> impl TypedValueParser<Value = Mode> {
-    PossibleValuesParser::new(Mode::ALL.map(Mode::tag)).try_map(|tag| tag.parse::<Mode>())
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
@@ -86,7 +73,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
     };
     let project = mount(arguments)?;
     crate::block_on(async {
-        let prompt = match stage(&project, &arguments.images).await {
+        let prompt = match stage(&project, &arguments.message.images).await {
             Ok(drafts) => Prompt { text: prompt, drafts },
             Err(error) => return Ok(Exit::Usage(error.to_string())),
         };
@@ -105,27 +92,16 @@ async fn stage(project: &Project, images: &[PathBuf]) -> Result<Vec<String>, cla
 
 fn mount(arguments: &Arguments) -> Result<Project> {
     let book = ModelBook::open(&crate::storage_root()?)?;
-    let changes = Profile { reasoning: arguments.reasoning, ..Profile::default() };
+    let changes = Profile { reasoning: arguments.message.reasoning, ..Profile::default() };
     let route = book
-        .route(arguments.model.as_deref(), changes)
+        .route(arguments.model.name.as_deref(), changes)
         .inspect_err(|_| clat_exec::warn(book.take_notices()))?;
-    let bootstrap = Bootstrap::open(&arguments.directory, &crate::storage_root()?)?;
-    require_trust(&bootstrap, arguments.trust)?;
+    let bootstrap = arguments.folder.open_trusted()?;
     let session = match &arguments.session {
         Some(id) => SessionChoice::Id(id.clone()),
         None if arguments.continue_latest => SessionChoice::Latest,
         None => SessionChoice::New,
     };
-    let setup = Setup::new(crate::plugin::lineup(), Arc::new(route));
-    Ok(bootstrap.mount(Trust::Granted, Setup { frontend: "clat exec".into(), ..setup }, session)?)
-}
-
-/// For a frontend that cannot ask.
-pub(crate) fn require_trust(bootstrap: &Bootstrap, is_granted: bool) -> Result<()> {
-    if !bootstrap.is_trusted() && !is_granted {
-        clat_exec::warn(bootstrap.take_notices());
-        let untrusted = clat_app::Error::Untrusted(bootstrap.project().into());
-        bail!("{untrusted}. If you trust its contents, pass --trust once, and CLAT remembers");
-    }
-    Ok(())
+    let setup = Setup::new("clat exec", crate::plugin::lineup(), Arc::new(route));
+    Ok(bootstrap.mount(Trust::Granted, setup, session)?)
 }

@@ -8,6 +8,7 @@ mod demo;
 mod doctor;
 mod dsh;
 mod exec;
+mod flags;
 mod mcp;
 mod model;
 mod plugin;

@@ -4,8 +4,8 @@ use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use clat_app::Bootstrap;
-use clat_app::mcp::{Entry, OAuth, ServerBook};
+use clat_app::internal::{Entry, OAuth, ServerBook};
+use clat_app::{Bootstrap, ModelBook};
 use clat_exec::Exit;
 use clat_protocol::{ServerInfo, one_line};
 
@@ -98,6 +98,7 @@ pub(crate) fn run(command: Command) -> Result<Exit> {
                 "Approve the login in your browser:\n\n  {}\n\nIf that is on another machine, paste the address that it ends at.\n",
                 login.url()
             ))?;
+            login.open(&ModelBook::open(&crate::storage_root()?)?.key_variables()?);
             login.finish(pasted()).await?;
             Ok(print(&format!("Logged in to {name}.\n"))?)
         })?,

@@ -2,11 +2,9 @@
 
 use std::io::{self, IsTerminal};
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clat_app::model::ModelBook;
-use clat_app::{Bootstrap, SessionChoice, Setup, Trust};
+use clat_app::{ModelBook, SessionChoice, Setup, Trust};
 use clat_exec::Exit;
 use clat_market::{Market, MarketBook};
 use clat_serve::{Catalogue, Credentials};
@@ -14,7 +12,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use serde_json::{Value, json};
 
-use crate::plugin;
+use crate::{flags, plugin};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -33,25 +31,19 @@ pub(crate) struct Arguments {
     /// Open this project's latest session in place of a new one
     #[arg(long = "continue", short = 'c')]
     continue_latest: bool,
-    /// Trust this project, now and from now on
-    #[arg(long)]
-    trust: bool,
     /// What may happen without asking in the first session [default: workspace-write]
-    #[arg(long, value_parser = crate::exec::modes())]
+    #[arg(long, value_parser = flags::modes())]
     mode: Option<clat_protocol::Mode>,
-    /// Use this profile, or this model id on the usual server
-    #[arg(long, short, value_name = "NAME")]
-    model: Option<String>,
-    /// Work in this folder
-    #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
-    directory: PathBuf,
+    #[command(flatten)]
+    model: flags::ModelChoice,
+    #[command(flatten)]
+    folder: flags::Folder,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
     let (root, port) = (crate::storage_root()?, arguments.port);
-    let bootstrap = Bootstrap::open(&arguments.directory, &root)?;
-    crate::exec::require_trust(&bootstrap, arguments.trust)?;
-    let model = ModelBook::open(&root)?.route_or_unset(arguments.model.as_deref())?;
+    let bootstrap = arguments.folder.open_trusted()?;
+    let model = ModelBook::open(&root)?.route_or_unset(arguments.model.name.as_deref())?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .with_context(|| format!("cannot listen on port {port}, so choose another with --port"))?;
     listener.set_nonblocking(true)?;
@@ -59,11 +51,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
     let remote = crate::wechat::remote()?;
     let remote = if arguments.im.is_some() { remote.receiving()? } else { remote };
 
-    let setup = Setup {
-        frontend: "clat serve".into(),
-        model_choice: arguments.model,
-        ..Setup::new(plugin::lineup(), model)
-    };
+    let mut setup = Setup::new("clat serve", plugin::lineup(), model);
+    setup.model_choice = arguments.model.name;
     let project = bootstrap.mount(
         Trust::Granted,
         setup,

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clat_app::model::ModelBook;
-use clat_app::{Bootstrap, Lineup, SessionChoice, Setup, Trust};
+use clat_app::internal::Lineup;
+use clat_app::{Bootstrap, ModelBook, SessionChoice, Setup, Trust};
 use clat_exec::{Exit, Options};
 use clat_protocol::Mode;
 use serde_json::{Map, Value};
@@ -19,7 +19,7 @@ pub(crate) struct Arguments {
     #[arg(long, short)]
     yes: bool,
     /// What may happen without asking [default: only reading]
-    #[arg(long, value_parser = crate::exec::modes())]
+    #[arg(long, value_parser = crate::flags::modes())]
     mode: Option<Mode>,
     /// The project to run it in
     #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
@@ -32,7 +32,8 @@ pub(crate) fn run(plugins: Lineup, owner: &str, call: &Arguments) -> Result<Exit
         (crate::storage_root()?, Options { yes: call.yes, mode: call.mode, ..Options::default() });
     // Only a tool that samples needs one.
     let model = ModelBook::open(&root)?.route_or_unset(None)?;
-    let setup = Setup { only_server: Some(owner.into()), ..Setup::new(plugins, model) };
+    let mut setup = Setup::new("clat", plugins, model);
+    setup.only_server = Some(owner.into());
     let project =
         Bootstrap::open(&call.directory, &root)?.mount(Trust::Later, setup, SessionChoice::New)?;
     let (interrupt, rest) = (crate::signals::interrupt()?, call.arguments.as_deref());

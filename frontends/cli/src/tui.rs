@@ -1,16 +1,16 @@
 //! The flags of plain `clat`, and its wiring.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use clap::CommandFactory;
-use clap::builder::NonEmptyStringValueParser;
-use clat_app::{Bootstrap, ImageSource, Launch, LocalPort, SessionChoice, Trust};
+use clat_app::{Bootstrap, Launch, LocalPort, SessionChoice, Trust};
 use clat_exec::Exit;
-use clat_protocol::{Mode, Port, Reasoning};
+use clat_protocol::{ImageSource, Mode, Port};
 use clat_tui::{Ending, Start};
+
+use crate::flags;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -25,24 +25,15 @@ pub(crate) struct Arguments {
     /// Go on with this session, or pick one
     #[arg(long, short, value_name = "ID", alias = "session")]
     resume: Option<Option<String>>,
-    /// Trust this project without being asked
-    #[arg(long)]
-    trust: bool,
     /// What may happen without asking [default: workspace-write]
-    #[arg(long, value_parser = crate::exec::modes())]
+    #[arg(long, value_parser = flags::modes())]
     mode: Option<Mode>,
-    /// Attach an image to the first message
-    #[arg(long = "image", short, value_name = "FILE")]
-    images: Vec<PathBuf>,
-    /// How hard the model thinks: low, medium, high or max
-    #[arg(long, value_name = "LEVEL")]
-    reasoning: Option<Reasoning>,
-    /// Use this profile, or this model id on the usual server
-    #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    model: Option<String>,
-    /// Work in this folder
-    #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
-    directory: PathBuf,
+    #[command(flatten)]
+    message: flags::Message,
+    #[command(flatten)]
+    model: flags::ModelChoice,
+    #[command(flatten)]
+    folder: flags::Folder,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
@@ -52,25 +43,25 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
         let remedy = "this needs a terminal. For scripts and pipes, use `clat exec`";
         return Ok(Exit::Usage(remedy.into()));
     }
-    let Arguments { prompt, resume, model, reasoning, mode, directory, .. } = arguments;
+    let Arguments { prompt, resume, model, message, mode, folder, .. } = arguments;
     let picks_session = resume == Some(None);
     if picks_session && (prompt.is_some() || mode.is_some()) {
         return Ok(Exit::Usage("with a prompt or --mode, --resume needs a session's id".into()));
     }
-    let bootstrap = Bootstrap::open(&directory, &crate::storage_root()?)?;
-    let session = match resume.flatten() {
+    let bootstrap = Bootstrap::open(&folder.path, &crate::storage_root()?)?;
+    let mut launch = Launch::new(crate::plugin::lineup);
+    launch.session = match resume.flatten() {
         Some(id) => SessionChoice::Id(id),
         None if arguments.continue_latest => SessionChoice::Latest,
         None => SessionChoice::New,
     };
-    let trust = if arguments.trust { Trust::Granted } else { Trust::Remembered };
-    let launch =
-        Launch { plugins: Box::new(crate::plugin::lineup), session, trust, model, reasoning, mode };
+    launch.trust = if folder.trust { Trust::Granted } else { Trust::Remembered };
+    (launch.model, launch.reasoning, launch.mode) = (model.name, message.reasoning, mode);
     let start = Start {
-        folder: directory.canonicalize()?,
+        folder: folder.path.canonicalize()?,
         prompt,
         command: picks_session.then(|| "/resume".into()),
-        images: arguments.images.into_iter().map(ImageSource::File).collect(),
+        images: message.images.into_iter().map(ImageSource::File).collect(),
         subcommand: "",
     };
     show(Arc::new(LocalPort::new(bootstrap, launch)), start)

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clat_app::Companion;
+use clat_app::internal::Companion;
 use clat_protocol::PortError;
 use futures_util::{Stream, StreamExt, future, stream};
 use reqwest::{Client, StatusCode, redirect};
@@ -30,10 +30,8 @@ pub(crate) struct Host {
 
 impl Host {
     pub(crate) fn new(address: &str, folder: &str) -> Result<Self, PortError> {
-        let is_local = |url: &Url| {
-            url.scheme() == "http"
-                && matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"))
-        };
+        let is_local =
+            |url: &Url| url.scheme() == "http" && clat_protocol::is_loopback(url.host_str());
         // It is not repeated, as it may hold a token.
         let refusal = "DSH's address has to be on this machine, as http://127.0.0.1:3080 is; use an ssh tunnel for another";
         let url = Url::parse(address).ok().filter(is_local).and_then(|url| url.join("/").ok());

@@ -137,7 +137,7 @@ impl Link {
     /// The host asks again, on the next connection, whatever still waits.
     fn withdraw_questions(&self) {
         let asked = std::mem::take(&mut self.mirror().asked);
-        self.emit(asked.into_keys().map(|id| RunEvent::FormResolved { id }));
+        self.emit(asked.into_keys().map(|id| RunEvent::FormResolved { id, actor: None }));
     }
 
     fn mirror(&self) -> MutexGuard<'_, Mirror> {

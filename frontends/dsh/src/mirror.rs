@@ -85,7 +85,7 @@ impl Mirror {
             }
             "question/resolved" => {
                 let resolved = self.asked.remove_entry(&string(&payload["questionRpcId"]));
-                resolved.map(|(id, _)| RunEvent::FormResolved { id })
+                resolved.map(|(id, _)| RunEvent::FormResolved { id, actor: None })
             }
             "session/queue" => {
                 let own = list(&payload["items"])

@@ -104,7 +104,7 @@ impl Port for DshPort {
     }
 
     async fn stage_image(&self, source: ImageSource) -> Result<ImageDraft, PortError> {
-        let (image, bytes) = clat_app::read_image(source).await?;
+        let (image, bytes) = clat_app::internal::read_image(source).await?;
         let (id, data) = (uuid::Uuid::new_v4().to_string(), BASE64_STANDARD.encode(bytes));
         let part = json!({ "type": "image", "mediaType": image.media_type, "data": data, "name": image.name() });
         lock(&self.drafts).insert(id.clone(), part);

@@ -31,13 +31,12 @@ pub struct Options {
 
 impl Options {
     fn for_run(self) -> RunOptions {
-        RunOptions {
-            // The question is drawn on standard error, so that has to be seen too.
-            attended: io::stdin().is_terminal() && io::stderr().is_terminal(),
-            assume_yes: self.yes,
-            use_mode: self.mode.is_some(),
-            stays_open: false,
-        }
+        let mut options = RunOptions::default();
+        // The question is drawn on standard error, so that has to be seen too.
+        options.attended = io::stdin().is_terminal() && io::stderr().is_terminal();
+        (options.assume_yes, options.use_mode) = (self.yes, self.mode.is_some());
+        options.stays_open = false;
+        options
     }
 }
 

@@ -197,9 +197,12 @@ impl Hub {
                     json!({ "rpc_id": id, "outcome": outcome, "actor": actor }),
                 ));
             }
-            RunEvent::FormResolved { id } => {
+            RunEvent::FormResolved { id, actor } => {
                 state.pending.retain(|(held, _)| held != id);
-                return Some(Frame::notice("question_resolved", json!({ "rpc_id": id })));
+                return Some(Frame::notice(
+                    "question_resolved",
+                    json!({ "rpc_id": id, "actor": actor }),
+                ));
             }
             _ => {}
         }
@@ -231,10 +234,8 @@ impl Hub {
                 waited = [waited[0] + 1, if is_watched { 0 } else { waited[1] + 1 }];
             }
             let denial = Answer::Deny { feedback: Some("(Nobody was there to answer.)".into()) };
-            let _ = hub
-                .project
-                .answer(&id, denial, "the server, as nobody answered")
-                .or_else(|_| hub.project.reply(&id, None));
+            let (project, actor) = (&hub.project, "the server, as nobody answered");
+            let _ = project.answer(&id, denial, actor).or_else(|_| project.reply(&id, None, actor));
         });
         frame
     }

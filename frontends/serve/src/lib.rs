@@ -25,6 +25,7 @@ use clat_app::remote::Remote;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use self::drafts::Drafts;
@@ -33,6 +34,8 @@ use self::hub::Hub;
 
 /// For responses that are under way as the server stops.
 const FAREWELL: Duration = Duration::from_secs(1);
+/// Each holds a whole image in memory.
+const MAX_DOWNLOADS: usize = 4;
 
 /// Read-only listings that only the composition root can make. An error is for the user.
 pub trait Catalogue: Send + Sync {
@@ -50,6 +53,7 @@ struct Server {
     drafts: Drafts,
     /// One message at a time, so that a repeat finds the receipt of the first.
     admission: tokio::sync::Mutex<()>,
+    downloads: Arc<Semaphore>,
 }
 
 /// Serves until `stop`, then cancels what is running and closes the project.
@@ -78,6 +82,7 @@ pub async fn serve(
         catalogue,
         drafts: Drafts::default(),
         admission: Default::default(),
+        downloads: Semaphore::new(MAX_DOWNLOADS).into(),
     };
     let service = routes::router(server.into()).into_make_service_with_connect_info::<SocketAddr>();
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));

@@ -15,6 +15,7 @@ use clat_protocol::ImageSource;
 use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::sync::OwnedSemaphorePermit;
 
 use crate::fault::{Code, Fault, success};
 use crate::{Server, assets, guard, methods};
@@ -93,8 +94,22 @@ async fn attachment(State(server): State<Arc<Server>>, Path(id): Path<String>) -
             .because("the open session has no such image, or it is damaged")
             .with_status(StatusCode::NOT_FOUND)
     };
+    let _turn = Arc::clone(&server.downloads).acquire_owned().await.map_err(|_| missing())?;
     let (image, bytes) = server.project.image(&id).await.ok().flatten().ok_or_else(missing)?;
-    Ok(([(header::CONTENT_TYPE, image.media_type)], bytes).into_response())
+    let body = Bytes::from_owner(Download { bytes, _turn });
+    Ok(([(header::CONTENT_TYPE, image.media_type)], body).into_response())
+}
+
+/// It counts until its last byte has been sent.
+struct Download {
+    bytes: Vec<u8>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Download {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 /// One that says that it is too long is refused unread.

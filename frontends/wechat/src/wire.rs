@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clat_app::remote::MessengerError;
+use clat_protocol::is_loopback;
 use reqwest::redirect::Policy;
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
-use url::{Host, Url};
+use url::Url;
 
 use crate::{failed, text};
 
@@ -29,7 +30,7 @@ impl Wire {
     pub(crate) fn new(stand_in: Option<&str>) -> Result<Self, MessengerError> {
         let local = |address| {
             let refusal = || failed(format!("{address:?} is not a URL on this machine's loopback"));
-            Url::parse(address).ok().filter(is_loopback).ok_or_else(refusal)
+            Url::parse(address).ok().filter(|url| is_loopback(url.host_str())).ok_or_else(refusal)
         };
         let stand_in = stand_in.map(local).transpose()?;
         let home = stand_in.clone();
@@ -153,8 +154,4 @@ fn is_service(url: &Url, stand_in: Option<&Url>) -> bool {
                 && url.domain().is_some_and(|name| name.ends_with(".weixin.qq.com"))
         }
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    matches!(url.host(), Some(Host::Ipv4(address)) if address.is_loopback())
 }

@@ -31,6 +31,7 @@ pub struct Bootstrap {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Trust {
     /// Go on only if the user has trusted the project before.
     Remembered,
@@ -45,28 +46,35 @@ pub const TRUST_MEANS: &str = "CLAT will read the files here, send them to your 
     sandbox. A project's files can try to give the model orders.";
 
 /// What the composition root hands to the kernel.
+#[non_exhaustive]
 pub struct Setup {
+    #[doc(hidden)]
     pub plugins: Lineup,
     /// The one MCP server to start, if not all.
+    #[doc(hidden)]
     pub only_server: Option<String>,
     /// MCP servers beside the user's own, by name.
+    #[doc(hidden)]
     pub servers: Vec<(String, clat_mcp::Entry)>,
+    #[doc(hidden)]
     pub model: Arc<dyn Model>,
     /// The profile or model id that the user asked for, if any.
     pub model_choice: Option<String>,
+    #[doc(hidden)]
     pub limits: Limits,
     /// A run's job is ended once nobody has waited on it for this long.
+    #[doc(hidden)]
     pub job_idle_limit: Duration,
     /// Where `~` leads, and where the default secret files are.
     pub home: Option<PathBuf>,
-    /// What another process is told has this one's session, such as `clat exec`.
-    pub frontend: String,
+    frontend: String,
 }
 
 impl Setup {
-    pub fn new(plugins: Lineup, model: Arc<dyn Model>) -> Self {
+    /// `frontend`, such as `clat exec`, is what another process is told has this one's session.
+    pub fn new(frontend: &str, plugins: impl Into<Lineup>, model: Arc<dyn Model>) -> Self {
         Self {
-            plugins,
+            plugins: plugins.into(),
             only_server: None,
             servers: Vec::new(),
             model_choice: None,
@@ -74,7 +82,7 @@ impl Setup {
             limits: Limits::default(),
             job_idle_limit: Duration::from_secs(3600),
             home: home(),
-            frontend: "clat".into(),
+            frontend: frontend.into(),
         }
     }
 }
@@ -149,6 +157,7 @@ impl Bootstrap {
     }
 
     /// Starts each MCP server, and ends it once it has listed its tools. None if `stop` comes first.
+    #[doc(hidden)]
     pub async fn survey_servers(
         &self,
         plugins: &Lineup,

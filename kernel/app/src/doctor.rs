@@ -5,7 +5,9 @@ use std::path::Path;
 use clat_host::{Limits, Lineup};
 use clat_process::Probe;
 use clat_protocol::{Check, Health, Profile, Tier};
+use clat_storage::private::read_edited_json;
 use clat_storage::{Credentials, Settings};
+use serde::de::IgnoredAny;
 
 use crate::models::ModelBook;
 use crate::{Bootstrap, Error, bootstrap, rules};
@@ -17,7 +19,7 @@ pub async fn diagnose(project: &Path, storage_root: &Path, plugins: Lineup) -> V
         probe.map_or_else(|error| check("sandbox", Err(error)), sandbox),
         storage(project, storage_root).unwrap_or_else(|error| check("storage", Err(error))),
         check("model", route.map(|route| route.to_string())),
-        components(plugins).unwrap_or_else(|error| check("components", Err(error))),
+        components(plugins, storage_root).unwrap_or_else(|error| check("components", Err(error))),
     ]
 }
 
@@ -68,7 +70,7 @@ fn storage(project: &Path, storage_root: &Path) -> Result<Check, Error> {
     Ok(Check { name: "storage".into(), health, detail: lines.join("\n"), remedy: None })
 }
 
-fn components(plugins: Lineup) -> Result<Check, Error> {
+fn components(plugins: Lineup, storage_root: &Path) -> Result<Check, Error> {
     let host = bootstrap::host(plugins, Limits::default())?;
     host.load_all();
     let ids: Vec<_> = host.manifests().map(|manifest| &*manifest.id).collect();
@@ -76,6 +78,9 @@ fn components(plugins: Lineup) -> Result<Check, Error> {
         |id: &&str| Some(format!("The plugin {id} cannot be loaded: {}.", host.failure(id)?));
     let mut lines = vec![format!("{}, with {} tools", ids.join(", "), host.tools().len())];
     lines.extend(ids.iter().filter_map(failure).chain(host.left_out.iter().cloned()));
+    let files = host.manifests().filter_map(|manifest| manifest.capabilities.programs.as_ref());
+    let mistake = |file| read_edited_json::<IgnoredAny>(&storage_root.join(file)).err();
+    lines.extend(files.filter_map(mistake).map(|error| format!("{error}.")));
     let health = if lines.len() == 1 { Health::Ok } else { Health::Warning };
     Ok(Check { name: "components".into(), health, detail: lines.join("\n"), remedy: None })
 }

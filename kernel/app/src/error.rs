@@ -26,10 +26,8 @@ pub enum Error {
     EmptyTitle,
     #[error("there is no setting {name:?}; the settings are {known}")]
     UnknownSetting { name: String, known: String },
-    #[error(
-        "the setting {name} cannot have that value ({problem}); see `clat config list`, or unset it"
-    )]
-    Setting { name: String, problem: String },
+    #[error("the setting {name} cannot be {value}; with `clat config set`, give it {wanted}")]
+    Setting { name: String, value: String, wanted: &'static str },
     #[error(
         "no model is configured. Add a hosted or a local one:\n\n  \
          clat model add anthropic    # or openai, ollama…; see `clat model presets`\n\n\
@@ -72,24 +70,31 @@ pub enum Error {
     Command(String),
     #[error("{0}")]
     Remote(String),
+    #[doc(hidden)]
     #[error(transparent)]
     Messenger(#[from] crate::remote::MessengerError),
     #[error("the project has been closed")]
     Closed,
     #[error("the session could not be saved: {0}")]
     NotSaved(String),
+    #[doc(hidden)]
     #[error(transparent)]
     Route(#[from] clat_provider::RouteError),
     #[error(transparent)]
     Model(#[from] clat_protocol::Failure),
+    #[doc(hidden)]
     #[error(transparent)]
     Image(#[from] clat_storage::ImageError),
+    #[doc(hidden)]
     #[error(transparent)]
     Storage(#[from] clat_storage::StorageError),
+    #[doc(hidden)]
     #[error(transparent)]
     Journal(#[from] JournalError),
+    #[doc(hidden)]
     #[error(transparent)]
     Components(#[from] clat_host::HostError),
+    #[doc(hidden)]
     #[error(transparent)]
     Mcp(#[from] clat_mcp::McpError),
 }

@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use crate::Error;
 use crate::subscribers::Subscribers;
 
-type Waiting = (Form, oneshot::Sender<Option<Vec<String>>>);
+type Waiting = (Form, oneshot::Sender<(Option<Vec<String>>, String)>);
 
 pub(crate) struct Forms {
     subscribers: Arc<Subscribers>,
@@ -18,7 +18,11 @@ pub(crate) struct Forms {
 }
 
 /// Takes a form off every screen, however the wait for it ends.
-struct Shown<'a>(&'a Forms, String);
+struct Shown<'a> {
+    forms: &'a Forms,
+    id: String,
+    actor: Option<String>,
+}
 
 impl Forms {
     pub(crate) fn new(subscribers: Arc<Subscribers>) -> Self {
@@ -43,11 +47,13 @@ impl Forms {
             return Err(Error::Unattended);
         }
         let form = Form { id: clat_journal::new_id(), ..form };
-        let (sender, values) = oneshot::channel();
-        let _shown = Shown(self, form.id.clone());
+        let (sender, reply) = oneshot::channel();
+        let mut shown = Shown { forms: self, id: form.id.clone(), actor: None };
         self.waiting().push((form.clone(), sender));
         self.subscribers.send(&RunEvent::FormRequested { form });
-        Ok(values.await.ok().flatten())
+        let (values, actor) = reply.await.ok().unzip();
+        shown.actor = actor;
+        Ok(values.flatten())
     }
 
     /// The value of the one that the user picks.
@@ -74,13 +80,18 @@ impl Forms {
     }
 
     /// The first reply wins.
-    pub(crate) fn reply(&self, id: &str, values: Option<Vec<String>>) -> Result<(), Error> {
+    pub(crate) fn reply(
+        &self,
+        id: &str,
+        values: Option<Vec<String>>,
+        actor: &str,
+    ) -> Result<(), Error> {
         let mut waiting = self.waiting();
         let index = waiting.iter().position(|(form, _)| form.id == id).ok_or(Error::NotPending)?;
         if values.as_ref().is_some_and(|values| !waiting[index].0.accepts(values)) {
             return Err(Error::NotOffered);
         }
-        waiting.remove(index).1.send(values).map_err(|_| Error::NotPending)
+        waiting.remove(index).1.send((values, actor.into())).map_err(|_| Error::NotPending)
     }
 
     fn waiting(&self) -> MutexGuard<'_, Vec<Waiting>> {
@@ -90,8 +101,8 @@ impl Forms {
 
 impl Drop for Shown<'_> {
     fn drop(&mut self) {
-        let Self(forms, id) = self;
+        let Self { forms, id, actor } = self;
         forms.waiting().retain(|(form, _)| form.id != *id);
-        forms.subscribers.send(&RunEvent::FormResolved { id: id.clone() });
+        forms.subscribers.send(&RunEvent::FormResolved { id: id.clone(), actor: actor.take() });
     }
 }

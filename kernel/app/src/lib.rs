@@ -9,6 +9,9 @@
 //!
 //! A frontend subscribes to events, and answers the questions among them. [`LocalPort`]
 //! offers all three scopes as the protocol's one port.
+//!
+//! What these pages show keeps working in every later release, on the terms of [`clat_protocol`].
+//! A model and the plugins are opaque: take them from [`ModelBook::route`] and `clat_bundle::packages`.
 
 mod approvals;
 mod archive;
@@ -27,6 +30,7 @@ mod models;
 mod preferences;
 mod project;
 mod recorder;
+#[doc(hidden)]
 pub mod remote;
 mod rules;
 mod run;
@@ -34,32 +38,30 @@ mod session;
 mod subscribers;
 
 pub use archive::{Archive, Scope};
-pub use bootstrap::{Bootstrap, Setup, TRUST_MEANS, Trust, owners};
-pub use clat_host::Lineup;
+pub use bootstrap::{Bootstrap, Setup, Trust};
 pub use clat_journal::Fork;
-pub use clat_protocol::ImageSource;
-pub use companion::Companion;
-pub use doctor::diagnose;
-pub use drafts::read_image;
 pub use error::Error;
 pub use local::{Launch, LocalPort};
+pub use models::ModelBook;
 pub use preferences::PreferenceBook;
 pub use project::{Project, SessionChoice};
 pub use rules::RuleBook;
 pub use run::RunOptions;
 pub use subscribers::Events;
 
-/// The user's MCP servers.
-pub mod mcp {
+/// What only CLAT's own frontends need. It is no part of the API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use clat_host::Lineup;
     pub use clat_mcp::{Entry, Login, McpError, OAuth, ServerBook};
-}
-
-/// The port that a model is reached through, and the user's profiles.
-pub mod model {
     pub use clat_provider::{
         Key, Model, Reply, Request, Route, RouteError, Sink, Source, catalogue, complete, origin,
         presets,
     };
 
-    pub use crate::models::{ModelBook, Trial, probe_vision, try_model};
+    pub use crate::bootstrap::{TRUST_MEANS, owners};
+    pub use crate::companion::Companion;
+    pub use crate::doctor::diagnose;
+    pub use crate::drafts::read_image;
+    pub use crate::models::{Trial, probe_vision, try_model};
 }

@@ -24,9 +24,9 @@ pub struct LocalPort {
 }
 
 /// What the user asked for as they started CLAT.
+#[non_exhaustive]
 pub struct Launch {
-    /// Called once the project is trusted, as it may have to compile and save code.
-    pub plugins: Box<dyn FnOnce() -> Lineup + Send + Sync>,
+    plugins: Box<dyn FnOnce() -> Lineup + Send + Sync>,
     pub session: SessionChoice,
     /// With [`Trust::Remembered`], a project that is not trusted yet is asked about.
     pub trust: Trust,
@@ -34,6 +34,16 @@ pub struct Launch {
     pub model: Option<String>,
     pub reasoning: Option<Reasoning>,
     pub mode: Option<Mode>,
+}
+
+impl Launch {
+    /// A new session with the usual model. `plugins` is called once the project is trusted, as
+    /// it may have to compile and save code.
+    pub fn new<P: Into<Lineup>>(plugins: impl FnOnce() -> P + Send + Sync + 'static) -> Self {
+        let (session, trust) = (SessionChoice::New, Trust::Remembered);
+        let plugins = Box::new(|| plugins().into());
+        Self { plugins, session, trust, model: None, reasoning: None, mode: None }
+    }
 }
 
 impl LocalPort {
@@ -52,7 +62,7 @@ impl LocalPort {
     }
 
     async fn asks_trust(&self, project: &str) -> Result<bool, Error> {
-        let text = format!("{project}\n\n{}", crate::TRUST_MEANS);
+        let text = format!("{project}\n\n{}", crate::bootstrap::TRUST_MEANS);
         let choices = [Choice::new("yes", "Yes, and remember it"), Choice::new("no", "No, quit")];
         let answer = self.forms.choose(Form::new("Do you trust this folder?", text), choices);
         Ok(answer.await?.is_some_and(|value| value == "yes"))
@@ -97,7 +107,7 @@ impl Port for LocalPort {
         let book = ModelBook(bootstrap.root.clone());
         let Some(route) = self.route(&book, &launch).await? else { return Ok(false) };
 
-        let setup = move || Setup::new((launch.plugins)(), Arc::new(route));
+        let setup = move || Setup::new("clat", (launch.plugins)(), Arc::new(route));
         let mount = move || bootstrap.mount(Trust::Granted, setup(), launch.session);
         let project = tokio::task::spawn_blocking(mount).await.map_err(|_| Error::Closed)??;
         project.announce_notices();
@@ -146,7 +156,7 @@ impl Port for LocalPort {
     }
 
     async fn reply(&self, form_id: &str, values: Option<Vec<String>>) -> Result<(), PortError> {
-        Ok(self.forms.reply(form_id, values)?)
+        Ok(self.forms.reply(form_id, values, ACTOR)?)
     }
 
     async fn run_command(&self, line: &str) -> Result<CommandOutcome, PortError> {

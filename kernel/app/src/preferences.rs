@@ -55,7 +55,9 @@ pub(crate) fn load(root: &StorageRoot) -> Result<Preferences, Error> {
 
 fn check(name: &str, value: &Value) -> Result<(), Error> {
     let alone = serde_json::from_value::<Preferences>(json!({ name: value }));
-    alone
-        .map(drop)
-        .map_err(|error| Error::Setting { name: name.into(), problem: error.to_string() })
+    alone.map(drop).map_err(|_| {
+        let is_switch = json!(Preferences::default())[name].is_boolean();
+        let wanted = if is_switch { "true or false" } else { "a whole number, in digits" };
+        Error::Setting { name: name.into(), value: value.to_string(), wanted }
+    })
 }

@@ -22,6 +22,7 @@ impl Events {
     }
 
     /// With how many entries the journal had as of this event, if the event has a place in it.
+    #[doc(hidden)]
     pub async fn next_with_seq(&mut self) -> Option<(RunEvent, Option<u64>)> {
         self.0.recv().await.map(|(event, seq, _)| (event, seq))
     }

@@ -111,8 +111,10 @@ fn run_describe(component: &Component) -> Result<String> {
             }
         }
     }
-    let mut store =
-        Store::new(engine, Describing(Wasi::new(Duration::ZERO, &[])?, limits.memory_cap()));
+    let mut store = Store::new(
+        engine,
+        Describing(Wasi::new(Duration::ZERO, Default::default(), &[])?, limits.memory_cap()),
+    );
     store.limiter(|Describing(_, cap)| cap);
     store.set_fuel(limits.fuel)?;
     store.set_epoch_deadline(1);

@@ -21,7 +21,7 @@ pub struct Taken {
 
 impl Owners {
     pub fn of_kernel<'a>(commands: impl Iterator<Item = &'a str>) -> Self {
-        let files = StorageRoot::OWN_FILES.iter().map(|file| format!("the file {file}"));
+        let files = StorageRoot::own_names().map(|file| format!("the file {file}"));
         let claims = commands.map(|name| format!("the command /{name}")).chain(files);
         Self(claims.map(|what| (what, KERNEL.into())).collect())
     }

@@ -98,6 +98,9 @@ pub trait History {
     /// Each with its turn, and whether `component` made it.
     fn changes(&self, component: &str) -> Vec<(u32, bool, FileChange)>;
 
+    /// The permission bits of the file that last had this revision here, as it was removed.
+    fn former_mode(&self, path: &str, revision: &str) -> Option<u32>;
+
     /// Returns once they are on the disk.
     fn keep_original(&self, bytes: &[u8]) -> Result<(), String>;
 
@@ -137,7 +140,8 @@ pub struct Lease {
 }
 
 pub struct RequestSize {
-    pub parts: Vec<(String, u64)>,
+    /// Each with its name, its tokens and perhaps more about it.
+    pub parts: Vec<(String, u64, String)>,
     pub reserve: u64,
     pub window: u64,
 }

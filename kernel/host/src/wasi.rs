@@ -4,12 +4,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime_wasi::clocks::WasiClocksCtxView;
-use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock::{self, Host as Clock};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
 const MAX_ERROR_BYTES: usize = 1 << 20;
@@ -20,6 +22,12 @@ pub(crate) struct Wasi {
     errors: MemoryOutputPipe,
     /// No deadline can interrupt a sleep, so each is cut to this.
     longest_sleep: Duration,
+    cancel: CancellationToken,
+}
+
+struct Sleep {
+    until: Instant,
+    cancel: CancellationToken,
 }
 
 pub(crate) struct Preopen {
@@ -39,7 +47,11 @@ pub(crate) fn add_to_linker<T: HasWasi>(linker: &mut Linker<T>) -> Result<()> {
 }
 
 impl Wasi {
-    pub(crate) fn new(longest_sleep: Duration, preopens: &[Preopen]) -> Result<Self> {
+    pub(crate) fn new(
+        longest_sleep: Duration,
+        cancel: CancellationToken,
+        preopens: &[Preopen],
+    ) -> Result<Self> {
         let (mut builder, errors) = (WasiCtx::builder(), MemoryOutputPipe::new(MAX_ERROR_BYTES));
         builder.stderr(errors.clone()).allow_blocking_current_thread(true);
         builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
@@ -49,7 +61,13 @@ impl Wasi {
                 wasmtime::format_err!("cannot mount {}: {error}", folder.display())
             })?;
         }
-        Ok(Self { context: builder.build(), table: ResourceTable::new(), errors, longest_sleep })
+        Ok(Self {
+            context: builder.build(),
+            table: ResourceTable::new(),
+            errors,
+            longest_sleep,
+            cancel,
+        })
     }
 
     pub(crate) fn view(&mut self) -> WasiCtxView<'_> {
@@ -81,7 +99,17 @@ impl Clock for Wasi {
     }
 
     fn subscribe_duration(&mut self, nanoseconds: u64) -> Result<Resource<DynPollable>> {
-        let sleep = self.longest_sleep.min(Duration::from_nanos(nanoseconds));
-        self.clock().subscribe_duration(sleep.as_nanos().try_into()?)
+        let until = Instant::now() + self.longest_sleep.min(Duration::from_nanos(nanoseconds));
+        let sleep = self.table.push(Sleep { until, cancel: self.cancel.clone() })?;
+        subscribe(&mut self.table, sleep)
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Sleep {
+    async fn ready(&mut self) {
+        if self.until > Instant::now() {
+            self.cancel.run_until_cancelled(tokio::time::sleep_until(self.until)).await;
+        }
     }
 }

@@ -279,12 +279,14 @@ pub struct Kept {
     pub changes: Vec<FileChange>,
 }
 
-/// A question between turns, where DSH has no event for one.
+/// A question between turns, where DSH has no event for one. It is written without an
+/// outcome before a person is asked, and again with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
     pub asker: String,
     pub reason: String,
-    pub outcome: ApprovalOutcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<ApprovalOutcome>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actor: Option<String>,
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clat_host::{Capabilities, Code, Lazy, Package};
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use crate::{Entry, OAuth};
 
@@ -152,11 +152,7 @@ impl Definition {
 
 impl Remote {
     pub(crate) fn is_loopback(&self) -> bool {
-        match self.url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            name => name == Some(Host::Domain("localhost")),
-        }
+        clat_protocol::is_loopback(self.url.host_str())
     }
 }
 

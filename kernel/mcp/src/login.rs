@@ -101,12 +101,16 @@ impl Login {
         self.session.get_authorization_url()
     }
 
-    /// Opens that page. `pasted` is the address that the browser ended at, for one on another machine.
-    pub async fn finish(self, pasted: impl Future<Output = String>) -> Result<(), McpError> {
+    /// Opens that page, in a browser that does not get the `scrubbed` variables.
+    pub fn open(&self, scrubbed: &[String]) {
         if self.url().starts_with("http") {
             // The user has been shown the address too.
-            let _ = clat_process::open_in_browser(self.url());
+            let _ = clat_process::open_in_browser(self.url(), scrubbed);
         }
+    }
+
+    /// `pasted` is the address that the browser ended at, for one on another machine.
+    pub async fn finish(self, pasted: impl Future<Output = String>) -> Result<(), McpError> {
         let address = tokio::select! {
             address = self.callback() => address,
             address = pasted => address,

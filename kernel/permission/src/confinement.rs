@@ -1,9 +1,11 @@
 //! What a sandbox has to enforce for one command, in terms of no one sandbox.
 
 use std::collections::BTreeMap;
+use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
 use clat_protocol::{Mode, Tier};
+use clat_storage::StorageRoot;
 
 use crate::fence::real_path;
 use crate::git::Repository;
@@ -45,11 +47,11 @@ impl Confinement {
             .unwrap_or(Access::ReadOnly)
     }
 
-    /// The folders that can be read although they lie in a hidden one.
+    /// What can be reached although it lies in a hidden folder.
     pub fn revealed(&self) -> impl Iterator<Item = &PathBuf> {
         let is_in_hidden =
             |path: &Path| path.parent().is_some_and(|above| self.access(above) == Access::Hidden);
-        let readable = self.paths.iter().filter(|(_, access)| **access == Access::ReadOnly);
+        let readable = self.paths.iter().filter(|(_, access)| **access != Access::Hidden);
         readable.map(|(path, _)| path).filter(move |path| is_in_hidden(path))
     }
 
@@ -122,6 +124,9 @@ impl Fence {
             }
             confinement.paths.insert(path, Access::Hidden);
         }
+        if lifted.iter().all(|place| !place.path.starts_with(&self.storage_root)) {
+            self.hide_storage(&mut confinement);
+        }
         for place in lifted.into_iter().filter(|place| !place.secret) {
             // An entry of its own would keep a file from being replaced, as git does its config.
             if place.path.is_dir() || !confinement.access(&place.path).is_writable() {
@@ -129,6 +134,36 @@ impl Fence {
             }
         }
         Some(confinement)
+    }
+
+    /// As a whole, since the cover of one key file comes off when CLAT saves that file anew.
+    /// What the user keeps there, such as a skill's scripts, stays readable.
+    fn hide_storage(&self, confinement: &mut Confinement) {
+        let (root, project) = (&self.storage_root, self.project());
+        let holds_work = self
+            .home
+            .iter()
+            .map(|home| &**home)
+            .chain([project])
+            .any(|folder| folder.starts_with(root));
+        let Some(entries) =
+            root.read_dir().ok().filter(|_| !holds_work && !root.starts_with(project))
+        else {
+            return;
+        };
+        let is_users = |entry: &DirEntry| !StorageRoot::owns(&entry.file_name().to_string_lossy());
+        let mut users: Vec<_> =
+            entries.flatten().filter(is_users).map(|entry| entry.path()).collect();
+        users.retain(|path| confinement.access(path) != Access::Hidden);
+        confinement.paths.retain(|path, access| {
+            *access != Access::Hidden
+                || !path.starts_with(root)
+                || users.iter().any(|above| path.starts_with(above))
+        });
+        confinement.paths.insert(root.clone(), Access::Hidden);
+        for path in users {
+            confinement.paths.entry(path).or_insert(Access::ReadOnly);
+        }
     }
 
     fn add_defaults(&self, confinement: &mut Confinement, policy: Policy) {

@@ -73,6 +73,8 @@ pub struct Change {
     pub before: Option<Vec<u8>>,
     /// None if the file is deleted.
     pub after: Option<Vec<u8>>,
+    /// The file's permission bits. A new one has them only if it was here before, with these bytes.
+    pub mode: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -50,7 +50,7 @@ impl Fence {
         };
         let mut confinement =
             self.confinement(&command, Policy::Mode(Mode::ReadOnly)).unwrap_or_default();
-        // As a whole, since the cover of one file comes off when CLAT saves that file anew.
+        // Unlike a command, it has no business with what the user keeps in the storage root.
         let is_private = !allowance.reads_project && !is_at_home;
         for folder in [&*self.storage_root].into_iter().chain(is_private.then_some(project)) {
             if folder != allowance.folder {

@@ -117,11 +117,11 @@ impl Drop for Peer {
     }
 }
 
-/// Shows a page in the user's browser, which is left running.
-pub fn open_in_browser(url: &str) -> io::Result<()> {
+/// Shows a page in the user's browser, which is left running without the `scrubbed` variables.
+pub fn open_in_browser(url: &str, scrubbed: &[String]) -> io::Result<()> {
     let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let script = format!(r#"exec ${{BROWSER:-{opener}}} "$1" >/dev/null 2>&1"#);
-    let (mut shell, _) = Shell::new(&script, Path::new("/"), Stdio::NoInput, &[])?;
+    let (mut shell, _) = Shell::new(&script, Path::new("/"), Stdio::NoInput, scrubbed)?;
     shell.arguments.extend(["clat".into(), url.into()]);
     shell.command()?.spawn().map(drop)
 }

@@ -64,6 +64,9 @@ pub enum RunEvent {
     },
     FormResolved {
         id: String,
+        /// Who answered or declined, if anybody did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        actor: Option<String>,
     },
     PermissionDenied {
         call_id: String,

@@ -3,7 +3,12 @@
 //! A frontend reads [`RunEvent`]s, draws the [`View`]s in them and replies to
 //! an [`ApprovalRequest`] with an [`Answer`]. It knows no tool. An interactive
 //! one does all of that through the [`Port`].
+//!
+//! These types follow the JSON that they stand for, so a later release may add a field to any
+//! struct or variant. Match them with `..`, and make them with a constructor or `..Default::default()`.
+//! Only an enum that is marked non-exhaustive gains variants, and a new method of the port has a default.
 
+mod address;
 mod check;
 mod command;
 mod conversation;
@@ -22,9 +27,13 @@ mod terminal;
 mod usage;
 mod view;
 
+#[doc(hidden)]
+pub use address::is_loopback;
 pub use check::{Check, Health};
 pub use command::{CommandOutcome, CommandSpec};
-pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolCall, ToolSpec};
+pub use conversation::ToolCall;
+#[doc(hidden)]
+pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolSpec};
 pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
 pub use extension::{PluginInfo, ServerInfo, ServerState};
 pub use form::{Choice, Field, FieldKind, Form};
@@ -39,6 +48,9 @@ pub use session::{
     SessionInfo, Setting, TurnOutcome,
 };
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent};
+#[doc(hidden)]
 pub use terminal::{harmless_json, one_line, printable};
-pub use usage::{ContextUsage, Price, Usage, grouped};
+#[doc(hidden)]
+pub use usage::grouped;
+pub use usage::{ContextUsage, Price, Usage};
 pub use view::{Action, Progress, Row, Task, View};

@@ -50,7 +50,7 @@ impl Mode {
         match self {
             Self::ReadOnly => "Every edit and command asks",
             Self::ProjectWrite => "Edits and sandboxed commands go ahead",
-            Self::FullAccess => "Nothing asks, and there is no sandbox",
+            Self::FullAccess => "Little asks, and there is no sandbox",
         }
     }
 

@@ -153,6 +153,7 @@ pub struct Setting {
 
 /// What a commit did to one file, by the digests of its contents. None is no file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct FileChange {
     pub path: String,
     pub before: Option<String>,
@@ -160,6 +161,9 @@ pub struct FileChange {
     /// Then neither digest is kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
+    /// The permission bits of a file that was removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<u32>,
 }
 
 /// A file that tools have changed in a session. What commands do is not among them.

@@ -24,7 +24,7 @@ pub(crate) const MANAGED: &[&str] = &[
     "tool_choice",
     "tools",
 ];
-const MAX_BYTES: usize = 32 << 20;
+pub(crate) const MAX_BYTES: usize = 32 << 20;
 
 pub(crate) fn encode(fields: &Object<'_>, profile: &Profile) -> Result<Vec<u8>, Failure> {
     let mut body = Capped(Vec::with_capacity(64 << 10));

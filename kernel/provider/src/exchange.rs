@@ -1,12 +1,13 @@
 //! One attempt at a reply, in any protocol.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use clat_protocol::{Failure, FailureCode, Protocol};
+use clat_protocol::{Failure, FailureCode, Protocol, StreamEvent};
 use tokio::time::timeout;
 
 use crate::reply::Assembly;
-use crate::sse::{Payload, Payloads};
+use crate::sse::{Payload, Payloads, too_large};
 use crate::{Reply, Request, Route, Sink, body, chat, fault, messages, responses};
 
 /// How long to wait for usage figures once the reply has finished.
@@ -35,8 +36,17 @@ pub(crate) async fn attempt(
     let body = body::encode(&fields, &route.profile)?;
     drop(fields);
     let mut payloads = Payloads::new(route.http.post(url, body).await?);
-    let mut reply = Assembly::new(&request.tools, sink);
+    let said = AtomicUsize::new(0);
+    let counting = |event: StreamEvent| {
+        said.fetch_add(delta_bytes(&event), Ordering::Relaxed);
+        sink(event);
+    };
+    let mut reply = Assembly::new(&request.tools, &counting);
     while !reply.is_over {
+        // No later request could carry it.
+        if said.load(Ordering::Relaxed) > body::MAX_BYTES {
+            return Err(too_large());
+        }
         let next = payloads.next(&route.http);
         let payload = match reply.finish_reason {
             Some(_) => timeout(AFTERMATH, next).await.ok().and_then(Result::ok).flatten(),
@@ -58,4 +68,14 @@ pub(crate) async fn attempt(
     }
     tokio::spawn(timeout(AFTERMATH, payloads.drain()));
     Ok(reply.finish(route.replay_origin(), route.profile.price.as_ref()))
+}
+
+fn delta_bytes(event: &StreamEvent) -> usize {
+    match event {
+        StreamEvent::TextDelta { delta }
+        | StreamEvent::RefusalDelta { delta }
+        | StreamEvent::ReasoningDelta { delta }
+        | StreamEvent::ToolArgumentsDelta { delta, .. } => delta.len(),
+        _ => 0,
+    }
 }

@@ -1,11 +1,10 @@
 //! Requests to a model server, up to the first byte of a successful body.
 
 use std::error::Error;
-use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
-use clat_protocol::{Failure, FailureCode, Profile, Protocol};
+use clat_protocol::{Failure, FailureCode, Profile, Protocol, is_loopback};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 use serde_json::Value;
@@ -173,10 +172,9 @@ impl Http {
     }
 
     fn is_local(&self) -> bool {
-        let host = self.base_url.host_str().unwrap_or_default();
-        let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-        host == "localhost"
-            || address.is_ok_and(|address| address.is_loopback() || address.is_unspecified())
+        // A local server often prints the address that it listens on.
+        let host = self.base_url.host_str();
+        is_loopback(host) || matches!(host, Some("0.0.0.0" | "[::]"))
     }
 
     fn client(&self) -> Result<&Client, Failure> {

@@ -145,7 +145,8 @@ fn read_failure(error: AnyDelimiterCodecError, http: &Http) -> Failure {
     }
 }
 
-fn too_large() -> Failure {
-    let message = "The model's reply is over the limit of 16 MiB an event or 256 MiB in all.";
+pub(crate) fn too_large() -> Failure {
+    let message =
+        "The model's reply is over the limit of 16 MiB an event, 32 MiB of text or 256 MiB in all.";
     Failure::new(FailureCode::Decode, message)
 }

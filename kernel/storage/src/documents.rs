@@ -21,20 +21,6 @@ struct Stored {
 }
 
 impl StorageRoot {
-    /// The files with such a name that are CLAT's own.
-    pub const OWN_FILES: &[&str] = &[
-        "config.json",
-        "credentials.json",
-        "im.json",
-        "markets.json",
-        "mcp-logins.json",
-        "mcp.json",
-        "plugins.json",
-        "settings.json",
-        "trust.json",
-        crate::inputs::FILE,
-    ];
-
     /// With its revision. A damaged one is an error, and so is never replaced.
     pub fn load_document(&self, file: &str) -> Result<Option<(Document, String)>, StorageError> {
         let path = self.path().join(file);

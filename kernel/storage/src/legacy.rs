@@ -74,7 +74,9 @@ fn check_database(path: &Path) -> Result<(), StorageError> {
     if !database.is_empty() && !database.starts_with(b"SQLite format 3\0") {
         return Err(inconsistent(path, "is not a SQLite database"));
     }
-    let log = private::read_edited(&with_suffix(path, "-wal"))?.unwrap_or_default();
+    let log = private::optional(fs::read(with_suffix(path, "-wal")))
+        .context("read", path)?
+        .unwrap_or_default();
     let has = |table: &str| {
         [&database, &log].iter().any(|bytes| memmem::find(bytes, table.as_bytes()).is_some())
     };

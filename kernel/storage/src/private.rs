@@ -11,6 +11,8 @@ use serde::de::DeserializeOwned;
 
 use crate::{IoContext, StorageError};
 
+const MAX_EDITED_BYTES: u64 = 4 << 20;
+
 /// Creates a folder and any missing parents.
 pub fn create_folder(path: &Path) -> Result<(), StorageError> {
     if path.is_dir() {
@@ -65,21 +67,24 @@ pub fn open(path: &Path, flags: OFlags) -> io::Result<File> {
 
 /// Reads one of CLAT's own files, which need not exist.
 pub fn read(path: &Path, max_bytes: u64) -> Result<Option<Vec<u8>>, StorageError> {
-    let read = || {
-        let mut file = open(path, OFlags::RDONLY)?;
-        if file.metadata()?.len() > max_bytes {
-            let limit = format!("it is over the limit of {} KiB; move it away", max_bytes >> 10);
-            return Err(io::Error::other(limit));
-        }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).map(|_| bytes)
-    };
-    optional(read()).context("read", path)
+    optional(open(path, OFlags::RDONLY).and_then(|file| read_all(file, max_bytes)))
+        .context("read", path)
+}
+
+fn read_all(file: File, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    if length > max_bytes {
+        let limit = format!("it is over the limit of {} KiB; move it away", max_bytes >> 10);
+        return Err(io::Error::other(limit));
+    }
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.take(max_bytes).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Reads a file that people edit. It may be a link, and need not exist.
 pub fn read_edited(path: &Path) -> Result<Option<Vec<u8>>, StorageError> {
-    optional(fs::read(path)).context("read", path)
+    optional(File::open(path).and_then(|file| read_all(file, MAX_EDITED_BYTES)))
+        .context("read", path)
 }
 
 /// The same as text, with no byte-order mark.

@@ -10,6 +10,33 @@ use crate::{FolderLock, IoContext, StorageError, Unit};
 /// The lock is held for one small write, so only a suspended process takes this long.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
 
+/// CLAT's keys and token, and the user's private commands.
+const KEY_FILES: [&str; 11] = [
+    "clat.db",
+    "credentials.json",
+    "im.json",
+    crate::inputs::FILE,
+    "mcp-logins.json",
+    "mcp.json",
+    "plugin-store/registry.json",
+    "plugins.json",
+    "publisher.key",
+    "settings.json",
+    "web-token",
+];
+const OTHER_ENTRIES: [&str; 10] = [
+    "config.json",
+    "dsh-last-session",
+    "im-lock",
+    "market-cache",
+    "markets.json",
+    "plugin-store",
+    "sandbox",
+    "sessions",
+    "storages",
+    "trust.json",
+];
+
 #[derive(Clone, Debug)]
 pub struct StorageRoot {
     path: PathBuf,
@@ -56,26 +83,23 @@ impl StorageRoot {
         self.path.join("sandbox")
     }
 
-    /// The files that hold CLAT's keys and token, or the user's private commands, and what is left of them.
+    /// The names that are CLAT's own, and neither a component's nor the user's to choose.
+    pub fn own_names() -> impl Iterator<Item = &'static str> {
+        KEY_FILES.into_iter().chain(OTHER_ENTRIES)
+    }
+
+    /// Whether an entry of the root is one of those, or what is left of a key file.
+    pub fn owns(name: &str) -> bool {
+        Self::own_names().any(|own| own == name) || is_copy_of_key_file(name)
+    }
+
+    /// The files that hold keys, and what is left of them.
     pub fn key_files(&self) -> Vec<PathBuf> {
-        let names = [
-            "credentials.json",
-            "settings.json",
-            "web-token",
-            "im.json",
-            "clat.db",
-            crate::inputs::FILE,
-            "mcp.json",
-            "mcp-logins.json",
-            "plugins.json",
-            "plugin-store/registry.json",
-            "publisher.key",
-        ];
-        let is_copy = |name: &str| names.iter().any(|key| name.contains(&format!("{key}.")));
         let entries = self.path.read_dir().into_iter().flatten().flatten();
-        let copies = entries.filter(|entry| is_copy(&entry.file_name().to_string_lossy()));
+        let copies =
+            entries.filter(|entry| is_copy_of_key_file(&entry.file_name().to_string_lossy()));
         let copies = copies.map(|entry| entry.path());
-        names.iter().map(|name| self.path.join(name)).chain(copies).collect()
+        KEY_FILES.iter().map(|name| self.path.join(name)).chain(copies).collect()
     }
 
     /// The user's additions to the list of secret files.
@@ -96,4 +120,8 @@ impl StorageRoot {
     fn notices(&self) -> MutexGuard<'_, BTreeMap<&'static str, String>> {
         self.notices.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn is_copy_of_key_file(name: &str) -> bool {
+    KEY_FILES.iter().any(|key| name.split_once(key).is_some_and(|(_, rest)| rest.starts_with('.')))
 }

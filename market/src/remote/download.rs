@@ -4,10 +4,11 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clat_protocol::is_loopback;
 use reqwest::Client;
 use reqwest::redirect::Policy;
 use sha2::{Digest, Sha256};
-use url::{Host, Url};
+use url::Url;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 const MAX_REDIRECTS: usize = 5;
@@ -43,7 +44,7 @@ impl Site {
         );
         let client = client.user_agent(concat!("clat/", env!("CARGO_PKG_VERSION")));
         Ok(Self {
-            client: if is_loopback(&url) { client.no_proxy() } else { client }.build()?,
+            client: if is_loopback(url.host_str()) { client.no_proxy() } else { client }.build()?,
             url,
         })
     }
@@ -92,13 +93,6 @@ impl Site {
 
 /// A site elsewhere cannot send CLAT to a plain port of this machine.
 fn is_allowed(url: &Url, site: &Url) -> bool {
-    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url) && is_loopback(site))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        name => name == Some(Host::Domain("localhost")),
-    }
+    let is_here = is_loopback(url.host_str()) && is_loopback(site.host_str());
+    url.scheme() == "https" || (url.scheme() == "http" && is_here)
 }

@@ -57,6 +57,7 @@ pub struct Call {
 
 impl<P: Plugin> export::Guest for P {
     fn compact(job: String) -> Result<Summary> {
+        crate::diagnostics::log_panics();
         let compact =
             P::COMPACTION.ok_or(Error::NotFound("This component does not compact.".into()))?;
         compact(serde_json::from_str(&job).map_err(|error| Error::Invalid(error.to_string()))?)

@@ -26,6 +26,7 @@ pub enum Hook {
 }
 
 #[derive(Default, Serialize)]
+#[non_exhaustive]
 pub struct Contribution {
     pub layers: Vec<Layer>,
     /// The run gets neither this component's tools nor its other hooks.
@@ -59,6 +60,7 @@ pub struct ToolUse {
 
 /// Words for the model, after a tool's result.
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Note {
     pub text: String,
     /// People are not shown it.
@@ -75,6 +77,7 @@ pub struct Turn {
 }
 
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Listed {
     pub name: String,
     pub description: String,
@@ -92,6 +95,26 @@ impl Contribution {
 
     pub fn asleep_if(self, asleep: bool) -> Self {
         Self { asleep, ..self }
+    }
+
+    pub fn only_reads(self, why: impl Into<String>) -> Self {
+        Self { only_reads: Some(why.into()), ..self }
+    }
+}
+
+impl Note {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_quiet: false }
+    }
+
+    pub fn quiet_if(self, is_quiet: bool) -> Self {
+        Self { is_quiet, ..self }
+    }
+}
+
+impl Listed {
+    pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self { name: name.into(), description: description.into() }
     }
 }
 
@@ -128,6 +151,7 @@ impl Hook {
 
 impl<P: Plugin> export::Guest for P {
     fn on(name: String, event: String) -> Result<String> {
+        crate::diagnostics::log_panics();
         let returned = match P::HOOKS.iter().find(|hook| hook.name() == name) {
             Some(Hook::BeforeRun(hook)) => json!(hook()?),
             Some(Hook::InFolders(hook)) => json!(hook(read::<Visit>(&event)?.folders)?),

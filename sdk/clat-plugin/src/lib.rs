@@ -38,12 +38,13 @@ pub mod hooks;
 pub mod http;
 pub mod model;
 pub mod process;
+pub mod scan;
 pub mod state;
 pub mod user;
 
 pub use approval::{Approved, Intent, approve};
 pub use bindings::clat::plugin::{
-    agents, call, clock, history, images, programs, run, scan, session, store,
+    agents, call, clock, history, images, programs, run, session, store,
 };
 pub use clat_plugin_macros::{command, tool};
 pub use command::first_word;

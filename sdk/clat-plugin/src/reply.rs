@@ -7,6 +7,7 @@ use crate::bindings::clat::plugin::types;
 
 const STANDING_VIEW: &str = "standing-view";
 
+#[derive(Debug)]
 pub struct Reply(pub(crate) types::Reply);
 
 impl Reply {
@@ -40,6 +41,11 @@ impl Reply {
         let lines: Vec<_> = rows.iter().map(|row| line(row).trim_end().to_owned()).collect();
         Self::text(lines.join("\n"))
             .view(View::Table { columns: columns.map(Into::into).into(), rows })
+    }
+
+    /// What the model is told, as a unit test wants it.
+    pub fn as_text(&self) -> &str {
+        &self.0.text
     }
 
     /// Sets the one line that people see, in place of the text's first.
@@ -117,13 +123,21 @@ impl View {
 }
 
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Task {
     pub text: String,
     pub progress: Progress,
 }
 
+impl Task {
+    pub fn new(text: impl Into<String>, progress: Progress) -> Self {
+        Self { text: text.into(), progress }
+    }
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Progress {
     Pending,
     InProgress,
@@ -131,14 +145,15 @@ pub enum Progress {
 }
 
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Row {
     pub cells: Vec<String>,
     pub actions: Vec<Action>,
 }
 
 impl Row {
-    pub fn new<const N: usize>(cells: [String; N]) -> Self {
-        Self { cells: cells.into(), actions: Vec::new() }
+    pub fn new(cells: impl IntoIterator<Item = String>) -> Self {
+        Self { cells: cells.into_iter().collect(), actions: Vec::new() }
     }
 
     /// A table whose rows have actions is a picker. The first is the default.
@@ -150,6 +165,7 @@ impl Row {
 
 /// Something that a person can pick.
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Action {
     pub label: String,
     /// The slash command that it runs.

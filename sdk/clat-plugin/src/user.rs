@@ -30,6 +30,7 @@ pub enum Field {
 }
 
 #[derive(Serialize)]
+#[non_exhaustive]
 pub struct Choice {
     pub value: String,
     pub label: String,

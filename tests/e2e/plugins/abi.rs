@@ -127,6 +127,16 @@ async fn a_sleep_does_not_outlast_the_deadline() {
     assert_contains(&clat.completion().await[0].output, "time limit of 2s");
 }
 
+#[test]
+fn a_cancel_ends_a_sleep_and_nothing_panics() {
+    let scenario = with_wasi();
+    let running = scenario.exec(Script::new().calls("sleep", json!({}))).args(["--json"]).spawn();
+    clat_testkit::eventually("it sleeps", || running.stdout().contains("tool_started"));
+    let outcome = running.stop(rustix::process::Signal::INT).exited(130);
+    assert_eq!(outcome.events_of("tool_finished").len(), 1);
+    assert_lacks(outcome.stderr, "panicked");
+}
+
 #[tokio::test]
 async fn writing_through_a_mount_takes_a_grant_for_that_very_code() {
     let scenario = with_wasi();

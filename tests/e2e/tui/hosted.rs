@@ -18,14 +18,8 @@ fn host(meanwhile: impl Future<Output = ()>) {
     let session = if session == "new" { SessionChoice::New } else { SessionChoice::Latest };
     let bootstrap =
         Bootstrap::open(".".as_ref(), std::env::var("CLAT_HOME").unwrap().as_ref()).unwrap();
-    let launch = Launch {
-        plugins: Box::new(|| test_packages().into()),
-        session,
-        trust: Trust::Granted,
-        model: None,
-        reasoning: None,
-        mode: None,
-    };
+    let mut launch = Launch::new(test_packages);
+    (launch.session, launch.trust) = (session, Trust::Granted);
     let port = Arc::new(LocalPort::new(bootstrap, launch));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async {

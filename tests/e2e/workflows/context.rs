@@ -40,3 +40,13 @@ fn its_parts_add_up_to_the_next_requests_own_figure_and_it_writes_nothing() {
     assert_eq!(used["reserve"], totals[1].1);
     assert_contains(table, "Free");
 }
+
+#[test]
+fn it_counts_the_images_that_are_sent_and_those_that_have_given_way() {
+    let scenario = begun(scenario());
+    for shade in 0..9 {
+        scenario.write("a.png", crate::images::png(shade));
+        go_on(&scenario, Script::new().done()).args(["-i", "a.png", "Look"]).run().succeeded();
+    }
+    assert_contains(says(&scenario, "/context"), "images (5 of 9 sent, ");
+}

@@ -1,5 +1,7 @@
 //! `/diff`, `/undo` and `/rewind`. Each command here is a process of its own.
 
+use std::os::unix::fs::PermissionsExt;
+
 use clat_testkit::{Scenario, Script, assert_contains, assert_lacks};
 use serde_json::json;
 
@@ -116,7 +118,7 @@ fn undo_is_a_write_like_any_other_and_its_approval_is_journaled() {
         scenario.journaled("clat/approval").iter().map(|data| data["outcome"].clone()).collect();
     assert_eq!(
         (scenario.read("f"), outcomes),
-        ("one".into(), vec![json!("unavailable"), json!("allowed")])
+        ("one".into(), vec![json!(null), json!("unavailable"), json!(null), json!("allowed")])
     );
 }
 
@@ -158,4 +160,26 @@ fn a_prompt_that_was_sent_in_plan_mode_is_rewound_into_plan_mode() {
     let request = next_request(&scenario);
     assert_lacks(told(&request), "Think");
     assert!(super::tools(&request).contains(&"exit_plan_mode"));
+}
+
+#[test]
+fn a_removed_file_comes_back_with_its_mode_and_a_new_one_in_its_place_does_not_get_it() {
+    let scenario = scenario().file("run", "one\n").file("private", "mine\n");
+    scenario.sh("chmod 750 run; chmod 600 private");
+    let patch = "*** Begin Patch\n*** Delete File: private\n*** Update File: run\n*** Move to: moved\n@@\n-two\n+three\n*** End Patch";
+    let script = Script::new()
+        .calls("edit_file", json!({ "path": "run", "old_str": "one", "new_str": "two" }))
+        .calls("apply_patch", json!({ "patch": patch }));
+    scenario.run(script.done());
+    let write = Script::new().calls("write_file", json!({ "path": "run", "content": "other" }));
+    go_on(&scenario, write.done()).args(["Write"]).run().succeeded();
+    let mode = |path| scenario.path(path).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((mode("moved"), mode("run") & 0o111), (0o750, 0));
+
+    says(&scenario, "/undo");
+    says(&scenario, "/undo");
+    assert_eq!(
+        (scenario.read("run"), mode("run"), mode("private")),
+        ("one\n".into(), 0o750, 0o600)
+    );
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clat_app::model::{Route, Source};
+use clat_app::internal::{Route, Source};
 use clat_app::{Bootstrap, Events, Project, RunOptions, SessionChoice, Setup, Trust};
 use clat_host::Package;
 use clat_market::Store;
@@ -38,7 +38,8 @@ impl Scenario {
     }
 
     pub fn store(&self) -> Store {
-        Store::open(&self.path("../storage"), clat_bundle::packages(), clat_app::owners()).unwrap()
+        Store::open(&self.path("../storage"), clat_bundle::packages(), clat_app::internal::owners())
+            .unwrap()
     }
 
     pub fn bootstrap(&self) -> Bootstrap {
@@ -46,8 +47,9 @@ impl Scenario {
     }
 
     pub fn setup(&self, server: &Server) -> Setup {
-        let setup = Setup::new(self.store().lineup(), server.model(Profile::default()));
-        Setup { home: Some(self.path("../home")), ..setup }
+        let mut setup = Setup::new("clat", self.store().lineup(), server.model(Profile::default()));
+        setup.home = Some(self.path("../home"));
+        setup
     }
 }
 
@@ -66,10 +68,9 @@ impl Server {
 impl Mounted {
     /// Nothing follows the run in the background, so the script is the run's alone.
     pub async fn start(&self, prompt: impl Into<clat_protocol::Prompt>) {
-        self.project
-            .start_run(prompt, RunOptions { stays_open: false, ..RunOptions::default() })
-            .await
-            .unwrap();
+        let mut options = RunOptions::default();
+        options.stays_open = false;
+        self.project.start_run(prompt, options).await.unwrap();
     }
 
     /// Reads events until `pick` takes one.

@@ -41,6 +41,8 @@ pub struct Step {
 #[derive(Clone)]
 pub(crate) enum Part {
     Bytes(Vec<u8>),
+    /// Again and again, until the client goes away.
+    Endless(Vec<u8>),
     Pause(Duration),
     Await(Cue),
     /// Until the client goes away.
@@ -174,6 +176,10 @@ impl Step {
     /// These reach the client as a piece of their own.
     pub fn bytes(self, bytes: impl AsRef<[u8]>) -> Self {
         self.part(Part::Bytes(bytes.as_ref().into()))
+    }
+
+    pub fn endlessly(self, bytes: impl AsRef<[u8]>) -> Self {
+        self.part(Part::Endless(bytes.as_ref().into()))
     }
 
     pub fn pause(self, milliseconds: u64) -> Self {

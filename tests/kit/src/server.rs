@@ -109,11 +109,10 @@ fn respond(connection: &mut dyn Connection, step: Step) -> io::Result<()> {
     for part in step.parts {
         match part {
             Part::Bytes(bytes) if bytes.is_empty() => {}
-            Part::Bytes(bytes) => {
-                connection.write_all(
-                    &[format!("{:x}\r\n", bytes.len()).as_bytes(), &bytes, b"\r\n"].concat(),
-                )?;
-            }
+            Part::Bytes(bytes) => connection.write_all(&chunked(&bytes))?,
+            Part::Endless(bytes) => loop {
+                connection.write_all(&chunked(&bytes))?;
+            },
             Part::Pause(pause) => thread::sleep(pause),
             Part::Await(cue) => _ = cue.0.wait(),
             Part::Hang => drop(connection.read_to_end(&mut Vec::new())?),
@@ -121,4 +120,8 @@ fn respond(connection: &mut dyn Connection, step: Step) -> io::Result<()> {
         }
     }
     connection.write_all(b"0\r\n\r\n")
+}
+
+fn chunked(bytes: &[u8]) -> Vec<u8> {
+    [format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
 }

@@ -29,7 +29,7 @@ pub(crate) fn run() -> Result<Exit> {
          sandbox, the permission checks and the journal are real, in a throwaway project.\n\n> {PROMPT}\n"
     );
 
-    let setup = Setup::new(clat_bundle::packages().into(), Arc::new(model::Scripted::new()));
+    let setup = Setup::new("clat demo", clat_bundle::packages(), Arc::new(model::Scripted::new()));
     let bootstrap = Bootstrap::open(&folder, &scratch.path().join("storage"))?;
     let project = bootstrap.mount(Trust::Granted, setup, SessionChoice::New)?;
     let options = Options { yes: true, ..Options::default() };

@@ -18,9 +18,11 @@ pub(crate) struct Flags {
     #[arg(long)]
     protocol: Option<Protocol>,
     /// Ask for the key and save it. With no terminal, read it from standard input
-    // It takes a value only so as to refuse one without printing it.
-    #[arg(long, conflicts_with = "key_env", value_name = "")]
-    key: Option<Option<String>>,
+    #[arg(long, conflicts_with = "key_env")]
+    key: bool,
+    // Taken only so as to refuse a key without printing it.
+    #[arg(hide = true)]
+    key_value: Option<String>,
     /// Take the key from this environment variable each time
     #[arg(long, value_name = "NAME")]
     key_env: Option<String>,
@@ -31,7 +33,7 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "N", value_parser = tokens)]
     context_tokens: Option<u64>,
     /// The longest reply
-    #[arg(long, value_name = "N", help_heading = RARE)]
+    #[arg(long, value_name = "N", value_parser = tokens, help_heading = RARE)]
     max_output_tokens: Option<u64>,
     /// Whether the model takes images
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
@@ -72,9 +74,16 @@ const RARE: &str = "Less common";
 
 impl Flags {
     pub(super) fn asks_key(&self) -> anyhow::Result<bool> {
-        let refusal = "--key takes no value, which your shell's history would keep. Give it alone, and CLAT asks";
-        anyhow::ensure!(!matches!(self.key, Some(Some(_))), refusal);
-        Ok(self.key.is_some())
+        let refusal = match self.key {
+            true => {
+                "--key takes no value, which your shell's history would keep. Give it alone, and CLAT asks"
+            }
+            false => {
+                "only the profile's name stands alone; give a model's id with --model, and a key with --key"
+            }
+        };
+        anyhow::ensure!(self.key_value.is_none(), refusal);
+        Ok(self.key)
     }
 }
 

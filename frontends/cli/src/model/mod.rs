@@ -5,7 +5,8 @@ mod flags;
 mod render;
 
 use anyhow::{Result, bail};
-use clat_app::model::{self, Model, ModelBook, Route};
+use clat_app::ModelBook;
+use clat_app::internal::{self, Model, Route};
 use clat_exec::Exit;
 use clat_protocol::Profile;
 
@@ -83,7 +84,7 @@ async fn act(book: &ModelBook, command: Command) -> Result<()> {
             warn_of_variables();
         }
         Command::Presets(Listing { json }) => {
-            show(json, &model::presets(), render::presets(&model::presets()))?
+            show(json, &internal::presets(), render::presets(&internal::presets()))?
         }
         Command::Add { name, flags } => edit::add(book, &name, flags).await?,
         Command::Set { name, flags, unset } => edit::set(book, &name, flags, &unset).await?,
@@ -96,7 +97,7 @@ async fn act(book: &ModelBook, command: Command) -> Result<()> {
         }
         Command::Test(target) => {
             let route = target.route(book)?;
-            let trial = model::try_model(&route).await?;
+            let trial = internal::try_model(&route).await?;
             let facts = serde_json::json!({
                 "model": route.info(),
                 "time_ms": trial.time.as_millis() as u64,

@@ -9,7 +9,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clat_app::Lineup;
+use clat_app::internal::Lineup;
 use clat_exec::Exit;
 use clat_market::{Candidate, Store};
 use serde_json::Value;
@@ -112,7 +112,7 @@ pub(crate) fn lineup() -> Lineup {
 }
 
 pub(crate) fn store() -> Result<Store> {
-    Store::open(&crate::storage_root()?, clat_bundle::packages(), clat_app::owners())
+    Store::open(&crate::storage_root()?, clat_bundle::packages(), clat_app::internal::owners())
 }
 
 fn act(store: &Store, command: Command) -> Result<Exit> {

@@ -1,6 +1,6 @@
 //! `model.*`. A key can be set here, and never read.
 
-use clat_app::model::presets;
+use clat_app::internal::presets;
 use clat_protocol::Profile;
 use serde::Deserialize;
 use serde_json::{Value, json};

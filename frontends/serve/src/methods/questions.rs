@@ -33,7 +33,7 @@ pub(super) async fn reply(call: &Call) -> Outcome {
         Reply::Values(values) => Some(values),
         Reply::Declined => None,
     };
-    call.project().reply(&call.get::<String>("rpc_id")?, values)?;
+    call.project().reply(&call.get::<String>("rpc_id")?, values, &call.actor)?;
     Ok(json!({}))
 }
 

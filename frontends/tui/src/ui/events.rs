@@ -46,7 +46,7 @@ impl Ui {
                 );
                 self.call_for_attention()?;
             }
-            RunEvent::ApprovalResolved { id, .. } | RunEvent::FormResolved { id } => {
+            RunEvent::ApprovalResolved { id, .. } | RunEvent::FormResolved { id, .. } => {
                 self.dialogs.resolve(&id)
             }
 

@@ -94,6 +94,15 @@ impl History for Context {
         self.session.recorder.state().changes.iter().map(change).collect()
     }
 
+    fn former_mode(&self, path: &str, revision: &str) -> Option<u32> {
+        let state = self.session.recorder.state();
+        let files = state.changes.iter().map(|past| &past.file);
+        let own: Vec<_> = files.filter(|file| file.path == path).collect();
+        let last_held = own.iter().rposition(|file| file.before.as_deref() == Some(revision))?;
+        // An undo may go back past edits that came before the removal.
+        own[last_held..].iter().find_map(|file| file.mode)
+    }
+
     fn keep_original(&self, bytes: &[u8]) -> Result<(), String> {
         // With no turn there is no folder yet, and nothing to go back to.
         if !self.session.recorder.has_turns() {

@@ -43,9 +43,7 @@ impl Gate {
             modes: self.modes_that_allow(intents),
         };
         let id = request.id.clone();
-        let in_turn = self.is_in_turn();
-        let asked =
-            self.asked(&id, &reason, in_turn).then(self.checked(Decision::Ask(reason.clone())));
+        let asked = self.asked(&id, &reason).then(self.checked(Decision::Ask(reason.clone())));
         session.commit_once_begun(asked).await.map_err(|error| error.to_string())?;
         let answer = approvals.ask(request.clone());
         session.announce(RunEvent::ApprovalRequested { request });
@@ -130,9 +128,7 @@ impl Gate {
         decision: Decision,
     ) {
         let (id, session) = (new_id(), &self.context.session.recorder);
-        let in_turn = self.is_in_turn();
-        let record =
-            self.asked(&id, reason, in_turn).then(self.decided(&id, reason, outcome, None));
+        let record = self.asked(&id, reason).then(self.decided(&id, reason, outcome, None));
         session.record(record.then(self.checked(decision)));
     }
 
@@ -141,18 +137,16 @@ impl Gate {
         self.context.terms.is_run
     }
 
-    fn asked(&self, id: &str, reason: &str, in_turn: bool) -> Record {
-        let asked = ApprovalAsked {
+    fn asked(&self, id: &str, reason: &str) -> Record {
+        if !self.is_in_turn() {
+            return self.between_turns(reason, None, None);
+        }
+        Record::default().entry(Event::ApprovalAsked(ApprovalAsked {
             id: id.into(),
             tool_name: self.call.name.clone(),
             call_id: (self.asker == Asker::Model).then(|| self.call.id.clone()),
             reason: Some(reason.into()),
-        };
-        if in_turn {
-            Record::default().entry(Event::ApprovalAsked(asked))
-        } else {
-            Record::default()
-        }
+        }))
     }
 
     fn decided(
@@ -162,14 +156,19 @@ impl Gate {
         outcome: ApprovalOutcome,
         actor: Option<String>,
     ) -> Record {
-        Record::default().entry(match self.is_in_turn() {
-            true => Event::ApprovalDecided(ApprovalDecided { id: id.into(), outcome }),
-            false => Event::Approval(Approval {
-                asker: self.call.name.clone(),
-                reason: reason.into(),
-                outcome,
-                actor,
-            }),
-        })
+        if !self.is_in_turn() {
+            return self.between_turns(reason, Some(outcome), actor);
+        }
+        Record::default().entry(Event::ApprovalDecided(ApprovalDecided { id: id.into(), outcome }))
+    }
+
+    fn between_turns(
+        &self,
+        reason: &str,
+        outcome: Option<ApprovalOutcome>,
+        actor: Option<String>,
+    ) -> Record {
+        let (asker, reason) = (self.call.name.clone(), reason.into());
+        Record::default().entry(Event::Approval(Approval { asker, reason, outcome, actor }))
     }
 }

@@ -77,6 +77,7 @@ impl ModelBook {
     }
 
     /// The route that a profile would give if it were saved under `name`, with `key` or the one it has.
+    #[doc(hidden)]
     pub fn draft(&self, name: &str, profile: Profile, key: Option<&str>) -> Result<Route, Error> {
         let key = match key {
             Some(key) => Some(Key { secret: key.into(), variable: None }),
@@ -153,6 +154,7 @@ impl ModelBook {
         self.forget_keys(name)
     }
 
+    #[doc(hidden)]
     pub fn forget_keys(&self, name: &str) -> Result<(), Error> {
         self.0.update(|credentials: &mut Credentials| {
             credentials.keys.retain(|id, _| id.split(' ').next() != Some(name));
@@ -161,6 +163,7 @@ impl ModelBook {
     }
 
     /// Another profile's name and saved key for the same server.
+    #[doc(hidden)]
     pub fn sibling_key(&self, profile: &Profile) -> Result<Option<(String, String)>, Error> {
         let (server, credentials) = (key_id("", profile)?, self.0.load::<Credentials>()?);
         Ok(credentials
@@ -169,6 +172,7 @@ impl ModelBook {
             .find_map(|(id, key)| Some((id.strip_suffix(&server)?.into(), key))))
     }
 
+    #[doc(hidden)]
     pub fn check_name(name: &str) -> Result<(), Error> {
         let is_plain = name.chars().all(|each| each.is_alphanumeric() || "._-".contains(each));
         if is_plain
@@ -187,7 +191,8 @@ impl ModelBook {
     }
 
     /// The variables that CLAT may take a key from.
-    pub(crate) fn key_variables(&self) -> Result<Vec<String>, Error> {
+    #[doc(hidden)]
+    pub fn key_variables(&self) -> Result<Vec<String>, Error> {
         let settings: Settings = self.0.load()?;
         let profiles =
             settings.profiles.keys().filter_map(|name| complete(parse(&settings, name).ok()?).ok());

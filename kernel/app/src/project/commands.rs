@@ -77,7 +77,7 @@ impl Project {
                 )
             }
             ("model", name) => return self.model_command(name).await,
-            ("perm" | "permission", tag) => return self.mode_command(tag).await,
+            ("perm" | "permission", tag) => return self.mode_command(tag, options).await,
             ("reasoning", level) => return self.reasoning_command(level),
             ("rules", _) => return self.rules_command(),
             ("usage", _) => return self.usage_command().await,

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::{KERNEL_COMMANDS, Project};
 use crate::context::Terms;
 use crate::guests::{Asker, Gate};
-use crate::{Error, RunOptions, preferences};
+use crate::{Error, RunOptions};
 
 impl Project {
     /// Those that are described, then those that were found.
@@ -41,13 +41,7 @@ impl Project {
         options: RunOptions,
     ) -> Result<CommandOutcome, Error> {
         let command = self.component_command(name).await?;
-        let terms = Terms {
-            options,
-            preferences: preferences::load(&self.kernel.root)?,
-            ..Terms::default()
-        };
-        let cancel = self.current().shells.child_token();
-        let (_over, context) = (cancel.clone().drop_guard(), self.context(terms, cancel));
+        let (context, _over) = self.command_context(options)?;
         let gate = Gate::named(&context, &format!("/{name}"), Asker::Component { depth: 0 });
         let (reply, mut ledger) = Call::command(&command, arguments, gate.services()).await;
         context.processes.close().await;

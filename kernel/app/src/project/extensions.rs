@@ -9,10 +9,9 @@ use clat_protocol::{CommandOutcome, Row, ServerState, ToolCall, View};
 use serde_json::Value;
 
 use super::Project;
-use crate::context::Terms;
 use crate::guests::{Asker, Gate, Note, Performed};
 use crate::recorder::Record;
-use crate::{Error, RunOptions, preferences};
+use crate::{Error, RunOptions};
 
 impl Project {
     /// Starts the MCP servers now, and not with the first run.
@@ -32,13 +31,7 @@ impl Project {
         arguments: Value,
         options: RunOptions,
     ) -> Result<CommandOutcome, Error> {
-        let terms = Terms {
-            options,
-            preferences: preferences::load(&self.kernel.root)?,
-            ..Terms::default()
-        };
-        let cancel = self.current().shells.child_token();
-        let (_over, context) = (cancel.clone().drop_guard(), self.context(terms, cancel));
+        let (context, _over) = self.command_context(options)?;
         self.kernel.servers.settled().await;
         let tool = self.tool_of(owner, name)?;
         context.compose().await?;

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use clat_host::{Lease, SlashCommand};
 use clat_protocol::{Answer, ApprovalRequest, ImageDraft, ImageSource, Prompt};
 use clat_provider::Model;
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 pub(crate) use self::commands::KERNEL_COMMANDS;
@@ -114,6 +114,7 @@ impl Project {
     }
 
     /// The same, as events.
+    #[doc(hidden)]
     pub fn announce_notices(&self) {
         self.take_notices().into_iter().for_each(|notice| self.kernel.forms.warn(notice));
     }
@@ -133,6 +134,7 @@ impl Project {
     }
 
     /// Whether one message to the present model can have so many.
+    #[doc(hidden)]
     pub fn check_image_count(&self, count: usize) -> Result<(), Error> {
         drafts::check_count(count, &self.model())
     }
@@ -216,8 +218,13 @@ impl Project {
     }
 
     /// One value for each field of a form, or None to decline. The first reply wins.
-    pub fn reply(&self, form_id: &str, values: Option<Vec<String>>) -> Result<(), Error> {
-        self.kernel.forms.reply(form_id, values)
+    pub fn reply(
+        &self,
+        form_id: &str,
+        values: Option<Vec<String>>,
+        actor: &str,
+    ) -> Result<(), Error> {
+        self.kernel.forms.reply(form_id, values, actor)
     }
 
     /// Ends the run with its processes, then the other jobs, the session and the
@@ -271,6 +278,14 @@ impl Project {
     fn context(&self, terms: Terms, cancel: CancellationToken) -> Arc<Context> {
         let Current { session, model, .. } = &*self.current();
         Context::new(Arc::clone(&self.kernel), session.clone(), Arc::clone(model), terms, cancel)
+    }
+
+    /// For work outside a turn, which is cancelled when the guard is dropped.
+    fn command_context(&self, options: RunOptions) -> Result<(Arc<Context>, DropGuard), Error> {
+        let preferences = preferences::load(&self.kernel.root)?;
+        let cancel = self.current().shells.child_token();
+        let terms = Terms { options, preferences, ..Terms::default() };
+        Ok((self.context(terms, cancel.clone()), cancel.drop_guard()))
     }
 
     async fn settle(&self) {

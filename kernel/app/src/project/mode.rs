@@ -4,7 +4,7 @@ use clat_permission::Rules;
 use clat_protocol::{Action, CommandOutcome, Form, Mode, Row, View};
 
 use super::Project;
-use crate::Error;
+use crate::{Error, RunOptions};
 
 impl Project {
     pub fn mode(&self) -> Mode {
@@ -30,14 +30,20 @@ impl Project {
         .into())
     }
 
-    pub(super) async fn mode_command(&self, tag: &str) -> Result<CommandOutcome, Error> {
-        if tag.is_empty() {
+    pub(super) async fn mode_command(
+        &self,
+        tag: &str,
+        options: RunOptions,
+    ) -> Result<CommandOutcome, Error> {
+        if tag.is_empty() && !options.use_mode {
+            return Ok("No mode was given here, so every edit and command asks.".to_owned().into());
+        } else if tag.is_empty() {
             return Ok(mode_picker(self.mode()));
         }
         let mode: Mode = tag.parse().map_err(Error::Command)?;
         if mode == Mode::FullAccess && self.mode() != mode {
-            let text = "Commands will run with no sandbox and all your rights, and nothing will \
-                        ask, not even reading a secret file. It lasts for this session.";
+            let text = "Commands will run with no sandbox and all your rights, and neither an \
+                        edit nor reading a secret file will ask. It lasts for this session.";
             let form = Form::new("Turn on Full Access?", text);
             if !self.kernel.forms.confirm(form, "Yes, turn it on").await? {
                 return Ok(format!("The mode stays {}.", self.mode()).into());

@@ -63,7 +63,10 @@ impl Project {
     pub(super) async fn model_command(&self, arguments: &str) -> Result<CommandOutcome, Error> {
         let (book, forms) = (self.models(), &self.kernel.forms);
         let name = match arguments.split_whitespace().collect::<Vec<_>>()[..] {
-            [] => return Ok(model_picker(&self.model(), &book.list()?)),
+            [] => {
+                let changed = Vec::from_iter(self.model_overrides().into_keys());
+                return Ok(model_picker(&self.model(), &changed, &book.list()?));
+            }
             ["add"] => Guide::new(&book, forms).add().await?,
             ["edit", name] => Guide::new(&book, forms).change(name).await?,
             ["remove", name] => {
@@ -166,10 +169,19 @@ impl Project {
     }
 }
 
-fn model_picker(present: &ModelInfo, profiles: &[ProfileInfo]) -> CommandOutcome {
+/// `changed` are the fields in which the present model differs from its profile.
+fn model_picker(
+    present: &ModelInfo,
+    changed: &[String],
+    profiles: &[ProfileInfo],
+) -> CommandOutcome {
     let row = |ProfileInfo { name, profile, problem, .. }: &ProfileInfo| {
-        let mark = if present.profile.as_ref() == Some(name) { "●" } else { " " };
         let model = problem.clone().or(profile.model.clone()).unwrap_or_default();
+        let (mark, model) = match changed {
+            _ if present.profile.as_ref() != Some(name) => (" ", model),
+            [] => ("●", model),
+            _ => ("○", format!("{model}, now with other {}", changed.join(" and "))),
+        };
         let action = |label: &str| Action {
             label: label.into(),
             command: format!("/model {} {name}", label.to_lowercase()),

@@ -16,6 +16,7 @@ use crate::{Archive, Error, Scope};
 const MAX_PAGE_MESSAGES: usize = 200;
 
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum SessionChoice {
     /// Leaves nothing on disk before its first prompt.
     New,
@@ -37,6 +38,7 @@ impl Project {
 
     /// Whether the open session has been given something that closing it would lose: a
     /// component's passing value, or anything at all before its first prompt.
+    #[doc(hidden)]
     pub fn has_passing_state(&self, since_entries: u64) -> bool {
         let session = self.current().session.clone();
         let is_held = !session.live().held.is_empty();
@@ -49,6 +51,7 @@ impl Project {
     }
 
     /// How many its journal has, on the disk or not.
+    #[doc(hidden)]
     pub fn entries(&self) -> u64 {
         self.recorder().state().summary.next_seq
     }

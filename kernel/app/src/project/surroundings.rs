@@ -38,12 +38,14 @@ impl Project {
     }
 
     /// The strongest that a tool can have.
+    #[doc(hidden)]
     pub fn effect_of(&self, tool: &str) -> Option<Effect> {
         let mut all = self.kernel.host.tools().iter().cloned().chain(self.kernel.servers.offer().0);
         all.find(|each| each.spec.name == tool).map(|tool| tool.effect)
     }
 
     /// The local server's saved credential. `fresh` takes its place if there is none, or with `rotate`.
+    #[doc(hidden)]
     pub fn web_token(&self, fresh: &str, rotate: bool) -> Result<String, Error> {
         Ok(self.kernel.root.web_token(fresh, rotate)?)
     }

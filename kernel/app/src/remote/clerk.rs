@@ -47,7 +47,7 @@ impl Remote {
         let question = match event {
             RunEvent::ApprovalRequested { request } => Question::Approval(request),
             RunEvent::FormRequested { form } => Question::Form(form),
-            RunEvent::ApprovalResolved { id, .. } | RunEvent::FormResolved { id } => {
+            RunEvent::ApprovalResolved { id, .. } | RunEvent::FormResolved { id, .. } => {
                 let mut claim = self.claim();
                 return claim
                     .iter_mut()
@@ -152,17 +152,17 @@ impl Remote {
         let question = self.claim().as_ref().filter(|claim| claim.user == user).and_then(|claim| {
             claim.asked.iter().find(|each| each.code().eq_ignore_ascii_case(code)).cloned()
         });
+        let actor = format!("{user}, on {}", self.messenger.name());
         match (question, command) {
             (Some(Question::Approval(request)), Command::Decide(_, answer)) => {
-                let actor = format!("{user}, on {}", self.messenger.name());
                 project.answer(&request.id, answer.clone(), &actor)
             }
             (
                 Some(Question::Form(form)),
                 Command::Decide(_, clat_protocol::Answer::Deny { .. }),
-            ) => project.reply(&form.id, None),
+            ) => project.reply(&form.id, None, &actor),
             (Some(Question::Form(form)), Command::Reply(_, text)) => {
-                project.reply(&form.id, Some(vec![questions::value(&form, text)]))
+                project.reply(&form.id, Some(vec![questions::value(&form, text)]), &actor)
             }
             _ => Err(Error::NotPending),
         }

@@ -32,6 +32,7 @@ use crate::recorder::{Record, Recorder};
 
 /// Facts about the frontend. What follows from them is the kernel's to decide.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct RunOptions {
     /// A person is there to answer questions.
     pub attended: bool,

@@ -12,13 +12,8 @@ impl history::Host for Imports {
     }
 
     fn changes(&mut self) -> Vec<history::Change> {
-        let change = |(turn, is_own, FileChange { path, before, after, secret })| history::Change {
-            turn,
-            is_own,
-            path,
-            before,
-            after,
-            is_secret: secret,
+        let change = |(turn, is_own, FileChange { path, before, after, secret, .. })| {
+            history::Change { turn, is_own, path, before, after, is_secret: secret }
         };
         self.services.session.changes(&self.component.manifest.id).into_iter().map(change).collect()
     }

@@ -43,14 +43,16 @@ impl Imports {
         };
         let preopens: Vec<_> =
             writable.unwrap_or(vec![project.clone()]).into_iter().map(preopen).collect();
-        self.wasi = Some(Wasi::new(self.component.limits.time, &preopens)?);
+        self.wasi =
+            Some(Wasi::new(self.component.limits.time, self.services.cancel.clone(), &preopens)?);
         Ok(())
     }
 }
 
 impl HasWasi for Imports {
     fn wasi(&mut self) -> &mut Wasi {
-        let bare = || Wasi::new(self.component.limits.time, &[]).expect("only a folder can fail");
+        let (time, cancel) = (self.component.limits.time, &self.services.cancel);
+        let bare = || Wasi::new(time, cancel.clone(), &[]).expect("only a folder can fail");
         self.wasi.get_or_insert_with(bare)
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use clat_permission::{Command, Confinement, Intent, Place, Policy, SandboxChoice, Stdio};
 use clat_process::{Ending, Output, Server};
 use clat_protocol::{Effect, FileChange, Mode};
+use clat_storage::private::read_edited_json;
 use serde_json::{Value, json};
 
 use super::files::{MAX_READ_BYTES, revision_of};
@@ -53,8 +54,12 @@ impl programs::Host for Imports {
         let Output { head, omitted, tail, .. } = job.read(MAX_OUTPUT_BYTES).output;
         self.clock.check()?;
         if began.elapsed() < QUICK {
-            let rewrite =
-                |((path, before), (_, after))| FileChange { path, before, after, secret: false };
+            let rewrite = |((path, before), (_, after))| FileChange {
+                path,
+                before,
+                after,
+                ..Default::default()
+            };
             let rewrites = before.into_iter().zip(self.revisions(&operands)).map(rewrite);
             self.ledger.rewrites.extend(rewrites.filter(|rewrite| rewrite.after.is_some()));
         }
@@ -123,10 +128,7 @@ impl Imports {
     }
 
     fn is_users_own(&self, program: &programs::Program) -> bool {
-        let read = |file| {
-            let text = std::fs::read_to_string(self.services.root.path().join(file)).ok()?;
-            serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok()
-        };
+        let read = |file| read_edited_json::<Value>(&self.services.root.path().join(file)).ok()?;
         let file = self.granted().programs.as_ref().and_then(read);
         // A file with this header is one that a component has stored, not one that the user wrote.
         let mut pending = Vec::from_iter(file.as_ref().filter(|file| file.get("unit").is_none()));

@@ -36,8 +36,8 @@ impl session::Host for Imports {
         let caller = self.services.caller.clone();
         let RequestSize { parts, reserve, window } =
             self.wait(caller.next_request()).map_err(Error::Failed)?;
-        let parts =
-            parts.into_iter().map(|(name, tokens)| session::Part { name, tokens }).collect();
+        let part = |(name, tokens, detail)| session::Part { name, tokens, detail };
+        let parts = parts.into_iter().map(part).collect();
         Ok(session::RequestSize { parts, reserve, window })
     }
 

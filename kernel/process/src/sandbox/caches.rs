@@ -113,18 +113,23 @@ impl Caches {
         confinement: &mut Confinement,
     ) {
         let Some((folder, _)) = &self.claimed else { return };
-        confinement.paths.extend(["moved", "tmp"].map(|name| (folder.join(name), Access::Write)));
-        for cache in self.known.iter().filter(|cache| !layered.contains(&&*cache.path)) {
-            let moved =
-                cache.variable.map(|name| (name.into(), folder.join("moved").join(name).into()));
-            shell.environment.extend(moved);
+        let unlayered = self.known.iter().filter(|cache| !layered.contains(&&*cache.path));
+        for variable in unlayered.filter_map(|cache| cache.variable) {
+            confinement.paths.insert(folder.join("moved"), Access::Write);
+            shell
+                .environment
+                .extend([(variable.into(), folder.join("moved").join(variable).into())]);
         }
     }
 
-    pub(super) fn provide_temporary_folder(&self, shell: &mut Shell) {
-        shell.environment.extend(
-            self.claimed.as_ref().map(|(folder, _)| ("TMPDIR".into(), folder.join("tmp").into())),
-        );
+    pub(super) fn provide_temporary_folder(
+        &self,
+        shell: &mut Shell,
+        confinement: &mut Confinement,
+    ) {
+        let Some((folder, _)) = &self.claimed else { return };
+        confinement.paths.insert(folder.join("tmp"), Access::Write);
+        shell.environment.extend([("TMPDIR".into(), folder.join("tmp").into())]);
     }
 }
 

@@ -112,7 +112,7 @@ impl Sandbox {
         if self.probe.tier == Tier::Landlock
             && !confinement.without_exceptions().access(&temporary).is_writable()
         {
-            self.caches.provide_temporary_folder(&mut shell);
+            self.caches.provide_temporary_folder(&mut shell, &mut confinement);
         }
         backend.spawn(shell, confinement)
     }

@@ -48,14 +48,16 @@ impl SeatbeltProfile {
         for (index, (path, access)) in confinement.paths.iter().chain(absent).enumerate() {
             let parameter = format!("(param \"P{index}\")");
             let stays = format!("(deny file-write-unlink (literal {parameter}))\n");
+            let is_revealed = confinement.revealed().any(|revealed| revealed == path);
+            if is_revealed {
+                profile.text += &format!("(allow file-read-data (subpath {parameter}))\n");
+            }
             profile.text += &match access {
                 Access::Write | Access::WriteIfGuarded => {
                     format!("(allow file-write* (subpath {parameter}))\n{stays}")
                 }
                 Access::Pinned => stays,
-                Access::ReadOnly if confinement.revealed().any(|revealed| revealed == path) => {
-                    format!("(allow file-read-data (subpath {parameter}))\n")
-                }
+                Access::ReadOnly if is_revealed => String::new(),
                 Access::ReadOnly => format!("(deny file-write* (subpath {parameter}))\n"),
                 Access::Hidden => {
                     format!("(deny file-read-data file-write* (subpath {parameter}))\n")

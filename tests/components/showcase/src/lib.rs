@@ -1,13 +1,12 @@
 //! Every kind of view, for frontends to draw.
 
-use clat_plugin::{Action, Progress, Reply, Result, Row, Task, View, tool};
+use clat_plugin::{Progress, Reply, Result, Row, Task, View, tool};
 
 clat_plugin::export!(tools: [show_views, keep_checklist]);
 
 /// Shows one view of each kind.
 #[tool(effect = Pure)]
 fn show_views() -> Result<Reply> {
-    let actions = vec![Action { label: "Open".into(), command: "/open 7".into() }];
     let views = [
         View::Text { text: "Plain *text*.".into() },
         View::Markdown { text: "Some **Markdown**:\n- a list".into() },
@@ -16,7 +15,7 @@ fn show_views() -> Result<Reply> {
         View::Terminal { text: "10%\r\x1b[32m100%\x1b[0m".into() },
         View::Table {
             columns: vec!["Id".into()],
-            rows: vec![Row { cells: vec!["7".into()], actions }],
+            rows: vec![Row::new(["7".into()]).action("Open", "/open 7".into())],
         },
         checklist(),
     ];
@@ -33,7 +32,5 @@ fn keep_checklist(keep: bool) -> Result<Reply> {
 fn checklist() -> View {
     let tasks =
         [("Read", Progress::Completed), ("Fix", Progress::InProgress), ("Test", Progress::Pending)];
-    View::Checklist {
-        tasks: tasks.map(|(text, progress)| Task { text: text.into(), progress }).into(),
-    }
+    View::Checklist { tasks: tasks.map(|(text, progress)| Task::new(text, progress)).into() }
 }

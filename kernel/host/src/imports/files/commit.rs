@@ -9,9 +9,8 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use clat_permission::{Change, Place};
-use rustix::fs::Stat;
 
-use super::folder::{Folder, Staged};
+use super::folder::{Folder, Likeness, Staged};
 use super::{changed, failure};
 use crate::bindings::Error;
 
@@ -33,14 +32,13 @@ struct Swap<'a> {
     name: &'a OsStr,
     before: Option<&'a [u8]>,
     after: Option<&'a [u8]>,
-    /// The file whose owner and mode carry over.
-    like: Option<Stat>,
+    like: Option<Likeness>,
 }
 
 fn swaps<'a>(changes: &'a [Change], created: &mut Vec<PathBuf>) -> Result<Vec<Swap<'a>>, Error> {
     let mut swap = |place: &'a Place, before: Option<&'a [u8]>, after| {
         let opened = Folder::creating(&place.path, created).and_then(|(folder, name)| {
-            let like = before.map(|_| folder.stat(name)).transpose()?;
+            let like = before.map(|_| folder.stat(name).map(Likeness::from)).transpose()?;
             Ok(Swap { place, folder, name, before, after, like })
         });
         opened.map_err(|error| failure("write", place, &error))
@@ -49,7 +47,10 @@ fn swaps<'a>(changes: &'a [Change], created: &mut Vec<PathBuf>) -> Result<Vec<Sw
     for change in changes {
         let (before, after) = (change.before.as_deref(), change.after.as_deref());
         match &change.moved_from {
-            None => swaps.push(swap(&change.place, before, after)?),
+            None => {
+                let new = swap(&change.place, before, after)?;
+                swaps.push(Swap { like: new.like.or(change.mode.map(Likeness::of_mode)), ..new });
+            }
             Some(from) => {
                 let removal = swap(from, before, None)?;
                 swaps.push(Swap { like: removal.like, ..swap(&change.place, None, after)? });
@@ -86,7 +87,7 @@ fn swap_all(swaps: &[Swap<'_>]) -> Result<(), Error> {
 
 impl Swap<'_> {
     fn stage(&self, bytes: Option<&[u8]>) -> io::Result<Option<Staged<'_>>> {
-        bytes.map(|bytes| self.folder.stage(bytes, self.like.as_ref())).transpose()
+        bytes.map(|bytes| self.folder.stage(bytes, self.like)).transpose()
     }
 
     fn land(&self, staged: Option<Staged<'_>>) -> io::Result<()> {

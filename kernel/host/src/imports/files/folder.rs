@@ -21,6 +21,13 @@ const NO_LINKS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 
 pub(super) struct Folder(OwnedFd);
 
+/// What a file takes over from the one that it stands for.
+#[derive(Clone, Copy)]
+pub(super) struct Likeness {
+    mode: Mode,
+    owner: Option<(Uid, Gid)>,
+}
+
 impl Folder {
     /// The folder that holds the absolute `path`, and the name in it.
     pub(super) fn holding(path: &Path) -> io::Result<(Self, &OsStr)> {
@@ -77,22 +84,19 @@ impl Folder {
         Ok(bytes)
     }
 
-    /// Writes and syncs a temporary file, with the owner and mode of `like`.
-    pub(super) fn stage(&self, bytes: &[u8], like: Option<&Stat>) -> io::Result<Staged<'_>> {
+    /// Writes and syncs a temporary file.
+    pub(super) fn stage(&self, bytes: &[u8], like: Option<Likeness>) -> io::Result<Staged<'_>> {
         let name = OsString::from(format!(".clat-{}.tmp", uuid::Uuid::new_v4().simple()));
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_LINKS;
         let mode = Mode::from_raw_mode(if like.is_some() { 0o600 } else { 0o666 });
         let mut file = File::from(fs::openat(&self.0, &name, flags, mode)?);
         let staged = Staged { folder: self, name };
         file.write_all(bytes)?;
-        if let Some(like) = like {
+        if let Some(Likeness { mode, owner }) = like {
             // Only root may give a file away; for anyone else it becomes their own.
-            let _ = fs::fchown(
-                &file,
-                Some(Uid::from_raw(like.st_uid)),
-                Some(Gid::from_raw(like.st_gid)),
-            );
-            fs::fchmod(&file, Mode::from_raw_mode(like.st_mode))?;
+            let (user, group) = owner.unzip();
+            let _ = fs::fchown(&file, user, group);
+            fs::fchmod(&file, mode)?;
         }
         file.sync_all()?;
         Ok(staged)
@@ -108,6 +112,19 @@ impl Folder {
 
     pub(super) fn sync(&self) -> io::Result<()> {
         Ok(fs::fsync(fs::openat(&self.0, ".", OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?)?)
+    }
+}
+
+impl Likeness {
+    pub(super) fn of_mode(bits: u32) -> Self {
+        Self { mode: Mode::from_raw_mode(bits as _), owner: None }
+    }
+}
+
+impl From<Stat> for Likeness {
+    fn from(file: Stat) -> Self {
+        let owner = Some((Uid::from_raw(file.st_uid), Gid::from_raw(file.st_gid)));
+        Self { mode: Mode::from_raw_mode(file.st_mode), owner }
     }
 }
 

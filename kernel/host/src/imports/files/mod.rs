@@ -4,6 +4,7 @@ mod commit;
 mod folder;
 
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
 
 use clat_permission::{Change, Intent, Place};
 use clat_protocol::{Effect, FileChange};
@@ -129,26 +130,36 @@ impl Imports {
     }
 
     fn plan_one(&mut self, change: files::Change) -> Result<Change, Error> {
-        Ok(match change {
-            files::Change::Write(files::Write { path, base, bytes }) => {
-                let (place, before) = match base {
-                    Some(base) => {
-                        self.existing(&path, &base).map(|(place, bytes)| (place, Some(bytes)))?
-                    }
-                    None => (self.vacant(&path)?, None),
-                };
-                Change { place, moved_from: None, before, after: Some(bytes) }
+        let (place, moved_from, before, after) = match change {
+            files::Change::Write(files::Write { path, base: None, bytes }) => {
+                (self.vacant(&path)?, None, None, Some(bytes))
+            }
+            files::Change::Write(files::Write { path, base: Some(base), bytes }) => {
+                let (place, before) = self.existing(&path, &base)?;
+                (place, None, Some(before), Some(bytes))
             }
             files::Change::Delete(files::Delete { path, base }) => {
                 let (place, before) = self.removable(&path, &base)?;
-                Change { place, moved_from: None, before: Some(before), after: None }
+                (place, None, Some(before), None)
             }
             files::Change::Move(files::Move { path, base, to, bytes }) => {
                 let (from, before) = self.removable(&path, &base)?;
-                let place = self.vacant(&to)?;
-                Change { place, moved_from: Some(from), before: Some(before), after: Some(bytes) }
+                (self.vacant(&to)?, Some(from), Some(before), Some(bytes))
             }
-        })
+        };
+        let mode = match (&before, &after) {
+            (None, Some(bytes)) => {
+                self.services.session.former_mode(&place.shown, &revision_of(bytes))
+            }
+            _ => moved_from
+                .as_ref()
+                .unwrap_or(&place)
+                .path
+                .metadata()
+                .ok()
+                .map(|file| file.mode() & 0o777),
+        };
+        Ok(Change { place, moved_from, before, after, mode })
     }
 
     fn existing(&mut self, path: &str, base: &str) -> Result<(Place, Vec<u8>), Error> {
@@ -205,8 +216,9 @@ pub(super) fn revision_of(bytes: &[u8]) -> String {
 fn by_file(change: &Change) -> Vec<FileChange> {
     let secret = change.places().any(|place| place.secret);
     let digest = |bytes: &Option<Vec<u8>>| bytes.as_deref().filter(|_| !secret).map(revision_of);
-    let one = |place: &Place, before, after| FileChange {
+    let one = |place: &Place, before, after: Option<String>| FileChange {
         path: place.shown.clone(),
+        mode: change.mode.filter(|_| after.is_none() && !secret),
         before,
         after,
         secret,

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::sync::Arc;
 
 use clat_permission::{Access, Confinement};
@@ -91,8 +92,9 @@ pub(super) fn for_command(confinement: &Confinement) -> io::Result<Steps> {
     for (path, access, target, copied) in entries {
         let inside = revealed.iter().filter(|inner| inner.starts_with(path) && **inner != path);
         let ways = inside.flat_map(|inner| inner.ancestors().take_while(|above| above != path));
-        let ways =
-            BTreeSet::from_iter(ways).into_iter().map(c_path).collect::<io::Result<Vec<_>>>()?;
+        let way = |path: &Path| Ok((c_path(path)?, path.is_dir() && !path.is_symlink()));
+        let ways = BTreeSet::from_iter(ways.filter(|_| access == Access::Hidden));
+        let ways = ways.into_iter().map(way).collect::<io::Result<Vec<_>>>()?;
         steps.add(format!("mount {}", path.display()), move || {
             unless_gone(open(&target).and_then(|place| {
                 match access {
@@ -119,10 +121,16 @@ pub(super) fn for_command(confinement: &Confinement) -> io::Result<Steps> {
     Ok(steps)
 }
 
-/// Covers a folder with one that holds only `ways`, the empty folders down to what is revealed.
-fn cover_but_for(folder: &CStr, ways: &[CString]) -> Result<()> {
+/// Covers a folder with one that holds only `ways`, the empty places down to what is revealed.
+/// Each says whether it is a folder.
+fn cover_but_for(folder: &CStr, ways: &[(CString, bool)]) -> Result<()> {
     mount(c"tmpfs", folder, c"tmpfs", INERT, c"mode=700")?;
-    ways.iter().try_for_each(|way| rustix::fs::mkdir(way, Mode::RWXU))?;
+    for (way, is_folder) in ways {
+        match is_folder {
+            true => rustix::fs::mkdir(way, Mode::RWXU)?,
+            false => rustix::fs::mknodat(CWD, way, FileType::RegularFile, Mode::empty(), 0)?,
+        }
+    }
     sys::restrict_mounts(CWD, folder, libc::MOUNT_ATTR_RDONLY)
 }
 

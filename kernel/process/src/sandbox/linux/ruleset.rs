@@ -55,7 +55,7 @@ pub(super) fn for_host(confinement: &Confinement, shell: &Shell) -> io::Result<O
     let hidden: Vec<PathBuf> =
         hidden.map(|(path, _)| path.clone()).chain(["/dev".into()]).collect();
     rules.allow_reading_around(Path::new("/"), &hidden)?;
-    confinement.revealed().try_for_each(|folder| rules.allow_reading_around(folder, &[]))?;
+    confinement.revealed().try_for_each(|path| rules.allow_reading_around(path, &hidden))?;
     rules.finish()
 }
 

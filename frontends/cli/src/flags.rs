@@ -1,0 +1,52 @@
+//! The flags that several commands share, so that each means the same everywhere.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clat_app::{Bootstrap, Error};
+use clat_protocol::{Mode, Reasoning};
+
+#[derive(clap::Args)]
+pub(crate) struct Folder {
+    /// Work in this folder
+    #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
+    pub(crate) path: PathBuf,
+    /// Trust this project, now and from now on
+    #[arg(long)]
+    pub(crate) trust: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct ModelChoice {
+    /// Use this profile, or this model id on the usual server
+    #[arg(id = "model", long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub(crate) name: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Message {
+    /// Attach a PNG, JPEG, GIF or WebP image to the prompt; up to eight times
+    #[arg(long = "image", short, value_name = "FILE")]
+    pub(crate) images: Vec<PathBuf>,
+    /// How hard the model thinks: low, medium, high or max
+    #[arg(long, value_name = "LEVEL")]
+    pub(crate) reasoning: Option<Reasoning>,
+}
+
+impl Folder {
+    /// For a frontend that cannot ask for trust.
+    pub(crate) fn open_trusted(&self) -> Result<Bootstrap> {
+        let bootstrap = Bootstrap::open(&self.path, &crate::storage_root()?)?;
+        if !bootstrap.is_trusted() && !self.trust {
+            clat_exec::warn(bootstrap.take_notices());
+            let untrusted = Error::Untrusted(bootstrap.project().into());
+            bail!("{untrusted}. If you trust its contents, pass --trust once, and CLAT remembers");
+        }
+        Ok(bootstrap)
+    }
+}
+
+pub(crate) fn modes() -> impl TypedValueParser<Value = Mode> {
+    PossibleValuesParser::new(Mode::ALL.map(Mode::tag)).try_map(|tag| tag.parse::<Mode>())
+}
