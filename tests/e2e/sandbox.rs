@@ -246,11 +246,13 @@ fn a_key_that_is_saved_while_a_command_runs_is_hidden_and_the_users_own_files_ar
         let scenario = scenario
             .with_saved_key("old")
             .file("../storage/check.sh", "one\n")
+            .file("../storage/mcp.json~", "hunter2")
+            .file("../storage/.env", "hunter2")
             .file("../storage/skills/s/run.sh", "two\n")
             .file("../home/dotfile", "three\n")
             .link("../storage/linked", "../home/dotfile");
         let snoop = "touch began; until [ -e saved ]; do sleep 0.02; done; cd ../storage; \
-            cat check.sh skills/s/run.sh linked; cat credentials.json im.json";
+            cat check.sh skills/s/run.sh linked; cat credentials.json im.json mcp.json~ .env";
         let running = scenario.exec(Script::new().runs(snoop).done()).args(["--yes"]).spawn();
         clat_testkit::eventually("the command runs", || scenario.has("began"));
         scenario.sh("cd ../storage; sed s/old/hunter2/ credentials.json >new; cp new im.json; mv new credentials.json");
@@ -259,6 +261,23 @@ fn a_key_that_is_saved_while_a_command_runs_is_hidden_and_the_users_own_files_ar
         let result = running.wait().succeeded().results().concat();
         assert_contains(&result, "one\ntwo\nthree\n");
         assert_lacks(&result, "hunter2");
+    }
+}
+
+#[test]
+fn a_protected_path_inside_a_secret_folder_reveals_nothing_of_it() {
+    for scenario in namespace_tier() {
+        let scenario = scenario
+            .file("../storage/secret-files", "private/")
+            .file("private/repo/key", "hunter2")
+            .file("private/repo/hooks/pre-commit", "hunter2");
+        scenario.sh("git init -q; git config core.hooksPath private/repo/hooks");
+        let results = run(
+            &scenario,
+            ["cat private/repo/key private/repo/hooks/pre-commit; echo x >private/repo/new"],
+        );
+        assert_lacks(results.concat(), "hunter2");
+        assert!(!scenario.has("private/repo/new"));
     }
 }
 

@@ -122,6 +122,11 @@ impl Fence {
             if !is_dotenv_path(&path) {
                 confinement.pin_above(&path);
             }
+            // A guard or a pin inside it would reveal that part. Only the project may be there.
+            let is_work = |inner: &Path| {
+                self.project().starts_with(&path) && inner.starts_with(self.project())
+            };
+            confinement.paths.retain(|inner, _| !inner.starts_with(&path) || is_work(inner));
             confinement.paths.insert(path, Access::Hidden);
         }
         if lifted.iter().all(|place| !place.path.starts_with(&self.storage_root)) {
@@ -151,7 +156,10 @@ impl Fence {
         else {
             return;
         };
-        let is_users = |entry: &DirEntry| !StorageRoot::owns(&entry.file_name().to_string_lossy());
+        let is_users = |entry: &DirEntry| {
+            !StorageRoot::owns(&entry.file_name().to_string_lossy())
+                && !is_dotenv_path(&entry.path())
+        };
         let mut users: Vec<_> =
             entries.flatten().filter(is_users).map(|entry| entry.path()).collect();
         users.retain(|path| confinement.access(path) != Access::Hidden);

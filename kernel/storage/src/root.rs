@@ -123,5 +123,7 @@ impl StorageRoot {
 }
 
 fn is_copy_of_key_file(name: &str) -> bool {
-    KEY_FILES.iter().any(|key| name.split_once(key).is_some_and(|(_, rest)| rest.starts_with('.')))
+    KEY_FILES
+        .iter()
+        .any(|key| name.split_once(key).is_some_and(|(_, rest)| rest.starts_with(['.', '~', '#'])))
 }
