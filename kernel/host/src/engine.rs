@@ -13,31 +13,10 @@ use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Result};
 
-use crate::Limits;
+use crate::{Limits, embedded};
 
 const COMPRESSION: i32 = 9;
 const KEPT_FOR_A_PACKAGE: usize = 3;
-
-#[derive(Clone, Copy)]
-pub struct Precompiled(&'static [u8]);
-
-impl Precompiled {
-    /// # Safety
-    ///
-    /// `code` must be the unchanged output of [`precompile`]. It is run as it is.
-    pub const unsafe fn new(code: &'static [u8]) -> Self {
-        Self(code)
-    }
-
-    pub(crate) fn load(self, engine: &Engine) -> Result<Component> {
-        let code = match zstd::zstd_safe::get_frame_content_size(self.0) {
-            Ok(Some(size)) => Cow::Owned(zstd::bulk::decompress(self.0, size as usize)?),
-            _ => Cow::Borrowed(self.0),
-        };
-        // SAFETY: the caller of `new` vouched for the bytes.
-        unsafe { Component::deserialize(engine, code) }
-    }
-}
 
 /// One package's machine code, by content and engine, in a folder of the storage root.
 /// No package brings any: all of it was compiled here.
@@ -128,6 +107,7 @@ pub(crate) fn config() -> Config {
         // Traps are reported without a backtrace, so these tables would only add to the binary.
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
-        .native_unwind_info(false);
+        .native_unwind_info(false)
+        .with_custom_code_memory(embedded::publisher());
     config
 }

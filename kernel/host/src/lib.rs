@@ -7,6 +7,7 @@
 mod bindings;
 mod call;
 mod capabilities;
+mod embedded;
 mod engine;
 mod host;
 mod imports;
@@ -25,7 +26,8 @@ mod wasi;
 
 pub use call::{Call, CallError, Reply};
 pub use capabilities::{Capabilities, Mount};
-pub use engine::{CodeCache, Precompiled, componentize, engine_fingerprint, precompile};
+pub use embedded::{Paged, Precompiled};
+pub use engine::{CodeCache, componentize, engine_fingerprint, precompile};
 pub use host::{Compactor, Hook, Host, HostError, SlashCommand};
 pub use imports::project_paths;
 pub use inspect::{ABI, describe, has_abi};

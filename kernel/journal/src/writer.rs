@@ -177,12 +177,14 @@ impl Journal {
         let (path, frames) = (self.place.journal(), self.encode_pending()?);
         match &mut self.file {
             None => {
-                private::create_folder(&self.place.folder)?;
+                private::create_folder_unsynced(&self.place.folder)?;
                 if self.ownership.is_none() {
                     let taken = Ownership::take(&self.place, &self.frontend);
                     self.ownership = Some(taken.map_err(CommitError::NotCommitted)?);
                 }
                 private::replace(&path, &frames)?;
+                // Last, since on most file systems the file's sync has then done its work.
+                private::sync_entry(&self.place.folder)?;
                 self.file =
                     Some(open(&self.place).map_err(|error| CommitError::Unknown(error.into()))?);
             }

@@ -18,12 +18,22 @@ pub fn create_folder(path: &Path) -> Result<(), StorageError> {
     if path.is_dir() {
         return Ok(());
     }
-    let parent = parent(path);
-    create_folder(parent)?;
+    create_folder_unsynced(path)?;
+    sync_folder(parent(path)).context("create the folder", path)
+}
+
+/// The same, but the folder itself survives a power cut only after [`sync_entry`].
+pub fn create_folder_unsynced(path: &Path) -> Result<(), StorageError> {
+    create_folder(parent(path))?;
     match DirBuilder::new().mode(0o700).create(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
-        created => created.and_then(|()| sync_folder(parent)).context("create the folder", path),
+        created => created.context("create the folder", path),
     }
+}
+
+/// Makes a name in a folder survive a power cut.
+pub fn sync_entry(path: &Path) -> Result<(), StorageError> {
+    sync_folder(parent(path)).map_err(|error| StorageError::Unsynced { path: path.into(), error })
 }
 
 /// Replaces a file in one step: a reader sees all of the old or all of the new.

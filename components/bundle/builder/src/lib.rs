@@ -29,7 +29,8 @@ pub fn build(folders: &[&str]) -> Result<()> {
         });
         writeln!(
             source,
-            "(include_str!({manifest:?}), include_str!({:?}), &include_bytes!({:?})[..]),",
+            "(include_str!({manifest:?}), include_str!({:?}), {{ \
+             static CODE: &clat_host::Paged<[u8]> = &clat_host::Paged(*include_bytes!({:?})); CODE }}),",
             description?, code?
         )?;
     }
