@@ -6,6 +6,7 @@ use clat_exec::Exit;
 use clat_protocol::Setting;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Show each setting, with its value and meaning
     List {

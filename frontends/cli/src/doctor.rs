@@ -1,7 +1,7 @@
 //! `clat doctor`.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clat_exec::Exit;
@@ -9,6 +9,9 @@ use clat_protocol::Health;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
+    /// Check this project
+    #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
+    folder: PathBuf,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
@@ -16,7 +19,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
     let root = crate::storage_root()?;
-    let diagnosis = clat_app::internal::diagnose(Path::new("."), &root, crate::plugin::lineup());
+    let diagnosis = clat_app::internal::diagnose(&arguments.folder, &root, crate::plugin::lineup());
     let checks = crate::block_on(async { Ok(diagnosis.await) })?;
 
     let mut text = String::new();

@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     #[arg(long = "continue", short = 'c', conflicts_with = "session")]
     continue_latest: bool,
     /// Go on with this session; the start of its id is enough
-    #[arg(long, value_name = "ID", alias = "resume")]
+    #[arg(long, short = 'r', value_name = "ID", visible_alias = "resume")]
     session: Option<String>,
     /// Run a slash command, such as "/rename Parser bug", in place of a prompt
     #[arg(long, value_name = "LINE", conflicts_with_all = ["prompt", "json", "stdin", "images"])]

@@ -14,10 +14,11 @@ use crate::{block_on, plugin, print, trial};
 
 const EXAMPLES: &str = "\
 Examples:
-  clat mcp add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  clat mcp add notes -- mcp-server-memory
   clat mcp add docs https://example.com/mcp --header 'Authorization: Bearer ${DOCS_KEY}'";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Add a server to mcp.json
     #[command(after_help = EXAMPLES)]

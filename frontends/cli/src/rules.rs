@@ -8,6 +8,7 @@ use clat_exec::Exit;
 use serde_json::{Value, json};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Show what is allowed without asking, in every project
     List {

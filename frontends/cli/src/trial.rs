@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A tool's name, or a plugin's /command
+    /// A tool's name, or a /command
     tool: String,
     /// A JSON object for a tool; for a command, the rest of its line, in quotes
     arguments: Option<String>,

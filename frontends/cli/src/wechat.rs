@@ -15,6 +15,7 @@ const BETWEEN_POLLS: Duration = Duration::from_secs(1);
 const CODES: usize = 3;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Connect a WeChat account, by scanning a QR code. That lets nobody in yet
     Bind {

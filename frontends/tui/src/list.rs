@@ -32,7 +32,7 @@ impl List {
         self.selected = self.shown.iter().position(|&shown| shown == item).unwrap_or(self.selected);
     }
 
-    /// Keeps the items that have every word of `query`, the exact ones first.
+    /// Keeps the items that have every word of `query`, the exact ones first, then those that start with it.
     pub(crate) fn filter(&mut self, query: &str) {
         let query = query.trim().to_lowercase();
         let has_words = |&index: &usize| {
@@ -40,8 +40,12 @@ impl List {
             query.split_whitespace().all(|word| cells.contains(word))
         };
         self.shown = (0..self.items.len()).filter(has_words).collect();
-        let is_exact = |cell: &String| !query.is_empty() && cell.to_lowercase() == query;
-        self.shown.sort_by_key(|&index| !self.items[index].iter().any(is_exact));
+        let distance = |cell: &String| match cell.to_lowercase().strip_prefix(&query) {
+            Some("") if !query.is_empty() => 0,
+            Some(_) => 1,
+            None => 2,
+        };
+        self.shown.sort_by_key(|&index| self.items[index].iter().map(distance).min());
         self.selected = 0;
     }
 

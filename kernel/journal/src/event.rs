@@ -283,6 +283,7 @@ pub struct Kept {
 /// outcome before a person is asked, and again with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
+    pub id: String,
     pub asker: String,
     pub reason: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

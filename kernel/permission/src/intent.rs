@@ -73,7 +73,7 @@ pub struct Change {
     pub before: Option<Vec<u8>>,
     /// None if the file is deleted.
     pub after: Option<Vec<u8>>,
-    /// The file's permission bits. A new one has them only if it was here before, with these bytes.
+    /// The permission bits of a file that goes away, or of the removed one that these bytes bring back.
     pub mode: Option<u32>,
 }
 

@@ -114,8 +114,11 @@ fn undo_is_a_write_like_any_other_and_its_approval_is_journaled() {
     );
     assert_eq!(scenario.read("f"), "two");
     says(&scenario, "/undo");
-    let outcomes: Vec<_> =
-        scenario.journaled("clat/approval").iter().map(|data| data["outcome"].clone()).collect();
+    let approvals = scenario.journaled("clat/approval");
+    assert!(
+        approvals.chunks(2).all(|pair| pair[0]["id"].is_string() && pair[0]["id"] == pair[1]["id"])
+    );
+    let outcomes: Vec<_> = approvals.iter().map(|data| data["outcome"].clone()).collect();
     assert_eq!(
         (scenario.read("f"), outcomes),
         ("one".into(), vec![json!(null), json!("unavailable"), json!(null), json!("allowed")])
@@ -169,7 +172,8 @@ fn a_removed_file_comes_back_with_its_mode_and_a_new_one_in_its_place_does_not_g
     let patch = "*** Begin Patch\n*** Delete File: private\n*** Update File: run\n*** Move to: moved\n@@\n-two\n+three\n*** End Patch";
     let script = Script::new()
         .calls("edit_file", json!({ "path": "run", "old_str": "one", "new_str": "two" }))
-        .calls("apply_patch", json!({ "patch": patch }));
+        .calls("apply_patch", json!({ "patch": patch }))
+        .calls("write_file", json!({ "path": "private", "content": "anyone's" }));
     scenario.run(script.done());
     let write = Script::new().calls("write_file", json!({ "path": "run", "content": "other" }));
     go_on(&scenario, write.done()).args(["Write"]).run().succeeded();

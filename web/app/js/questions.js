@@ -134,7 +134,7 @@ function input({ label, kind, initial = "", choices, allow_custom }, name, title
 /** @param {Record<string, string | boolean>} rule */
 function described({ command, exact: isExact, host, folder, tool, sampling, network, keep_alive }) {
   const words = [
-    command && `\`${command}${isExact || host ? "" : " …"}\``,
+    command && `‘${command}${isExact || host ? "" : " …"}’`,
     host && `${command ? "of URLs on" : "reaching"} ${host}`,
     folder && `writing in ${folder}`,
     tool && `the tool ${tool}`,

@@ -18,11 +18,9 @@ pub(crate) struct Flags {
     #[arg(long)]
     protocol: Option<Protocol>,
     /// Ask for the key and save it. With no terminal, read it from standard input
-    #[arg(long, conflicts_with = "key_env")]
-    key: bool,
-    // Taken only so as to refuse a key without printing it.
-    #[arg(hide = true)]
-    key_value: Option<String>,
+    // It takes a value only so as to refuse one without printing it, or taking it for a name.
+    #[arg(long, conflicts_with = "key_env", value_name = "NO VALUE")]
+    key: Option<Option<String>>,
     /// Take the key from this environment variable each time
     #[arg(long, value_name = "NAME")]
     key_env: Option<String>,
@@ -74,16 +72,9 @@ const RARE: &str = "Less common";
 
 impl Flags {
     pub(super) fn asks_key(&self) -> anyhow::Result<bool> {
-        let refusal = match self.key {
-            true => {
-                "--key takes no value, which your shell's history would keep. Give it alone, and CLAT asks"
-            }
-            false => {
-                "only the profile's name stands alone; give a model's id with --model, and a key with --key"
-            }
-        };
-        anyhow::ensure!(self.key_value.is_none(), refusal);
-        Ok(self.key)
+        let refusal = "--key takes no value, which your shell's history would keep. Give it last or before another flag, and CLAT asks";
+        anyhow::ensure!(!matches!(self.key, Some(Some(_))), refusal);
+        Ok(self.key.is_some())
     }
 }
 

@@ -13,6 +13,7 @@ use clat_protocol::Profile;
 use self::flags::Flags;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Show the saved profiles
     List(Listing),

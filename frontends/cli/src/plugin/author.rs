@@ -13,6 +13,7 @@ use crate::{print, trial};
 const PASSWORD: &str = "CLAT_KEY_PASSWORD";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Start a plugin in Rust, in a new folder
     New {

@@ -12,6 +12,7 @@ use super::{install, render};
 use crate::{block_on, print, print_json};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Add a market, and pin its key
     Add {

@@ -30,6 +30,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Show this project's sessions, the latest first
     List {

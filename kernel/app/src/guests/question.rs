@@ -139,7 +139,7 @@ impl Gate {
 
     fn asked(&self, id: &str, reason: &str) -> Record {
         if !self.is_in_turn() {
-            return self.between_turns(reason, None, None);
+            return self.between_turns(id, reason, None, None);
         }
         Record::default().entry(Event::ApprovalAsked(ApprovalAsked {
             id: id.into(),
@@ -157,18 +157,19 @@ impl Gate {
         actor: Option<String>,
     ) -> Record {
         if !self.is_in_turn() {
-            return self.between_turns(reason, Some(outcome), actor);
+            return self.between_turns(id, reason, Some(outcome), actor);
         }
         Record::default().entry(Event::ApprovalDecided(ApprovalDecided { id: id.into(), outcome }))
     }
 
     fn between_turns(
         &self,
+        id: &str,
         reason: &str,
         outcome: Option<ApprovalOutcome>,
         actor: Option<String>,
     ) -> Record {
-        let (asker, reason) = (self.call.name.clone(), reason.into());
-        Record::default().entry(Event::Approval(Approval { asker, reason, outcome, actor }))
+        let (id, asker, reason) = (id.into(), self.call.name.clone(), reason.into());
+        Record::default().entry(Event::Approval(Approval { id, asker, reason, outcome, actor }))
     }
 }

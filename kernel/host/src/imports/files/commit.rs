@@ -49,7 +49,8 @@ fn swaps<'a>(changes: &'a [Change], created: &mut Vec<PathBuf>) -> Result<Vec<Sw
         match &change.moved_from {
             None => {
                 let new = swap(&change.place, before, after)?;
-                swaps.push(Swap { like: new.like.or(change.mode.map(Likeness::of_mode)), ..new });
+                let former = after.and(change.mode).map(|bits| Likeness::with_mode(new.like, bits));
+                swaps.push(Swap { like: former.or(new.like), ..new });
             }
             Some(from) => {
                 let removal = swap(from, before, None)?;

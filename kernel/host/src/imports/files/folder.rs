@@ -116,8 +116,8 @@ impl Folder {
 }
 
 impl Likeness {
-    pub(super) fn of_mode(bits: u32) -> Self {
-        Self { mode: Mode::from_raw_mode(bits as _), owner: None }
+    pub(super) fn with_mode(present: Option<Self>, bits: u32) -> Self {
+        Self { mode: Mode::from_raw_mode(bits as _), owner: present.and_then(|file| file.owner) }
     }
 }
 

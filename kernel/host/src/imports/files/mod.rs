@@ -147,17 +147,14 @@ impl Imports {
                 (self.vacant(&to)?, Some(from), Some(before), Some(bytes))
             }
         };
-        let mode = match (&before, &after) {
+        let mode = match (&moved_from, &after) {
             (None, Some(bytes)) => {
                 self.services.session.former_mode(&place.shown, &revision_of(bytes))
             }
-            _ => moved_from
-                .as_ref()
-                .unwrap_or(&place)
-                .path
-                .metadata()
-                .ok()
-                .map(|file| file.mode() & 0o777),
+            _ => {
+                let removed = moved_from.as_ref().unwrap_or(&place);
+                removed.path.metadata().ok().map(|file| file.mode() & 0o777)
+            }
         };
         Ok(Change { place, moved_from, before, after, mode })
     }
