@@ -1,12 +1,15 @@
 //! Each promise of each Linux tier, beside its allowed twin. When the tests run as
 //! root, every one also runs as an ordinary user.
 
+mod approvals;
+mod secrets;
+
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 
 use clat_protocol::Answer;
-use clat_testkit::{Machine, Scenario, Script, Terminal, assert_contains, assert_lacks};
+use clat_testkit::{Machine, Scenario, Script, assert_contains, assert_lacks};
 use serde_json::{Value, json};
 
 use crate::scenario;
@@ -223,110 +226,6 @@ async fn only_a_person_opens_a_protected_or_secret_path_to_a_command() {
 }
 
 #[test]
-fn secrets_outside_the_project_are_hidden() {
-    for scenario in both_tiers() {
-        let secrets = ["../home/.ssh/id", "../home/.netrc"];
-        let scenario = scenario.with_saved_key("hunter2");
-        let scenario =
-            secrets.iter().fold(scenario, |scenario, path| scenario.file(path, "hunter2"));
-        let scenario = scenario.file("../home/notes", "plain").link("key", "../home/.ssh/id");
-        let snoop = "cat ~/.ssh/id ~/.netrc key ../storage/credentials.json /proc/$PPID/environ /proc/$PPID/root/$HOME/.netrc";
-        let [hidden, plain] = run(&scenario, [snoop, "cat ~/notes"]);
-
-        assert_lacks(&hidden, "hunter2");
-        assert_contains(&hidden, ".netrc is a secret, hidden from commands");
-        assert_eq!(plain, "plain\n[Exit code 0]");
-        assert_contains(run_unconfined(&scenario, "cat key"), "hunter2");
-    }
-}
-
-#[test]
-fn a_key_that_is_saved_while_a_command_runs_is_hidden_and_the_users_own_files_are_not() {
-    for scenario in both_tiers() {
-        let scenario = scenario
-            .with_saved_key("old")
-            .file("../storage/check.sh", "one\n")
-            .file("../storage/mcp.json~", "hunter2")
-            .file("../storage/.env", "hunter2")
-            .file("../storage/skills/s/run.sh", "two\n")
-            .file("../home/dotfile", "three\n")
-            .link("../storage/linked", "../home/dotfile");
-        let snoop = "touch began; until [ -e saved ]; do sleep 0.02; done; cd ../storage; \
-            cat check.sh skills/s/run.sh linked; cat credentials.json im.json mcp.json~ .env";
-        let running = scenario.exec(Script::new().runs(snoop).done()).args(["--yes"]).spawn();
-        clat_testkit::eventually("the command runs", || scenario.has("began"));
-        scenario.sh("cd ../storage; sed s/old/hunter2/ credentials.json >new; cp new im.json; mv new credentials.json");
-        scenario.write("saved", "");
-
-        let result = running.wait().succeeded().results().concat();
-        assert_contains(&result, "one\ntwo\nthree\n");
-        assert_lacks(&result, "hunter2");
-    }
-}
-
-#[test]
-fn a_protected_path_inside_a_secret_folder_reveals_nothing_of_it() {
-    for scenario in namespace_tier() {
-        let scenario = scenario
-            .file("../storage/secret-files", "private/")
-            .file("private/repo/key", "hunter2")
-            .file("private/repo/hooks/pre-commit", "hunter2");
-        scenario.sh("git init -q; git config core.hooksPath private/repo/hooks");
-        let results = run(
-            &scenario,
-            ["cat private/repo/key private/repo/hooks/pre-commit; echo x >private/repo/new"],
-        );
-        assert_lacks(results.concat(), "hunter2");
-        assert!(!scenario.has("private/repo/new"));
-    }
-}
-
-#[test]
-fn secrets_inside_the_project_are_hidden_wherever_they_go() {
-    for scenario in namespace_tier() {
-        let secrets = [".env", "api/deep/.env.local", "keys/a.pem"];
-        let scenario =
-            secrets.iter().fold(scenario, |scenario, path| scenario.file(path, "hunter2"));
-        let scenario =
-            scenario.file(".env.example", "plain").file("../storage/secret-files", "keys/*.pem");
-        let results = run(
-            &scenario,
-            [
-                "cat .env",
-                "cat .env.example",
-                "grep -r hunter .; cp .env copy; ln .env hard; mv .env moved; echo gone >.env; rm -f .env",
-                "mv api renamed; mv keys elsewhere; touch CACHEDIR.TAG",
-                "grep -r hunter .",
-            ],
-        );
-        assert_contains(&results[0], "[sandbox: .env is a secret");
-        assert_eq!(results[1], "plain\n[Exit code 0]");
-        assert_lacks(results.concat(), "hunter2");
-        assert_eq!(scenario.read(".env"), "hunter2");
-    }
-}
-
-#[test]
-fn a_dotenv_above_the_project_is_hidden() {
-    for scenario in both_tiers() {
-        let scenario = scenario.file("../.env", "hunter2").file("../notes", "plain\n");
-        let [result] = run(&scenario, ["cat ../notes ../.env"]);
-        assert_contains(&result, "plain\n");
-        assert_lacks(result, "hunter2");
-    }
-}
-
-#[test]
-fn a_dotenv_is_left_to_git_only_while_git_has_its_very_bytes() {
-    for scenario in namespace_tier() {
-        let scenario = scenario.file(".env.development", "plain").committed();
-        assert_contains(&run(&scenario, ["git status -s; git stash -q"])[0], "no output");
-        let scenario = scenario.file(".env.development", "hunter2");
-        assert_lacks(run(&scenario, ["cat .env.development"]).concat(), "hunter2");
-    }
-}
-
-#[test]
 fn a_label_names_the_least_that_would_help() {
     let scenario = scenario().file("pkg/f", "").file("top", "old").committed();
     scenario.sh("git init -q nested; git switch -qc other; echo new >top; git commit -qam Other; git switch -q main");
@@ -339,18 +238,6 @@ fn a_label_names_the_least_that_would_help() {
     let script = Script::new().runs("git switch other").done();
     let results = scenario.exec(script).args(["--yes", "-C", "pkg"]).run().succeeded().results();
     assert_contains(&results[0], &format!("{} is read-only", scenario.path("top").display()));
-}
-
-#[test]
-fn a_line_of_the_secret_list_protects_what_it_seems_to_or_is_refused() {
-    let with_line =
-        |line: &str| scenario().file("config/k", "hunter2").file("../storage/secret-files", line);
-    for line in ["/config/k", "./config/k", "/config/*"] {
-        assert_lacks(run(&with_line(line), ["grep -r hunter ."]).concat(), "hunter2");
-    }
-    for line in ["config/k  # keys", "$HOME/k", "\"config/k\"", "config\\k"] {
-        assert_contains(with_line(line).exec(Script::new()).run().exited(1).stderr, "line 1: ");
-    }
 }
 
 #[test]
@@ -531,83 +418,4 @@ fn caches_are_writable_but_the_real_ones_never_change() {
         run(&scenario, ["mkdir -p $XDG_CACHE_HOME/x $npm_config_cache/x", "rm ~/.cache/a"]);
     assert_contains(moved, SUCCESS);
     assert_contains(real, "[sandbox:");
-}
-
-#[test]
-fn without_namespaces_one_question_per_project_says_so() {
-    let (scenario, terminal) = (scenario().on(Machine::WithoutNamespaces), Terminal::open());
-    let two_commands = || {
-        scenario
-            .exec(Script::new().runs("echo 1").runs("echo 2").done())
-            .args(["--mode", "workspace-write"])
-    };
-    assert_contains(&two_commands().run().succeeded().results()[0], "partial sandbox");
-
-    let running = two_commands().spawn_on(&terminal);
-    terminal.wait_for("cannot hide the project's secret files");
-    terminal.types("y\n");
-    for outcome in [running.wait(), two_commands().run()] {
-        assert_eq!(outcome.succeeded().results(), ["1\n[Exit code 0]", "2\n[Exit code 0]"]);
-    }
-}
-
-#[test]
-fn with_no_sandbox_every_command_asks_and_required_is_refused() {
-    let scenario = scenario().on(Machine::WithoutLandlock);
-    let required = || json!({ "command": "touch ../ran", "sandbox": "required" });
-    let [plain] = run_with(&scenario, &["--mode", "workspace-write"], ["touch ../ran".into()]);
-    assert_contains(plain, "approval to run a command with no sandbox");
-    let full_access = ["--mode", "danger-full-access"];
-    assert_contains(
-        &run_with(&scenario, &full_access, [required()])[0],
-        "Nothing on this machine enforces",
-    );
-
-    let scenario = scenario.on(Machine::Unrestricted);
-    let off = || json!({ "command": "touch ../ran", "sandbox": "off" });
-    assert_contains(&run_with(&scenario, &["--yes"], [off()])[0], "takes Full Access");
-    assert_contains(&run_with(&scenario, &full_access, [required()])[0], "[sandbox:");
-    assert!(!scenario.has("../ran"));
-    run_with(&scenario, &full_access, [off()]);
-    assert!(scenario.has("../ran"));
-}
-
-#[test]
-fn a_command_that_plainly_discards_work_asks() {
-    let scenario =
-        scenario().file("src/a", "").file("lib/target/b", "").committed().file("target/out", "");
-    let asks = [
-        "git reset --hard",
-        "cd src && git -C .. clean -fdx",
-        "git checkout -- .",
-        "git checkout src/a",
-        "git restore src",
-        "git stash drop",
-        "rm -rf src",
-        "true; /bin/rm -r ./s*",
-        "cd lib; rm -R target/",
-        "rm -rf *",
-        "rm -rf .git",
-        "(cd /tmp && ls); rm -rf src",
-        "rm -rf \"$PWD/src\"",
-        "git checkout '*.txt'",
-        "git branch -df old",
-        "git push --force-with-lease nowhere",
-        "git push nowhere :old",
-        "env A=1 bash -c 'echo $(git reset --hard)'",
-    ];
-    let results = run_with(&scenario, &["--mode", "workspace-write"], asks.map(Value::from));
-    results.iter().for_each(|result| assert_contains(result, "that discards work"));
-
-    let runs = [
-        "git reset",
-        "git clean -n",
-        "git checkout -qb src2",
-        "git restore --staged src",
-        "echo git reset --hard",
-        "rm -rf target sr",
-        "rm src/a",
-    ];
-    let results = run_with(&scenario, &["--mode", "workspace-write"], runs.map(Value::from));
-    results.iter().for_each(|result| assert_contains(result, SUCCESS));
 }
