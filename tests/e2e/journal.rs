@@ -139,6 +139,26 @@ fn damage_before_the_tail_is_refused_and_left_untouched() {
 }
 
 #[test]
+fn another_writers_replay_state_is_passed_over() {
+    let (scenario, ..) = two_turns();
+    let (scenario, strange) =
+        (scenario.with_unsound_journals(), [json!([1]), json!({ "clat": { "replay": 7 } })]);
+    let (file, mut entries) = (scenario.journal_files().remove(0), scenario.journal());
+    let replies = entries.iter_mut().filter(|entry| entry["type"] == "assistant/message");
+    for (reply, state) in replies.zip(strange) {
+        reply["data"]["message"]["source"]["replayState"] = state;
+    }
+    let old = zstd::decode_all(&fs::read(&file).unwrap()[..]).unwrap();
+    let header = old.split_inclusive(|&byte| byte == b'\n').next().unwrap();
+    let lines: String = entries.iter().map(|entry| format!("{entry}\n")).collect();
+    let frames = [header, lines.as_bytes()].map(|frame| zstd::encode_all(frame, 0).unwrap());
+    fs::write(&file, frames.concat()).unwrap();
+
+    let resumed = resume(&scenario, "Third").run().succeeded();
+    assert_eq!(resumed.last_request().texts("assistant"), ["First", "Second"]);
+}
+
+#[test]
 fn a_journal_that_dsh_has_migrated_is_refused_by_name() {
     let (scenario, ..) = two_turns();
     fs::write(scenario.journal_files()[0].with_file_name("session.v3.jsonl.zstd"), "").unwrap();

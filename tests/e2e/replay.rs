@@ -9,7 +9,7 @@ use clat_journal::message::{Message, Source};
 use clat_journal::{Compaction, Draft, Entry, Event, Opened, Position, Sessions, closing_entries};
 use clat_protocol::{ApprovalOutcome, AssistantMessage, FileChange, Item, Mode, ToolCall};
 use clat_storage::StorageRoot;
-use clat_testkit::{Scenario, Script, Server, Step};
+use clat_testkit::{Scenario, Script, Server, Step, assert_contains};
 use fastrand::Rng;
 use serde_json::json;
 
@@ -178,6 +178,47 @@ fn live_state_replay_and_checkpoint_plus_tail_agree() {
                 live.journal.checkpoint();
             }
         });
+    }
+}
+
+/// Long enough for several threads, with one line too long for a batch.
+#[test]
+fn a_long_journal_replays_in_order_and_stops_at_its_first_fault() {
+    let (scenario, mut rng) = (root_for(true), Rng::with_seed(7));
+    let sessions = sessions(&scenario);
+    let mut opened = sessions.create(PROJECT, "test").unwrap();
+    for number in 1..=400 {
+        turn(&mut rng, number).into_iter().for_each(|event| add(&mut opened, event));
+        if number == 200 {
+            add(&mut opened, Event::UserMessage(Message::notice(&"long ".repeat(100_000))));
+        }
+    }
+    opened.journal.commit().unwrap();
+    let id = &opened.journal.header().id;
+    let (place, path) = (
+        sessions.find(PROJECT, id).unwrap(),
+        format!("../storage/sessions/--project--/{id}/session.jsonl"),
+    );
+    assert!(place.read().unwrap().1 == opened.state);
+
+    let whole = scenario.read(&path);
+    let faults = [
+        ("{", "a line is not an event"),
+        (r#"{"type":"turn/start","data":{},"seq":0,"time":1}"#, "a turn/start is invalid"),
+        (r#"{"seq":0,"time":1,"data":{},"type":"session/end-seed"}"#, "seq 0 stands where"),
+    ];
+    for _ in 0..12 {
+        let mut lines: Vec<_> = whole.lines().collect();
+        let (first, (fault, expected)) = (rng.usize(2..lines.len()), rng.choice(faults).unwrap());
+        let later = rng.usize(first..lines.len().min(first + 1000));
+        lines[later] = "later";
+        lines[first] = fault;
+        scenario.write(&path, lines.join("\n") + "\n");
+
+        let (_, state, damage) = place.read_to_damage().unwrap();
+        let byte: usize = lines[..first].iter().map(|line| line.len() + 1).sum();
+        assert_contains(damage.unwrap().to_string(), &format!("byte {byte}, {expected}"));
+        assert_eq!(state.summary.next_seq, first as u64 - 1);
     }
 }
 

@@ -9,7 +9,7 @@ use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::reader::Reader;
-use crate::{Entry, JournalError, Place, SessionHeader, Summary};
+use crate::{JournalError, Place, SessionHeader, Summary};
 
 pub(crate) const FILE: &str = "clat-checkpoint.json";
 pub(crate) const VERSION: u32 = 1;
@@ -79,7 +79,7 @@ impl Checkpoint {
                 (reader, header, Summary::default())
             }
         };
-        let length = reader.lines(|line| Entry::decode(line, |entry| summary.apply(&entry)))?;
+        let length = reader.entries(|entry| summary.apply(entry))?;
         // The stamp is from before the read, so what was appended meanwhile is not missed.
         Ok(Self { stamp: journal.into(), ..Self::at(place, length, header, summary)? })
     }

@@ -7,9 +7,10 @@ use clat_protocol::{ApprovalOutcome, FileChange, Mode, Rule, ToolSpec, View};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Position;
+use crate::line::Row;
 use crate::message::{Block, Message};
 pub use crate::usage::Usage;
+use crate::{Entry, Position};
 
 macro_rules! catalogue {
     ($($tag:literal => $variant:ident($data:ty),)*) => {
@@ -22,13 +23,14 @@ macro_rules! catalogue {
             Foreign,
         }
 
-        impl Event {
+        impl Entry {
             /// None if the type is not in the catalogue.
-            pub(crate) fn decode(tag: &str, data: &str) -> Option<serde_json::Result<Self>> {
-                match tag {
-                    $($tag => Some(serde_json::from_str(data).map(Self::$variant)),)*
-                    _ => FOREIGN_TYPES.contains(&tag).then_some(Ok(Self::Foreign)),
-                }
+            pub(crate) fn of_type(tag: &str, line: &str) -> Option<serde_json::Result<Option<Self>>> {
+                Some(match tag {
+                    $($tag => serde_json::from_str(line)
+                        .map(|row: Row<$data>| row.into_entry(Event::$variant)),)*
+                    _ => return None,
+                })
             }
         }
     };
@@ -67,7 +69,7 @@ catalogue! {
 pub(crate) const RETIRED_TYPES: &[&str] = &["mode/set", "request/header-delta"];
 
 /// The rest of the types that DSH writes without marking them ignorable.
-const FOREIGN_TYPES: &[&str] = &[
+pub(crate) const FOREIGN_TYPES: &[&str] = &[
     "agent-preset/selected",
     "agent/inbox/spliced",
     "approval/policy",

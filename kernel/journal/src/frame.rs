@@ -9,7 +9,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use memchr::memmem;
 use zstd::bulk::Compressor;
-use zstd::stream::raw::{DParameter, Decoder, InBuffer, Operation, OutBuffer};
+use zstd::stream::raw::{CParameter, DParameter, Decoder, InBuffer, Operation, OutBuffer};
 
 /// The most that one frame may decode to.
 pub(crate) const MAX_BYTES: usize = 64 << 20;
@@ -17,6 +17,9 @@ const OVER_THE_LIMIT: &str = "it expands past the limit of 64 MiB";
 const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// The magic number turns up by chance about once in 4 GiB.
 const MAX_FALSE_STARTS: usize = 8;
+/// A smaller frame gets no Huffman table, which would save a fifth of it and make it eight
+/// times slower to read. Most commits are that small.
+const MIN_BYTES_FOR_TABLE: usize = 2 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Encoding {
@@ -45,13 +48,18 @@ impl Encoding {
     }
 }
 
+pub(crate) fn compress(compressor: &mut Compressor<'_>, lines: &[u8]) -> io::Result<Vec<u8>> {
+    let level = if lines.len() < MIN_BYTES_FOR_TABLE { -1 } else { 1 };
+    compressor.set_parameter(CParameter::CompressionLevel(level))?;
+    compressor.compress(lines)
+}
+
 pub(crate) struct Frames {
     file: BufReader<File>,
     /// The end of the last whole frame.
     pub(crate) offset: u64,
     /// None in a raw journal.
     decoder: Option<Decoder<'static>>,
-    content: Vec<u8>,
 }
 
 impl Frames {
@@ -61,21 +69,21 @@ impl Frames {
         if let Some(decoder) = &mut decoder {
             decoder.set_parameter(DParameter::WindowLogMax(MAX_BYTES.ilog2()))?;
         }
-        Ok(Self { file: BufReader::new(file), offset, decoder, content: Vec::new() })
+        Ok(Self { file: BufReader::new(file), offset, decoder })
     }
 
-    /// The next frame's content. None at the end of the file, or at a torn tail.
-    pub(crate) fn next(&mut self) -> io::Result<Option<&[u8]>> {
+    /// Reads the next frame into `content`. False at the end of the file, or at a torn tail.
+    pub(crate) fn next(&mut self, content: &mut Vec<u8>) -> io::Result<bool> {
         let length = match &mut self.decoder {
-            None => read_line(&mut self.file, &mut self.content)?,
-            Some(decoder) => match decode(decoder, &mut self.file, &mut self.content) {
+            None => read_line(&mut self.file, content)?,
+            Some(decoder) => match decode(decoder, &mut self.file, content) {
                 Ok(Some(length)) => Some(length),
                 failed => {
                     self.file.seek(SeekFrom::Start(self.offset))?;
                     let mut rest = Vec::new();
                     self.file.by_ref().take(MAX_BYTES as u64).read_to_end(&mut rest)?;
                     let is_all = rest.len() < MAX_BYTES;
-                    if !(is_all && is_torn(decoder, &rest, &mut self.content)) {
+                    if !(is_all && is_torn(decoder, &rest, content)) {
                         failed?;
                         return Err(io::Error::other("it runs into the frames after it"));
                     }
@@ -84,7 +92,7 @@ impl Frames {
             },
         };
         self.offset += length.unwrap_or(0) as u64;
-        Ok(length.map(|_| &self.content[..]))
+        Ok(length.is_some())
     }
 }
 

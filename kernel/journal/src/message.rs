@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 pub use clat_protocol::Role;
 use clat_protocol::{AssistantMessage, Image, Item, Replay, ToolCall};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Map;
 
 use crate::new_id;
 
@@ -81,10 +81,16 @@ pub struct StatedWindow {
     pub configured: Option<u64>,
 }
 
-/// What CLAT keeps about a reply, under `clat` in its `replayState`.
+/// Free JSON to DSH.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReplayState {
+    clat: ReplyMeta,
+}
+
+/// What CLAT keeps about a reply.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReplyMeta {
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
     #[serde(flatten)]
     pub findings: Findings,
@@ -105,8 +111,8 @@ pub enum Source {
     Model {
         provider: String,
         model: String,
-        #[serde(default, skip_serializing_if = "Value::is_null")]
-        replay_state: Value,
+        #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
+        replay_state: Option<Box<ReplayState>>,
     },
     Tool {
         call_id: String,
@@ -142,14 +148,14 @@ impl Message {
             source: Source::Model {
                 provider: provider.into(),
                 model: model.into(),
-                replay_state: Value::Null,
+                replay_state: None,
             },
         }
     }
 
     pub fn with_meta(mut self, meta: &ReplyMeta) -> Self {
         if let Source::Model { replay_state, .. } = &mut self.source {
-            *replay_state = serde_json::json!({ "clat": meta });
+            *replay_state = Some(Box::new(ReplayState { clat: meta.clone() }));
         }
         self
     }
@@ -188,11 +194,10 @@ impl Message {
         images_of(&self.content)
     }
 
-    /// CLAT's part of `replayState`, or null.
-    pub(crate) fn meta(&self) -> &Value {
+    pub(crate) fn meta(&self) -> Option<&ReplyMeta> {
         match &self.source {
-            Source::Model { replay_state, .. } => &replay_state["clat"],
-            _ => &Value::Null,
+            Source::Model { replay_state: Some(state), .. } => Some(&state.clat),
+            _ => None,
         }
     }
 
@@ -229,11 +234,18 @@ impl Message {
                     text: self.text(),
                     reasoning: self.reasoning(),
                     calls: calls.collect(),
-                    replay: Replay::deserialize(&self.meta()["replay"]).ok(),
+                    replay: self.meta().and_then(|meta| meta.replay.clone()),
                 })
             }
         }
     }
+}
+
+/// Another writer's shape is left out. A [`Source`] is buffered, so giving up midway is safe there.
+fn if_known<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    buffered: D,
+) -> Result<Option<T>, D::Error> {
+    Ok(T::deserialize(buffered).ok())
 }
 
 pub(crate) fn text_of(blocks: &[Block]) -> String {

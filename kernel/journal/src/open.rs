@@ -100,5 +100,5 @@ impl Opened {
 }
 
 fn replay(reader: Reader, state: &mut State) -> Result<u64, JournalError> {
-    reader.lines(|line| Entry::decode(line, |entry| state.apply(&entry)))
+    reader.entries(|entry| state.apply(entry))
 }

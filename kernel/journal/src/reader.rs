@@ -1,8 +1,8 @@
 //! One pass over a journal's lines. It takes no lock and changes nothing, so it
 //! is safe beside a writer: a frame that is being written looks like a torn tail.
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io, mem};
 
 use clat_storage::{IoContext, StorageError, private};
 use rustix::fs::OFlags;
@@ -13,8 +13,12 @@ use crate::{JournalError, Place, SessionHeader};
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Reader {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     frames: Frames,
+    /// Where the frame that is being read starts, what it holds, and how much of that is read.
+    frame: u64,
+    text: String,
+    used: usize,
 }
 
 impl Reader {
@@ -26,20 +30,23 @@ impl Reader {
             private::optional(private::open(&path, OFlags::RDONLY)).context("open", &path)?;
         let file = file.ok_or_else(|| JournalError::NotFound(place.id.clone()))?;
         let frames = Frames::new(file, place.encoding, offset).context("read", &path)?;
-        Ok(Self { path, frames })
+        Ok(Self { path, frames, frame: offset, text: String::new(), used: 0 })
     }
 
     /// Starts after the header, which is None if even that is torn.
     pub(crate) fn open(place: &Place) -> Result<(Self, Option<SessionHeader>), JournalError> {
         let mut reader = Self::at(place, 0)?;
         let path = reader.path.clone();
-        let first = reader.frame().map_err(|error| match error {
+        let first = reader.advance().map_err(|error| match error {
             JournalError::Damaged { path, problem } => {
                 JournalError::NothingToSalvage { path, problem }
             }
             other => other,
         });
-        let Some(text) = first? else { return Ok((reader, None)) };
+        if !first? {
+            return Ok((reader, None));
+        }
+        let text = mem::take(&mut reader.text);
         let damaged = |problem| JournalError::NothingToSalvage { path: path.clone(), problem };
         let header: SessionHeader =
             serde_json::from_str(&text[..text.floor_char_boundary(MAX_HEADER_BYTES)])
@@ -72,40 +79,58 @@ impl Reader {
         mut self,
         mut each: impl FnMut(&str) -> Result<(), String>,
     ) -> Result<u64, JournalError> {
-        loop {
-            let start = self.frames.offset;
-            let Some(text) = self.frame()? else { return Ok(start) };
-            let ended = text.is_empty() || text.ends_with('\n');
-            let read = if ended {
-                text.lines().try_for_each(&mut each)
-            } else {
-                Err("a line has no end".into())
-            };
-            read.map_err(|problem| {
-                self.damaged(format!("in the frame at byte {start}, {problem}"))
-            })?;
+        while let Some((frame, line)) = self.line()? {
+            each(line).map_err(|problem| damaged(&self.path, frame, &problem))?;
         }
+        Ok(self.length())
     }
 
-    fn frame(&mut self) -> Result<Option<&str>, JournalError> {
-        let (path, start) = (&self.path, self.frames.offset);
-        let text = self
-            .frames
-            .next()
-            .and_then(|frame| frame.map(str::from_utf8).transpose().map_err(std::io::Error::other));
-        text.map_err(|error| match error.raw_os_error() {
+    /// The next line, after the place of its frame in the file.
+    pub(crate) fn line(&mut self) -> Result<Option<(u64, &str)>, JournalError> {
+        while self.used == self.text.len() {
+            if !self.advance()? {
+                return Ok(None);
+            }
+            if !self.text.is_empty() && !self.text.ends_with('\n') {
+                return Err(damaged(&self.path, self.frame, "a line has no end"));
+            }
+        }
+        let rest = &self.text[self.used..];
+        let line = &rest[..memchr::memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len())];
+        self.used += line.len() + 1;
+        Ok(Some((self.frame, line.strip_suffix('\r').unwrap_or(line))))
+    }
+
+    /// That of the whole frames that have been read.
+    pub(crate) fn length(&self) -> u64 {
+        self.frames.offset
+    }
+
+    /// Returns whether there was another frame.
+    fn advance(&mut self) -> Result<bool, JournalError> {
+        (self.frame, self.used) = (self.frames.offset, 0);
+        let mut content = mem::take(&mut self.text).into_bytes();
+        let read = self.frames.next(&mut content).and_then(|is_whole| {
+            if is_whole {
+                self.text = String::from_utf8(content).map_err(io::Error::other)?;
+            }
+            Ok(is_whole)
+        });
+        let (path, frame) = (&self.path, self.frame);
+        read.map_err(|error| match error.raw_os_error() {
             // The disk's fault may pass, and says nothing of the journal.
             Some(_) => StorageError::Io { action: "read", path: path.clone(), error }.into(),
             None => JournalError::Damaged {
                 path: path.clone(),
-                problem: format!("the frame at byte {start} cannot be decoded ({error})"),
+                problem: format!("the frame at byte {frame} cannot be decoded ({error})"),
             },
         })
     }
+}
 
-    fn damaged(&self, problem: String) -> JournalError {
-        JournalError::Damaged { path: self.path.clone(), problem }
-    }
+pub(crate) fn damaged(path: &Path, frame: u64, problem: &str) -> JournalError {
+    let problem = format!("in the frame at byte {frame}, {problem}");
+    JournalError::Damaged { path: path.into(), problem }
 }
 
 /// DSH migrates a journal into a sibling file, after which the old one is stale.

@@ -127,11 +127,11 @@ impl State {
                 self.add_message(entry, &reply.message)?;
                 self.last_reply = entry.seq;
                 if let Source::Model { provider, model, .. } = &reply.message.source
-                    && let Ok(findings) = Findings::deserialize(reply.message.meta())
+                    && let Some(meta) = reply.message.meta()
                 {
                     self.findings = Some((
                         Route { provider: provider.clone(), model: model.clone() },
-                        findings,
+                        meta.findings.clone(),
                     ));
                 }
                 self.open.text.clear();

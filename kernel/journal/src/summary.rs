@@ -44,7 +44,7 @@ impl Summary {
             }
             Event::AssistantMessage(reply) => {
                 self.messages += u64::from(reply.message.has_text());
-                let cost_micro_usd = reply.message.meta()["cost_micro_usd"].as_u64();
+                let cost_micro_usd = reply.message.meta().and_then(|meta| meta.cost_micro_usd);
                 self.usage +=
                     Usage { cost_micro_usd, ..reply.usage.map(Into::into).unwrap_or_default() };
             }

@@ -221,8 +221,9 @@ impl Journal {
         let mut frames = Vec::new();
         for batch in header.iter().chain(&self.pending) {
             match &mut self.compressor {
-                Some(compressor) => frames
-                    .extend(compressor.compress(batch).context("compress", &self.place.folder)?),
+                Some(compressor) => frames.extend(
+                    frame::compress(compressor, batch).context("compress", &self.place.folder)?,
+                ),
                 None => frames.extend(batch),
             }
         }
