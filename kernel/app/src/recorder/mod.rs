@@ -1,27 +1,25 @@
 //! The one door to a session's journal and to its frontends.
 //!
 //! A [`Record`] is one step: its entries get their seqs and are folded under one
-//! lock, and one thread then writes them and hands out its events. So the
-//! journal, the live state and every frontend agree on one order. The events of
-//! a committed record go out only after the sync, so a crash never takes back a
-//! result that someone has seen.
+//! lock, and one thread then writes them. The events of a committed record go out
+//! only after the sync, so a crash never takes back a result that someone has seen,
+//! and later events queue behind them. So the journal, the live state and every
+//! frontend agree on one order.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+mod writer;
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use clat_journal::event::SandboxMode;
-use clat_journal::{CommitError, Draft, Entry, Event, Journal, Opened, SessionHeader, State};
+use clat_journal::{Draft, Entry, Event, Opened, SessionHeader, State};
 use clat_protocol::{Mode, RunEvent};
 use tokio::sync::oneshot;
 
+use self::writer::{Message, Outlet, Receipt, Trouble, Writer};
 use crate::Error;
 use crate::subscribers::Subscribers;
-
-/// Entries that nobody waits for reach the disk within this time.
-const WRITE_BEHIND: Duration = Duration::from_millis(200);
 
 pub(crate) struct Recorder {
     pub(crate) header: SessionHeader,
@@ -30,17 +28,8 @@ pub(crate) struct Recorder {
     state: Mutex<State>,
     queue: mpsc::Sender<Message>,
     trouble: Arc<Trouble>,
+    outlet: Arc<Outlet>,
 }
-
-#[derive(Default)]
-struct Trouble {
-    /// The last commit failed cleanly, and its entries wait for the next.
-    has_backlog: AtomicBool,
-    /// Why nothing more is written, until the session is opened again.
-    poison: OnceLock<String>,
-}
-
-type Receipt = oneshot::Sender<Result<(), String>>;
 
 #[derive(Default)]
 #[must_use]
@@ -48,11 +37,6 @@ pub(crate) struct Record {
     /// What the journal keeps, and what the live state gets if that differs.
     entries: Vec<(Draft, Option<Draft>)>,
     events: Vec<RunEvent>,
-}
-
-enum Message {
-    Record { entries: Vec<Entry>, events: Vec<RunEvent>, next_seq: u64, committed: Option<Receipt> },
-    Close(Receipt),
 }
 
 impl Record {
@@ -85,10 +69,18 @@ impl Recorder {
         let Opened { journal, state, repairs } = opened;
         let (queue, messages) = mpsc::channel();
         let (header, trouble) = (journal.header().clone(), Arc::<Trouble>::default());
-        let writer = Writer { journal, subscribers, trouble: Arc::clone(&trouble) };
+        let outlet = Arc::new(Outlet { subscribers, ahead: 0.into() });
+        let writer = Writer { journal, outlet: Arc::clone(&outlet), trouble: Arc::clone(&trouble) };
         (thread::Builder::new().name("journal".into()).spawn(move || writer.serve(&messages)))
             .map_err(|error| Error::NotSaved(error.to_string()))?;
-        Ok(Arc::new(Self { header, notices: repairs.into(), state: state.into(), queue, trouble }))
+        Ok(Arc::new(Self {
+            header,
+            notices: repairs.into(),
+            state: state.into(),
+            queue,
+            trouble,
+            outlet,
+        }))
     }
 
     /// Until it has, nothing of the session is on the disk.
@@ -186,6 +178,7 @@ impl Recorder {
     /// Writes what is left, and lets go of the session.
     pub(crate) async fn close(&self) -> Result<(), Error> {
         let (closed, done) = oneshot::channel();
+        self.outlet.ahead.fetch_add(1, Ordering::AcqRel);
         let _ = self.queue.send(Message::Close(closed));
         done.await.map_or_else(|_| self.health(), |saved| saved.map_err(Error::NotSaved))
     }
@@ -201,72 +194,15 @@ impl Recorder {
             }
             entries.push(saved);
         }
-        // Sending fails only after `close`, and then `committed` is dropped unanswered.
         let (events, next_seq) = (record.events, state.summary.next_seq);
-        let _ = self.queue.send(Message::Record { entries, events, next_seq, committed });
-    }
-}
-
-struct Writer {
-    journal: Journal,
-    subscribers: Arc<Subscribers>,
-    trouble: Arc<Trouble>,
-}
-
-impl Writer {
-    fn serve(mut self, messages: &mpsc::Receiver<Message>) {
-        let mut due: Option<Instant> = None;
-        let closed = loop {
-            let is_stuck = self.trouble.has_backlog.load(Ordering::Relaxed)
-                || self.trouble.poison.get().is_some();
-            due = (self.journal.is_behind() && !is_stuck)
-                .then(|| due.unwrap_or_else(|| Instant::now() + WRITE_BEHIND));
-            let message = match due.map(|due| due.checked_duration_since(Instant::now())) {
-                Some(Some(wait)) => messages.recv_timeout(wait),
-                Some(None) => Err(RecvTimeoutError::Timeout),
-                None => messages.recv().map_err(Into::into),
-            };
-            match message {
-                Ok(Message::Record { entries, events, next_seq, committed }) => {
-                    let saved = self.write(&entries, committed.is_some());
-                    if saved.is_ok() || committed.is_none() {
-                        events
-                            .iter()
-                            .for_each(|event| self.subscribers.send_at(event, Some(next_seq)));
-                    }
-                    committed.map(|committed| committed.send(saved));
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    if let Err(problem) = self.write(&[], true) {
-                        let message = format!("The session could not be saved: {problem}.");
-                        self.subscribers.send(&RunEvent::Notice { message });
-                    }
-                }
-                Ok(Message::Close(closed)) => break Some(closed),
-                Err(RecvTimeoutError::Disconnected) => break None,
-            }
+        let message = if committed.is_none() && self.outlet.ahead.load(Ordering::Acquire) == 0 {
+            self.outlet.send(&events, next_seq);
+            (!entries.is_empty()).then_some(Message::Entries(entries))
+        } else {
+            self.outlet.ahead.fetch_add(1, Ordering::AcqRel);
+            Some(Message::Record { entries, events, next_seq, committed })
         };
-        let saved = self.write(&[], self.journal.is_behind());
-        self.journal.checkpoint();
-        // The session's lock must be free by the time that `close` returns.
-        drop(self);
-        closed.map(|closed| closed.send(saved));
-    }
-
-    fn write(&mut self, entries: &[Entry], commit: bool) -> Result<(), String> {
-        let Trouble { has_backlog, poison } = &*self.trouble;
-        let poisoned = |reason: String| poison.get_or_init(|| reason).clone();
-        poison.get().cloned().map_or(Ok(()), Err)?;
-        let appended = entries.iter().try_for_each(|entry| self.journal.append(entry));
-        appended.map_err(|error| poisoned(error.to_string()))?;
-        if commit {
-            let committed = self.journal.commit();
-            has_backlog.store(committed.is_err(), Ordering::Relaxed);
-            committed.map_err(|error| match error {
-                CommitError::NotCommitted(cause) => cause.to_string(),
-                CommitError::Unknown(cause) => poisoned(cause.to_string()),
-            })?;
-        }
-        Ok(())
+        // Sending fails only after `close`, and then `committed` is dropped unanswered.
+        message.map(|message| self.queue.send(message));
     }
 }
