@@ -93,7 +93,8 @@ impl Fence {
             return None;
         }
         let mut confinement = Confinement { network: command.network, ..Confinement::default() };
-        self.add_defaults(&mut confinement, policy);
+        let repository = Repository::around(self.project());
+        self.add_defaults(&mut confinement, policy, repository.as_ref());
 
         // Only a person can have approved these, and they lift the guards below them.
         let (lifted, plain): (Vec<&Place>, Vec<&Place>) =
@@ -105,7 +106,7 @@ impl Fence {
             lifted.iter().any(|place| place.secret == secret && path.starts_with(&place.path))
         };
 
-        let (protected, secrets) = self.guarded_paths(&roots);
+        let (protected, secrets) = self.guarded_paths(&roots, repository.as_ref());
         for path in protected.into_iter().filter(|path| !is_lifted(path, false)) {
             if !confinement.access(&path).is_writable() || self.project().starts_with(&path) {
                 continue;
@@ -117,7 +118,7 @@ impl Fence {
                 confinement.absent.push(path);
             }
         }
-        for path in secrets.into_iter().filter(|path| !is_lifted(path, true) && path.exists()) {
+        for path in secrets.into_iter().filter(|path| !is_lifted(path, true)) {
             // A `.env` is found again wherever it goes, and a pin would get in the way of `mv`.
             if !is_dotenv_path(&path) {
                 confinement.pin_above(&path);
@@ -174,7 +175,12 @@ impl Fence {
         }
     }
 
-    fn add_defaults(&self, confinement: &mut Confinement, policy: Policy) {
+    fn add_defaults(
+        &self,
+        confinement: &mut Confinement,
+        policy: Policy,
+        repository: Option<&Repository>,
+    ) {
         let project = self.project();
         let temporary = [PathBuf::from("/tmp"), std::env::temp_dir()];
         let temporary = temporary.iter().filter_map(|folder| folder.canonicalize().ok());
@@ -187,34 +193,40 @@ impl Fence {
         }
         confinement.paths.insert(project.into(), Access::Write);
         // A repository in the home folder holds the user's dotfiles, not this project.
-        let repository =
-            Repository::around(project).filter(|found| Some(&found.worktree) != self.home.as_ref());
-        if let Some(folder) = repository.as_ref().and_then(Repository::writable_folder)
+        let repository = repository.filter(|found| Some(&found.worktree) != self.home.as_ref());
+        if let Some(folder) = repository.and_then(Repository::writable_folder)
             && !folder.starts_with(project)
         {
             confinement.paths.insert(folder.into(), Access::WriteIfGuarded);
         }
     }
 
-    /// The protected paths and the secret ones, each in order.
-    fn guarded_paths(&self, roots: &[&Path]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    /// The protected paths and the secret ones that exist, each after those above it.
+    fn guarded_paths(
+        &self,
+        roots: &[&Path],
+        repository: Option<&Repository>,
+    ) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let found = self.survey.of(roots, self.project(), self.secrets());
-        let mut named = protected::targets(self.project(), self.home.as_deref());
+        let mut named = protected::targets_in(repository, self.project(), self.home.as_deref());
         named.push(self.storage_root.clone());
-        for entry in found.protected {
+        let own_git = repository.map(|repository| repository.worktree.join(".git"));
+        for entry in found.protected.into_iter().filter(|entry| Some(entry) != own_git.as_ref()) {
             match entry.parent().filter(|_| entry.ends_with(".git")).and_then(Repository::at) {
                 Some(repository) => named.extend(repository.control_files()),
                 None => named.push(entry),
             }
         }
-        named.sort();
-        named.dedup();
-        // Most share a folder, and this runs before every command.
+        // This runs before every command. Most share a folder, and bytes compare faster than paths.
         let (mut folders, mut protected) = (BTreeMap::new(), Vec::new());
         for path in &named {
             let in_real_folder = path.parent().zip(path.file_name()).and_then(|(folder, name)| {
                 Some(
-                    folders.entry(folder).or_insert_with(|| real_path(folder)).as_ref()?.join(name),
+                    folders
+                        .entry(folder.as_os_str())
+                        .or_insert_with(|| real_path(folder))
+                        .as_ref()?
+                        .join(name),
                 )
             });
             // A link has to stay as it is, and so has what it leads to.
@@ -223,13 +235,15 @@ impl Fence {
             );
             protected.extend(in_real_folder);
         }
-        protected.sort();
+        protected.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        protected.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
         let mut secrets: Vec<_> = found.secrets.iter().filter_map(|path| real_path(path)).collect();
         // Git would show such a file anyway, and hiding it would look to git like a change.
         let is_in_git =
             |path: &Path| Repository::around(path).is_some_and(|found| found.has_contents_of(path));
         secrets.retain(|path| !(is_dotenv_path(path) && is_in_git(path)));
         secrets.extend(self.secrets().locations.iter().cloned());
+        secrets.retain(|path| path.exists());
         secrets.sort();
         secrets.dedup_by(|inner, outer| inner.starts_with(outer));
         (protected, secrets)

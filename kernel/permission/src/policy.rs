@@ -5,7 +5,6 @@ use std::path::Path;
 
 use clat_protocol::{Effect, Mode, Rule, Tier};
 
-use crate::shell::Script;
 use crate::{
     Change, Command, Fence, Input, Intent, Mounting, Outside, Place, Request, Rules, SandboxChoice,
     discard,
@@ -158,7 +157,6 @@ impl Judge<'_> {
                         on. Ask for just what the command needs: the network, or some paths."
                 .into());
         }
-        let script = Script::parse(&command.script);
         let discards = discard::find(&command.script, &command.folder.path, self.fence.project());
         let is_confined = command.tier != Tier::None;
         let mut features = Vec::new();
@@ -168,8 +166,7 @@ impl Judge<'_> {
         features.extend(command.outlives_run.then(|| "that keeps running after this turn".into()));
 
         if !features.is_empty() || !self.in_project_write() {
-            let covered = self.rules.cover_script(&script, command, discards.is_some());
-            let proposed = self.rules.for_script(&script, command).filter(|_| discards.is_none());
+            let (covered, proposed) = self.rules.weigh_script(command, discards.is_some());
             let folder = match command.folder.shown.as_str() {
                 "." => String::new(),
                 folder => format!(" in {folder}"),

@@ -28,17 +28,25 @@ const START_UP_FILES: &[&str] = &[
 /// The hooks and configuration that apply to the project, under whatever name.
 /// They may be links, or not exist.
 pub(crate) fn targets(project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
+    targets_in(Repository::around(project).as_ref(), project, home)
+}
+
+/// The same, for a caller that has found the project's repository.
+pub(crate) fn targets_in(
+    repository: Option<&Repository>,
+    project: &Path,
+    home: Option<&Path>,
+) -> Vec<PathBuf> {
     let mut targets = vec![project.join(".clat")];
     targets.extend(home.iter().flat_map(|home| START_UP_FILES.iter().map(|name| home.join(name))));
     let (mut configs, mut hook_folders) = (Vec::new(), Vec::new());
     configs.extend(home.iter().flat_map(|h| [h.join(".gitconfig"), h.join(".config/git/config")]));
-    let repository = Repository::around(project);
-    if let Some(repository) = &repository {
+    if let Some(repository) = repository {
         targets.extend(repository.control_files());
         configs.push(repository.common.join("config"));
         hook_folders.push(repository.common.join("hooks"));
     }
-    let worktree = repository.as_ref().map_or(project, |repository| &repository.worktree);
+    let worktree = repository.map_or(project, |repository| &repository.worktree);
 
     // Bounded, since includes can form a loop.
     for _ in 0..32 {
@@ -57,7 +65,8 @@ pub(crate) fn targets(project: &Path, home: Option<&Path>) -> Vec<PathBuf> {
     }
     for folder in hook_folders {
         let hooks = fs::read_dir(&folder).into_iter().flatten().flatten();
-        targets.extend(hooks.map(|hook| hook.path()).filter(|hook| hook.is_symlink()));
+        let links = hooks.filter(|hook| hook.file_type().is_ok_and(|kind| kind.is_symlink()));
+        targets.extend(links.map(|hook| hook.path()));
         // Husky's generated hooks, in `_`, run the scripts in the folder above.
         targets.push(if folder.ends_with("_") { folder.join("..") } else { folder });
     }

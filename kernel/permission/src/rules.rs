@@ -25,6 +25,8 @@ const FETCHERS: &[(&str, &str)] = &[("curl", "fiILOsSv"), ("wget", "cq")];
 pub struct Rules<'a> {
     held: Vec<Rule>,
     fence: &'a Fence,
+    /// Someone may be asked, and offered rules for a command.
+    proposes: bool,
 }
 
 /// Says what is wrong with a rule that a person wrote.
@@ -79,7 +81,12 @@ impl<'a> Rules<'a> {
     pub fn new(mut all: Vec<Rule>, fence: &'a Fence) -> Self {
         let project = |rule: &Rule| real_path(&expand_home(&rule.project, fence.home.as_deref()));
         all.retain(|rule| rule.project == "*" || project(rule).as_deref() == Some(fence.project()));
-        Self { held: all, fence }
+        Self { held: all, fence, proposes: true }
+    }
+
+    /// For a question that no person will see, which then needs no script parsed for it.
+    pub fn proposing(self, proposes: bool) -> Self {
+        Self { proposes, ..self }
     }
 
     pub fn into_held(self) -> Vec<Rule> {
@@ -145,15 +152,24 @@ impl<'a> Rules<'a> {
         Some(Rule { folder: Some(folder.to_str()?.into()), ..self.blank() })
     }
 
-    /// Whether each of the script's commands has a rule. One that `discards` work
-    /// is covered only word for word.
-    pub(crate) fn cover_script(&self, script: &Script, command: &Command, discards: bool) -> bool {
-        script.is_plain
-            && principal(script).iter().all(|words| self.cover(words, command, discards))
+    /// Whether each of the script's commands has a rule, and the rules to propose otherwise.
+    /// One that `discards` work is covered only word for word, and gets no proposal.
+    pub(crate) fn weigh_script(
+        &self,
+        command: &Command,
+        discards: bool,
+    ) -> (bool, Option<Vec<Rule>>) {
+        if self.held.is_empty() && !self.proposes {
+            return (false, None);
+        }
+        let script = Script::parse(&command.script);
+        let is_covered = script.is_plain
+            && principal(&script).iter().all(|words| self.cover(words, command, discards));
+        (is_covered, self.for_script(&script, command).filter(|_| !discards))
     }
 
     /// The rules that would cover the rest of the script, if there are a few such.
-    pub(crate) fn for_script(&self, script: &Script, command: &Command) -> Option<Vec<Rule>> {
+    fn for_script(&self, script: &Script, command: &Command) -> Option<Vec<Rule>> {
         let mut proposed = Vec::new();
         for rule in principal(script)
             .into_iter()

@@ -152,7 +152,8 @@ impl Job {
         let watch = self.watch.as_ref();
         let refusals =
             watch.map(|watch| watch.refusals(&output, &self.command)).unwrap_or_default();
-        Report { ending, is_alive, output, refusals, policy_digest: watch.map(Watch::digest) }
+        let policy_digest = watch.map(|watch| watch.digest.clone());
+        Report { ending, is_alive, output, refusals, policy_digest }
     }
 
     /// A job that leaves its input unread for too long is ended.

@@ -65,6 +65,7 @@ pub enum Refusal {
 /// A confined job's confinement, and what has been done to uphold it.
 pub(crate) struct Watch {
     confinement: Confinement,
+    pub(crate) digest: String,
     /// Protected paths that must not appear.
     absent: Mutex<Vec<PathBuf>>,
     removed: Mutex<Vec<Refusal>>,
@@ -72,11 +73,12 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn new(confinement: Confinement) -> Self {
-        Self { absent: confinement.absent.clone().into(), confinement, removed: Mutex::default() }
-    }
-
-    pub(crate) fn digest(&self) -> String {
-        hex::encode(&Sha256::digest(format!("{:?}", self.confinement))[..8])
+        Self {
+            digest: hex::encode(&Sha256::digest(format!("{confinement:?}"))[..8]),
+            absent: confinement.absent.clone().into(),
+            confinement,
+            removed: Mutex::default(),
+        }
     }
 
     /// CLAT itself has written `path`, with approval.

@@ -143,8 +143,16 @@ impl Gate {
         } else if let Err(why) = self.context.course.allow(intents) {
             return Verdict::Refuse(why);
         }
-        let with =
-            |rules| judge(intents, self.mode(), &kernel.fence, &Rules::new(rules, &kernel.fence));
+        let options = self.context.terms.options;
+        let with = |rules| {
+            let rules = Rules::new(rules, &kernel.fence);
+            judge(
+                intents,
+                self.mode(),
+                &kernel.fence,
+                &rules.proposing(options.attended && !options.assume_yes),
+            )
+        };
         let verdict = with(Vec::new());
         if !matches!(verdict, Verdict::Ask(_)) {
             return verdict;

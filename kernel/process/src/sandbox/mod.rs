@@ -108,9 +108,9 @@ impl Sandbox {
         let backend =
             self.backend.as_ref().ok_or_else(|| io::Error::other("there is no sandbox"))?;
         self.caches.provide(&backend.layered(), &mut shell, &mut confinement);
-        let temporary = std::env::temp_dir().canonicalize().unwrap_or_default();
+        let temporary = || std::env::temp_dir().canonicalize().unwrap_or_default();
         if self.probe.tier == Tier::Landlock
-            && !confinement.without_exceptions().access(&temporary).is_writable()
+            && !confinement.without_exceptions().access(&temporary()).is_writable()
         {
             self.caches.provide_temporary_folder(&mut shell, &mut confinement);
         }

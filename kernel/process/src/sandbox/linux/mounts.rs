@@ -92,7 +92,8 @@ pub(super) fn for_command(confinement: &Confinement) -> io::Result<Steps> {
     for (path, access, target, copied) in entries {
         let inside = revealed.iter().filter(|inner| inner.starts_with(path) && **inner != path);
         let ways = inside.flat_map(|inner| inner.ancestors().take_while(|above| above != path));
-        let way = |path: &Path| Ok((c_path(path)?, path.is_dir() && !path.is_symlink()));
+        let way =
+            |path: &Path| Ok((c_path(path)?, path.symlink_metadata().is_ok_and(|it| it.is_dir())));
         let ways = BTreeSet::from_iter(ways.filter(|_| access == Access::Hidden));
         let ways = ways.into_iter().map(way).collect::<io::Result<Vec<_>>>()?;
         steps.add(format!("mount {}", path.display()), move || {
