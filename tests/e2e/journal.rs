@@ -141,8 +141,10 @@ fn damage_before_the_tail_is_refused_and_left_untouched() {
 #[test]
 fn another_writers_replay_state_is_passed_over() {
     let (scenario, ..) = two_turns();
-    let (scenario, strange) =
-        (scenario.with_unsound_journals(), [json!([1]), json!({ "clat": { "replay": 7 } })]);
+    let (scenario, strange) = (
+        scenario.with_unsound_journals(),
+        [json!([1]), json!({ "clat": { "replay": 7, "measure": [], "cost_micro_usd": 1230000 } })],
+    );
     let (file, mut entries) = (scenario.journal_files().remove(0), scenario.journal());
     let replies = entries.iter_mut().filter(|entry| entry["type"] == "assistant/message");
     for (reply, state) in replies.zip(strange) {
@@ -156,6 +158,8 @@ fn another_writers_replay_state_is_passed_over() {
 
     let resumed = resume(&scenario, "Third").run().succeeded();
     assert_eq!(resumed.last_request().texts("assistant"), ["First", "Second"]);
+    let (_, listed) = crate::replay::sessions(&scenario).list(None).unwrap().remove(0);
+    assert_eq!(listed.usage.cost_micro_usd, Some(1_230_000));
 }
 
 #[test]

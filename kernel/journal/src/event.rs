@@ -24,7 +24,7 @@ macro_rules! catalogue {
         }
 
         impl Entry {
-            /// None if the type is not in the catalogue.
+            /// None if the type is not in the catalogue, and an inner None if it has no seq or time.
             pub(crate) fn of_type(tag: &str, line: &str) -> Option<serde_json::Result<Option<Self>>> {
                 Some(match tag {
                     $($tag => serde_json::from_str(line)

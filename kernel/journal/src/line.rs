@@ -105,7 +105,7 @@ impl Entry {
     }
 }
 
-/// CLAT and DSH both write it first, which saves a pass over the line.
+/// CLAT and DSH both write the type first, which saves a pass over the line.
 fn type_of(line: &str) -> serde_json::Result<Cow<'_, str>> {
     #[derive(Deserialize)]
     struct Typed {

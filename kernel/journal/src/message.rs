@@ -81,7 +81,7 @@ pub struct StatedWindow {
     pub configured: Option<u64>,
 }
 
-/// Free JSON to DSH.
+/// DSH lets each writer keep any JSON here.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ReplayState {
     clat: ReplyMeta,
@@ -92,9 +92,9 @@ pub struct ReplayState {
 pub struct ReplyMeta {
     #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "if_known")]
     pub findings: Findings,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "if_known", skip_serializing_if = "Option::is_none")]
     pub cost_micro_usd: Option<u64>,
 }
 
@@ -242,10 +242,10 @@ impl Message {
 }
 
 /// Another writer's shape is left out. A [`Source`] is buffered, so giving up midway is safe there.
-fn if_known<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+fn if_known<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     buffered: D,
-) -> Result<Option<T>, D::Error> {
-    Ok(T::deserialize(buffered).ok())
+) -> Result<T, D::Error> {
+    Ok(T::deserialize(buffered).unwrap_or_default())
 }
 
 pub(crate) fn text_of(blocks: &[Block]) -> String {

@@ -82,10 +82,10 @@ impl Reader {
         while let Some((frame, line)) = self.line()? {
             each(line).map_err(|problem| damaged(&self.path, frame, &problem))?;
         }
-        Ok(self.length())
+        Ok(self.whole_length())
     }
 
-    /// The next line, after the place of its frame in the file.
+    /// The offset of the next line's frame, and that line.
     pub(crate) fn line(&mut self) -> Result<Option<(u64, &str)>, JournalError> {
         while self.used == self.text.len() {
             if !self.advance()? {
@@ -101,8 +101,8 @@ impl Reader {
         Ok(Some((self.frame, line.strip_suffix('\r').unwrap_or(line))))
     }
 
-    /// That of the whole frames that have been read.
-    pub(crate) fn length(&self) -> u64 {
+    /// Where the last whole frame that has been read ends.
+    pub(crate) fn whole_length(&self) -> u64 {
         self.frames.offset
     }
 

@@ -1,7 +1,7 @@
 //! Reads a long journal on several threads, and still hands over its entries in order.
 //!
 //! Each thread takes a batch of lines, parses it, and waits for the thread before it to pass on
-//! the fold. No entry leaves its thread, as freeing another's memory would cost half of the gain.
+//! the fold. No entry leaves its thread, as freeing another's memory would cost most of the gain.
 
 use std::num::NonZero;
 use std::ops::Range;
@@ -13,21 +13,27 @@ use std::thread;
 use crate::reader::{Reader, damaged};
 use crate::{Entry, JournalError};
 
-/// With a batch for each thread, this bounds the parsed entries that wait in memory.
 const BATCH_BYTES: usize = 64 << 10;
-/// Decompressing and folding take turns, so more would only wait.
+/// A batch that one long line takes past this is read alone, an entry at a time, to bound memory.
+const MAX_SHARED_BYTES: usize = 2 * BATCH_BYTES;
+/// Only one thread can decompress and only one can fold, so more would only wait.
 const MAX_THREADS: usize = 4;
 
 struct Relay<'a, F> {
     path: &'a Path,
-    /// None after the last line. The receiver gets the fold once all earlier lines are in it.
-    source: Mutex<(&'a mut Reader, Option<Receiver<F>>)>,
+    source: Mutex<Source<'a, F>>,
+}
+
+struct Source<'a, F> {
+    reader: &'a mut Reader,
+    /// Yields the fold once it has had all the lines taken so far. None after the last line.
+    baton: Option<Receiver<F>>,
 }
 
 #[derive(Default)]
 struct Batch {
     text: String,
-    /// Each after the place of its frame.
+    /// The offset of each line's frame in the file, and the line's range in `text`.
     lines: Vec<(u64, Range<usize>)>,
 }
 
@@ -37,22 +43,23 @@ impl Reader {
         mut self,
         fold: impl FnMut(&Entry) -> Result<(), String> + Send,
     ) -> Result<u64, JournalError> {
-        let (path, (start, first_turn)) = (self.path.clone(), mpsc::channel());
+        let (path, (start, baton)) = (self.path.clone(), mpsc::channel());
         let _ = start.send(fold);
-        let relay = Relay { path: &path, source: Mutex::new((&mut self, Some(first_turn))) };
-        if relay.leg()? {
-            relay.run_on_all_cores()?;
+        let source = Mutex::new(Source { reader: &mut self, baton: Some(baton) });
+        let relay = Relay { path: &path, source };
+        if relay.take_batch()? {
+            relay.finish_with_helpers()?;
         }
         drop(relay);
-        Ok(self.length())
+        Ok(self.whole_length())
     }
 }
 
 impl<F: FnMut(&Entry) -> Result<(), String> + Send> Relay<'_, F> {
-    fn run_on_all_cores(&self) -> Result<(), JournalError> {
+    fn finish_with_helpers(&self) -> Result<(), JournalError> {
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
         let run = || {
-            while self.leg()? {}
+            while self.take_batch()? {}
             Ok(())
         };
         thread::scope(|scope| {
@@ -67,40 +74,32 @@ impl<F: FnMut(&Entry) -> Result<(), String> + Send> Relay<'_, F> {
 
     /// Returns whether to go on. A thread that fails drops the fold, which stops the others,
     /// so the one error is the first in the journal.
-    fn leg(&self) -> Result<bool, JournalError> {
+    fn take_batch(&self) -> Result<bool, JournalError> {
         let mut source = self.source.lock().unwrap_or_else(PoisonError::into_inner);
-        let (reader, next_turn) = &mut *source;
-        let Some(turn) = next_turn.take() else { return Ok(false) };
-        let ((pass_on, later), mut batch) = (mpsc::channel(), Batch::default());
-        let filled = batch.fill(reader);
-        let has_more = matches!(filled, Ok(true));
-        *next_turn = has_more.then_some(later);
+        let Some(baton) = source.baton.take() else { return Ok(false) };
+        let ((pass_on, next_baton), mut batch) = (mpsc::channel(), Batch::default());
+        let has_more = batch.fill(source.reader);
+        source.baton = matches!(has_more, Ok(true)).then_some(next_baton);
 
-        // A very long line is read alone, and its entries one at a time.
-        let early = (batch.text.len() <= 4 * BATCH_BYTES).then(|| {
-            drop(source);
-            let mut entries = Vec::with_capacity(batch.lines.len());
-            let parsed = self.parse(&batch, |frame, entry| {
-                entries.push((frame, entry));
-                Ok(())
-            });
-            (entries, parsed)
-        });
-        let Ok(mut fold) = turn.recv() else { return Ok(false) };
-        match early {
-            Some((entries, parsed)) => {
-                for (frame, entry) in &entries {
-                    fold(entry).map_err(|problem| damaged(self.path, *frame, &problem))?;
-                }
-                parsed?;
-                let _ = pass_on.send(fold);
-            }
-            None => {
-                self.parse(&batch, |_, entry| fold(&entry))?;
-                let _ = pass_on.send(fold);
-            }
+        if batch.text.len() > MAX_SHARED_BYTES {
+            let Ok(mut fold) = baton.recv() else { return Ok(false) };
+            self.parse(&batch, |_, entry| fold(&entry))?;
+            let _ = pass_on.send(fold);
+            return has_more;
         }
-        filled
+        drop(source);
+        let mut entries = Vec::with_capacity(batch.lines.len());
+        let parsed = self.parse(&batch, |frame, entry| {
+            entries.push((frame, entry));
+            Ok(())
+        });
+        let Ok(mut fold) = baton.recv() else { return Ok(false) };
+        for (frame, entry) in &entries {
+            fold(entry).map_err(|problem| damaged(self.path, *frame, &problem))?;
+        }
+        parsed?;
+        let _ = pass_on.send(fold);
+        has_more
     }
 
     fn parse(
@@ -118,11 +117,11 @@ impl<F: FnMut(&Entry) -> Result<(), String> + Send> Relay<'_, F> {
 impl Batch {
     /// Returns whether the journal may have more.
     fn fill(&mut self, reader: &mut Reader) -> Result<bool, JournalError> {
-        while self.text.len() < BATCH_BYTES {
+        // Counting the line ends bounds a batch of empty lines too.
+        while self.text.len() + self.lines.len() < BATCH_BYTES {
             let Some((frame, line)) = reader.line()? else { return Ok(false) };
             let start = self.text.len();
             self.text.push_str(line);
-            self.text.push('\n');
             self.lines.push((frame, start..self.text.len()));
         }
         Ok(true)

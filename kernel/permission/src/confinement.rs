@@ -210,6 +210,7 @@ impl Fence {
         let found = self.survey.of(roots, self.project(), self.secrets());
         let mut named = protected::targets_in(repository, self.project(), self.home.as_deref());
         named.push(self.storage_root.clone());
+        // The targets have this one's control files already.
         let own_git = repository.map(|repository| repository.worktree.join(".git"));
         for entry in found.protected.into_iter().filter(|entry| Some(entry) != own_git.as_ref()) {
             match entry.parent().filter(|_| entry.ends_with(".git")).and_then(Repository::at) {

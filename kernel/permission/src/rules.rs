@@ -84,8 +84,8 @@ impl<'a> Rules<'a> {
         Self { held: all, fence, proposes: true }
     }
 
-    /// For a question that no person will see, which then needs no script parsed for it.
-    pub fn proposing(self, proposes: bool) -> Self {
+    /// Without proposals, and with no rule held, a command's script need not be parsed.
+    pub fn with_proposals(self, proposes: bool) -> Self {
         Self { proposes, ..self }
     }
 
@@ -165,7 +165,7 @@ impl<'a> Rules<'a> {
         let script = Script::parse(&command.script);
         let is_covered = script.is_plain
             && principal(&script).iter().all(|words| self.cover(words, command, discards));
-        (is_covered, self.for_script(&script, command).filter(|_| !discards))
+        (is_covered, self.for_script(&script, command).filter(|_| self.proposes && !discards))
     }
 
     /// The rules that would cover the rest of the script, if there are a few such.

@@ -143,15 +143,12 @@ impl Gate {
         } else if let Err(why) = self.context.course.allow(intents) {
             return Verdict::Refuse(why);
         }
+        // With `--yes`, only a question that needs a person is asked, and that offers no rule.
         let options = self.context.terms.options;
+        let offers_rules = options.attended && !options.assume_yes;
         let with = |rules| {
-            let rules = Rules::new(rules, &kernel.fence);
-            judge(
-                intents,
-                self.mode(),
-                &kernel.fence,
-                &rules.proposing(options.attended && !options.assume_yes),
-            )
+            let rules = Rules::new(rules, &kernel.fence).with_proposals(offers_rules);
+            judge(intents, self.mode(), &kernel.fence, &rules)
         };
         let verdict = with(Vec::new());
         if !matches!(verdict, Verdict::Ask(_)) {

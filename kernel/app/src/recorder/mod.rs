@@ -178,6 +178,7 @@ impl Recorder {
     /// Writes what is left, and lets go of the session.
     pub(crate) async fn close(&self) -> Result<(), Error> {
         let (closed, done) = oneshot::channel();
+        // It is never counted off, so a closed session sends no more events.
         self.outlet.ahead.fetch_add(1, Ordering::AcqRel);
         let _ = self.queue.send(Message::Close(closed));
         done.await.map_or_else(|_| self.health(), |saved| saved.map_err(Error::NotSaved))

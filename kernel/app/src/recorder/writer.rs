@@ -31,8 +31,14 @@ pub(super) struct Trouble {
 pub(super) type Receipt = oneshot::Sender<Result<(), String>>;
 
 pub(super) enum Message {
+    /// Of a record whose events have gone out already.
     Entries(Vec<Entry>),
-    Record { entries: Vec<Entry>, events: Vec<RunEvent>, next_seq: u64, committed: Option<Receipt> },
+    Record {
+        entries: Vec<Entry>,
+        events: Vec<RunEvent>,
+        next_seq: u64,
+        committed: Option<Receipt>,
+    },
     Close(Receipt),
 }
 
