@@ -181,6 +181,30 @@ fn live_state_replay_and_checkpoint_plus_tail_agree() {
     }
 }
 
+#[test]
+fn the_last_page_is_the_same_from_the_end_of_a_journal_as_from_all_of_it() {
+    for (seed, name) in [(1, "session.jsonl.zstd"), (2, "session.jsonl")] {
+        let scenario = root_for(name == "session.jsonl");
+        let sessions = sessions(&scenario);
+        let mut opened = sessions.create(PROJECT, "test").unwrap();
+        write(&mut opened, &mut Rng::with_seed(seed), 150, |_| {});
+        let (id, whole) = (&opened.journal.header().id, &opened.state.transcript);
+        let place = sessions.find(PROJECT, id).unwrap();
+        for (before, messages) in [(None, 1), (None, 50), (None, 200), (None, 999), (Some(900), 5)]
+        {
+            assert!(place.page(before, messages).unwrap() == whole.page(before, messages));
+        }
+
+        // Damage far from the end shows that the start is not read.
+        let file = scenario.path(&format!("../storage/sessions/--project--/{id}/{name}"));
+        let mut bytes = fs::read(&file).unwrap();
+        bytes[5000..5100].fill(0);
+        fs::write(&file, &bytes).unwrap();
+        assert!(place.read().is_err());
+        assert!(place.page(None, 10).unwrap() == whole.page(None, 10));
+    }
+}
+
 /// Long enough for several threads, with one line too long for a batch.
 #[test]
 fn a_long_journal_replays_in_order_and_stops_at_its_first_fault() {

@@ -9,12 +9,14 @@ import { launch, visit } from "./browser.js";
 import { Scenario, calls, until } from "./kit.js";
 
 const ROUNDS = 7;
+/** A page is drawn in frames of 17 ms, which is coarse beside the time to open a session. */
+const OPENING_ROUNDS = 31;
 
 /** Each returns its time. They take turns, so that a noisy moment hits both alike. */
-async function compare(what, work, base) {
+async function compare(what, work, base, rounds = ROUNDS) {
   const times = [[], []];
-  for (let round = 0; round < ROUNDS; round++) for (const [index, each] of [work, base].entries()) times[index].push(await each());
-  const [time, usual] = times.map((all) => all.sort((a, b) => a - b)[ROUNDS >> 1]);
+  for (let round = 0; round < rounds; round++) for (const [index, each] of [work, base].entries()) times[index].push(await each());
+  const [time, usual] = times.map((all) => all.sort((a, b) => a - b)[rounds >> 1]);
   console.log(`${what}: ${time.toFixed(0)} ms / ${usual.toFixed(0)} ms = ${(time / usual).toFixed(2)}`);
 }
 
@@ -51,6 +53,17 @@ async function run(subscribers) {
   return time;
 }
 
+/** In the page: from a click on a session until its end is drawn, and the server has it open. */
+async function timeClick({ id, text }) {
+  const start = performance.now();
+  const message = document.getElementById("message");
+  message.blur();
+  document.getElementById(id).click();
+  const isDrawn = () => document.querySelector("#transcript:not([aria-busy]) > :last-child")?.textContent.includes(text);
+  while (!isDrawn() || document.activeElement !== message) await new Promise(requestAnimationFrame);
+  return performance.now() - start;
+}
+
 async function session(browser, messages) {
   const scenario = await Scenario.start();
   let server = await scenario.serve();
@@ -63,13 +76,16 @@ async function session(browser, messages) {
   await until(async () => !(await server.call("session.info")).active_run);
   const { session_id: id } = await server.call("session.info");
   const { page } = await visit(null, browser, server);
+  const last = `Answer ${messages / 2},`;
   // A locator would look less and less often.
   const isDrawn = (text) => document.querySelector("#transcript:not([aria-busy]) > :last-child")?.textContent.includes(text);
-  const drawn = () => page.waitForFunction(isDrawn, `Answer ${messages / 2},`);
+  const drawn = () => page.waitForFunction(isDrawn, last);
   const switchTo = async () => {
     await server.call("session.new");
     await page.locator("#welcome").waitFor();
-    return timed(() => server.call("session.switch", { id }).then(drawn));
+    // Otherwise the painting of that screen would be timed too.
+    await sleep(300);
+    return page.evaluate(timeClick, { id, text: last });
   };
   const open = async () => {
     const { url } = server;
@@ -86,6 +102,6 @@ async function session(browser, messages) {
 await compare("A run with 100 subscribers, one stalled / with one", () => run(100), () => run(1));
 const browser = await launch();
 const [long, short] = [await session(browser, 10_000), await session(browser, 50)];
-await compare("Start the server and open the page on 10,000 messages / on 50", long.open, short.open);
-await compare("Switch an open page to 10,000 messages / to 50", long.switchTo, short.switchTo);
+await compare("Start the server and open the page on 10,000 messages / on 50", long.open, short.open, OPENING_ROUNDS);
+await compare("Switch an open page to 10,000 messages / to 50", long.switchTo, short.switchTo, OPENING_ROUNDS);
 await Promise.all([browser.close(), long.scenario.close(), short.scenario.close()]);

@@ -161,6 +161,42 @@ test("older history comes on scrolling, a run is steered and stopped, and the pa
   await leave();
 });
 
+test("a session's end shows while it opens, and gives way if it cannot be opened", async (t) => {
+  const scenario = await Scenario.start(t, "A picture.", "Words.");
+  const server = await scenario.serve();
+  const { page, leave } = await visit(t, browser, server);
+  await page.locator("input[type=file]").setInputFiles({ name: "dot.png", mimeType: "image/png", buffer: PNG });
+  await page.locator("#drafts img").waitFor();
+  await say(page, "First");
+  await shown(page, "A picture.");
+  await until(async () => !(await server.call("session.info")).active_run);
+  const { session_id: id } = await server.call("session.info");
+  await server.call("session.new");
+  await page.locator("#welcome").waitFor();
+  await say(page, "Second");
+  await shown(page, "Words.");
+  await until(async () => !(await server.call("session.info")).active_run);
+
+  const held = [];
+  await page.route("**/api/session.switch", (route) => held.push(route));
+  const choose = async () => {
+    await page.locator(`#${id}`).click();
+    await shown(page, "A picture.");
+    return until(() => held.pop());
+  };
+  await (await choose()).fulfill({ json: { ok: false, error: { code: "busy", message: "It is in use." } } });
+  await shown(page, "Words.");
+  assert.equal(await page.locator("#transcript").getByText("A picture.").count(), 0);
+
+  const route = await choose();
+  const cell = await page.locator("#transcript .user").elementHandle();
+  await route.continue();
+  await page.locator(`#${id}[aria-current]`).waitFor();
+  assert.ok(await cell.evaluate((element) => element.isConnected), "it was drawn twice");
+  await page.waitForFunction(() => document.querySelector("#transcript img").naturalWidth === 1);
+  await leave();
+});
+
 test("WeChat is bound, a user pairs and is suspended, and it is unbound, all from the settings", async (t) => {
   const [scenario, ilink] = [await Scenario.start(t), await ILink.start(t)];
   const server = await scenario.serve(["--im", "wechat"], { CLAT_ILINK_URL: ilink.url });

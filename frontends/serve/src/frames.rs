@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use clat_protocol::{Envelope, RunEvent, StreamEvent};
+use clat_protocol::{Envelope, OutlineRow, RunEvent, StreamEvent};
 use futures_util::{Stream, StreamExt, stream};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -33,8 +33,24 @@ impl Frame {
         Self::new("event", &Envelope::new(event))
     }
 
-    pub(crate) fn control(name: &str, body: Value) -> Self {
-        Self::new(name, &Value::from_iter([("v", 1.into()), ("ctl", body)]))
+    pub(crate) fn control(name: &str, body: impl Serialize) -> Self {
+        #[derive(Serialize)]
+        struct Control<T> {
+            v: u8,
+            ctl: T,
+        }
+        Self::new(name, &Control { v: 1, ctl: body })
+    }
+
+    /// An outline has up to thousands of rows, so it is never made a `Value`.
+    pub(crate) fn outlined(name: &str, rest: Value, message_outline: Vec<OutlineRow>) -> Self {
+        #[derive(Serialize)]
+        struct Outlined {
+            #[serde(flatten)]
+            rest: Value,
+            message_outline: Vec<OutlineRow>,
+        }
+        Self::control(name, Outlined { rest, message_outline })
     }
 
     pub(crate) fn notice(kind: &str, payload: Value) -> Self {

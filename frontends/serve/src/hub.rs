@@ -212,8 +212,9 @@ impl Hub {
             RunOutcome::Failed(message) => json!({ "type": "failed", "message": message }),
         };
         let Run { prompt_rpc_id, receipt } = state.run.take()?;
-        let settled = json!({ "prompt_rpc_id": prompt_rpc_id, "outcome": outcome, "receipt": receipt, "message_outline": self.project.outline() });
-        Some(Frame::control("prompt.settled", settled))
+        let settled =
+            json!({ "prompt_rpc_id": prompt_rpc_id, "outcome": outcome, "receipt": receipt });
+        Some(Frame::outlined("prompt.settled", settled, self.project.outline()))
     }
 
     /// Keeps a question for those who join, and says no to it if nobody will.
@@ -247,7 +248,6 @@ impl Hub {
         let subscribed = json!({
             "session_id": state.session_id,
             "last_seq": state.cut.checked_sub(1),
-            "message_outline": outline,
             "selection_generation": state.generation,
         });
         [Frame::new("replay.begin", &json!({ "has_more": page.has_more }))]
@@ -257,7 +257,10 @@ impl Hub {
                     .iter()
                     .map(|entry| Frame::new("replay", &json!({ "v": 1, "replay": entry }))),
             )
-            .chain([Frame::new("replay.end", &json!({})), Frame::control("subscribed", subscribed)])
+            .chain([
+                Frame::new("replay.end", &json!({})),
+                Frame::outlined("subscribed", subscribed, outline),
+            ])
             .chain(state.open.iter().map(Frame::event))
             .chain(state.pending.iter().map(|(_, frame)| frame.clone()))
             .collect()

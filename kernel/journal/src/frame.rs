@@ -38,6 +38,14 @@ impl Encoding {
         }
     }
 
+    /// Where a frame seems to start, in bytes from the middle of a journal. Decoding it tells.
+    pub(crate) fn likely_frame(self, bytes: &[u8]) -> Option<usize> {
+        match self {
+            Self::Zstd => memmem::find(bytes, &MAGIC),
+            Self::Raw => memchr::memchr(b'\n', bytes).map(|end| end + 1),
+        }
+    }
+
     /// None if lines are written as they are.
     pub(crate) fn compressor(self) -> io::Result<Option<Compressor<'static>>> {
         let compressor = || {

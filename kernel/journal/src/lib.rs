@@ -26,6 +26,7 @@ mod sessions;
 mod shared;
 mod state;
 mod summary;
+mod tail;
 mod transcript;
 mod usage;
 mod writer;

@@ -8,11 +8,21 @@ import { button, el } from "./dom.js";
 
 /** @type {Map<string, Promise<string>>} */
 const addresses = new Map();
+let opening = Promise.resolve(true);
 
 /** @param {Block[]} blocks */
 export function gallery(blocks = []) {
   const images = blocks.flatMap((block) => block.attachment ?? []);
   return images.length > 0 && el("div", "gallery", ...images.map(thumbnail));
+}
+
+/**
+ * Only the open session's images are served, so those of one that is being opened have to wait.
+ * @param {Promise<boolean>} opened
+ */
+export function holdImages(opened) {
+  opening = opened;
+  opened.then(() => (opening = Promise.resolve(true)));
 }
 
 export function forgetImages() {
@@ -32,7 +42,7 @@ function thumbnail(image) {
  */
 function picture({ attachment_id: id, width, height }, alt) {
   const element = el("img", { alt, width, height });
-  const address = addresses.get(id) ?? attachment(id).then(URL.createObjectURL);
+  const address = addresses.get(id) ?? opening.then((isOpen) => (isOpen ? attachment(id) : Promise.reject())).then(URL.createObjectURL);
   addresses.set(id, address);
   address.then((source) => (element.src = source), () => addresses.delete(id));
   return element;

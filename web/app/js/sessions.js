@@ -4,6 +4,7 @@ import { call } from "./api.js";
 import { attempt, confirm } from "./dialog.js";
 import { button, byId, coalesced, el, exact, fill } from "./dom.js";
 import { closeDrawers } from "./layout.js";
+import { preview } from "./transcript.js";
 
 /** @import {Session} from "./types.js" */
 
@@ -41,7 +42,7 @@ export function setSession(session) {
 /** @param {Session} session */
 function row({ id, title, excerpt, problem, last_activity_ms }) {
   const lines = [el("span", "cut", exact(title ?? "Untitled")), el("small", "cut", exact(problem ?? excerpt ?? age(last_activity_ms)))];
-  const control = fill(button("", () => open("session.switch", { id })), ...lines);
+  const control = fill(button("", () => switchTo(id)), ...lines);
   return el("li", {}, Object.assign(control, { id, ariaCurrent: id === current?.id ? "true" : null }));
 }
 
@@ -52,11 +53,21 @@ function age(time) {
   return unit && size ? new Intl.RelativeTimeFormat("en", { numeric: "auto" }).format(-Math.floor(elapsed / size), unit) : "just now";
 }
 
-/** @param {string} method */
+/** @param {string} id */
+function switchTo(id) {
+  const opened = open("session.switch", { id });
+  if (id !== current?.id) preview(id, opened);
+}
+
+/**
+ * Resolves to whether it did.
+ * @param {string} method
+ */
 async function open(method, parameters = {}) {
-  if (!(await attempt(call(method, parameters)))) return;
+  if (!(await attempt(call(method, parameters)))) return false;
   closeDrawers();
   byId("message").focus();
+  return true;
 }
 
 search.oninput = refreshSessions;

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { history } from "./cells.js";
 import { attempt } from "./dialog.js";
 import { byId, fill } from "./dom.js";
-import { forgetImages } from "./images.js";
+import { forgetImages, holdImages } from "./images.js";
 import { drawn } from "./markup.js";
 
 /** @import {Happening, OutlineRow} from "./types.js" */
@@ -18,24 +18,63 @@ let isFollowing = true;
 let lastTop = 0;
 /** @type {Promise<unknown> | undefined} */
 let loading;
+/** How often the server has begun the conversation anew. */
+let resets = 0;
+/**
+ * While another session is previewed: its entries as JSON, and what it has taken the place of.
+ * @type {{shown: string, cells: DocumentFragment, hadMore: boolean} | undefined}
+ */
+let aside;
 
 /**
  * @param {Happening[]} entries
  * @param {boolean} hasMore
  */
 export async function reset(entries, hasMore) {
-  forgetImages();
-  [first, older.hidden, loading] = [entries[0]?.seq ?? 0, true, undefined];
+  if (!aside || aside.shown !== JSON.stringify(entries)) {
+    forgetImages();
+    show(entries);
+  }
+  [first, aside, loading] = [entries[0]?.seq ?? 0, undefined, undefined];
+  resets++;
+  await drawn();
+  older.hidden = !hasMore;
+  follow();
+}
+
+/**
+ * Shows the end of a session while the server reads the rest, and takes it back if that fails.
+ * @param {string} id
+ * @param {Promise<boolean>} opened
+ */
+export async function preview(id, opened) {
+  const before = resets;
+  const page = await Promise.race([call("session.history", { id }).catch(() => {}), opened.then(() => {})]);
+  if (!page || aside || resets !== before) return;
+  const mine = (aside = { shown: JSON.stringify(page.events), cells: new DocumentFragment(), hadMore: !older.hidden });
+  mine.cells.append(...list.childNodes);
+  loading = undefined;
+  holdImages(opened);
+  show(page.events);
+  if ((await opened) || aside !== mine) return;
+  fill(list, mine.cells);
+  [aside, older.hidden] = [undefined, !mine.hadMore];
+  follow();
+}
+
+/** @param {Happening[]} entries */
+async function show(entries) {
+  older.hidden = true;
   fill(list, history(entries)).ariaBusy = "true";
   follow();
   await drawn();
-  [list.ariaBusy, older.hidden] = [null, !hasMore];
+  list.ariaBusy = null;
   follow();
 }
 
 /** @param {Node} cell */
 export function add(cell) {
-  list.append(cell);
+  (aside?.cells ?? list).append(cell);
 }
 
 export function follow() {

@@ -129,8 +129,7 @@ impl Project {
             return Ok(self.history(before_seq, messages));
         }
         let read = move |Kernel { sessions, project, .. }: &Kernel| {
-            let (_, state, _) = sessions.find(project, &id)?.read_to_damage()?;
-            Ok(state.transcript.page(before_seq, messages.min(MAX_PAGE_MESSAGES)))
+            Ok(sessions.find(project, &id)?.page(before_seq, messages.min(MAX_PAGE_MESSAGES))?)
         };
         self.kernel.blocking(read).await
     }

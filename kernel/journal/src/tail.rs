@@ -1,0 +1,56 @@
+//! The end of a transcript, read from the end of its journal, so that showing it takes
+//! no longer for a long session than for a short one.
+
+use std::os::unix::fs::FileExt;
+
+use clat_protocol::HistoryPage;
+use clat_storage::private;
+use rustix::fs::OFlags;
+
+use crate::reader::Reader;
+use crate::{Event, JournalError, Place, State};
+
+/// How many of the last bytes are tried, before the whole journal is.
+const SPANS: [u64; 4] = [48 << 10, 256 << 10, 2 << 20, 16 << 20];
+
+impl Place {
+    /// As [`Transcript::page`](crate::Transcript::page), of a session that need not be open.
+    pub fn page(
+        &self,
+        before_seq: Option<u64>,
+        messages: usize,
+    ) -> Result<HistoryPage, JournalError> {
+        Reader::open_whole(self)?;
+        let ends = SPANS.into_iter().filter(|_| before_seq.is_none());
+        let mut pages =
+            ends.filter_map(|span| Some(self.end(span)?.transcript.page(None, messages)));
+        // With nothing before it, a page may have been cut short.
+        match pages.find(|page| page.has_more) {
+            Some(page) => Ok(page),
+            None => Ok(self.read_to_damage()?.1.transcript.page(before_seq, messages)),
+        }
+    }
+
+    /// The fold of the turns that start in the last `span` bytes. Only its transcript is sound.
+    fn end(&self, span: u64) -> Option<State> {
+        let file = private::open(&self.journal(), OFlags::RDONLY).ok()?;
+        let offset = file.metadata().ok()?.len().checked_sub(span)?;
+        let mut bytes = vec![0; span as usize];
+        file.read_exact_at(&mut bytes, offset).ok()?;
+        let reader = Reader::at(self, offset + self.encoding.likely_frame(&bytes)? as u64).ok()?;
+
+        let mut state = None::<State>;
+        let read = reader.entries(|entry| {
+            if state.is_none() && matches!(entry.event, Event::TurnStart(_)) {
+                state.insert(State::default()).summary.next_seq = entry.seq;
+            }
+            match &mut state {
+                // What it replaces may lie before the span, and a transcript does not show it.
+                Some(state) if entry.replaces() => state.summary.apply(entry),
+                Some(state) => state.apply(entry),
+                None => Ok(()),
+            }
+        });
+        read.ok().and(state)
+    }
+}
