@@ -182,6 +182,7 @@ test("a session's end shows while it opens, and gives way if it cannot be opened
   const choose = async () => {
     await page.locator(`#${id}`).click();
     await shown(page, "A picture.");
+    assert.ok(await page.locator("#dock").evaluate((dock) => dock.inert), "a message could go to the other session");
     return until(() => held.pop());
   };
   await (await choose()).fulfill({ json: { ok: false, error: { code: "busy", message: "It is in use." } } });
@@ -189,11 +190,19 @@ test("a session's end shows while it opens, and gives way if it cannot be opened
   assert.equal(await page.locator("#transcript").getByText("A picture.").count(), 0);
 
   const route = await choose();
+  await page.route("**/api/workbench.info", (info) => held.push(info), { times: 1 });
   const cell = await page.locator("#transcript .user").elementHandle();
   await route.continue();
-  await page.locator(`#${id}[aria-current]`).waitFor();
+  const info = await until(() => held.pop());
   assert.ok(await cell.evaluate((element) => element.isConnected), "it was drawn twice");
   await page.waitForFunction(() => document.querySelector("#transcript img").naturalWidth === 1);
+
+  // A second click, before the sidebar has caught up, changes nothing.
+  await (await choose()).continue();
+  await info.continue();
+  await page.locator("#dock:not([inert])").waitFor();
+  await say(page, "Third");
+  await shown(page, "Third");
   await leave();
 });
 

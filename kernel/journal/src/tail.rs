@@ -8,31 +8,34 @@ use clat_storage::private;
 use rustix::fs::OFlags;
 
 use crate::reader::Reader;
-use crate::{Event, JournalError, Place, State};
+use crate::{Event, JournalError, Place, State, Transcript};
 
 /// How many of the last bytes are tried, before the whole journal is.
 const SPANS: [u64; 4] = [48 << 10, 256 << 10, 2 << 20, 16 << 20];
 
 impl Place {
-    /// As [`Transcript::page`](crate::Transcript::page), of a session that need not be open.
+    /// A page of a session that need not be open. In a damaged journal, the last page
+    /// may come from past the damage, and the others never do.
     pub fn page(
         &self,
         before_seq: Option<u64>,
         messages: usize,
     ) -> Result<HistoryPage, JournalError> {
+        // A journal of another version or session is refused by its header.
         Reader::open_whole(self)?;
-        let ends = SPANS.into_iter().filter(|_| before_seq.is_none());
-        let mut pages =
-            ends.filter_map(|span| Some(self.end(span)?.transcript.page(None, messages)));
-        // With nothing before it, a page may have been cut short.
-        match pages.find(|page| page.has_more) {
-            Some(page) => Ok(page),
-            None => Ok(self.read_to_damage()?.1.transcript.page(before_seq, messages)),
+        if before_seq.is_none() {
+            let ends = SPANS.into_iter().filter_map(|span| self.end(span));
+            // With nothing before it, a page may have been cut short.
+            if let Some(page) = ends.map(|end| end.page(None, messages)).find(|page| page.has_more)
+            {
+                return Ok(page);
+            }
         }
+        Ok(self.read_to_damage()?.1.transcript.page(before_seq, messages))
     }
 
-    /// The fold of the turns that start in the last `span` bytes. Only its transcript is sound.
-    fn end(&self, span: u64) -> Option<State> {
+    /// The turns that start in the last `span` bytes.
+    fn end(&self, span: u64) -> Option<Transcript> {
         let file = private::open(&self.journal(), OFlags::RDONLY).ok()?;
         let offset = file.metadata().ok()?.len().checked_sub(span)?;
         let mut bytes = vec![0; span as usize];
@@ -51,6 +54,6 @@ impl Place {
                 None => Ok(()),
             }
         });
-        read.ok().and(state)
+        Some(read.ok().and(state)?.transcript)
     }
 }

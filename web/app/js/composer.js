@@ -28,6 +28,10 @@ export function setWork(state) {
   message.placeholder = isRunning ? "Steer the run…" : "Ask CLAT…";
 }
 
+export function isWorking() {
+  return !stop.hidden;
+}
+
 /** @param {number} selection */
 export function setGeneration(selection) {
   generation = selection;

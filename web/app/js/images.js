@@ -22,7 +22,7 @@ export function gallery(blocks = []) {
  */
 export function holdImages(opened) {
   opening = opened;
-  opened.then(() => (opening = Promise.resolve(true)));
+  opened.then(() => opening === opened && (opening = Promise.resolve(true)));
 }
 
 export function forgetImages() {

@@ -1,6 +1,7 @@
 // The list of sessions, and what can be done with the open one.
 
 import { call } from "./api.js";
+import { isWorking } from "./composer.js";
 import { attempt, confirm } from "./dialog.js";
 import { button, byId, coalesced, el, exact, fill } from "./dom.js";
 import { closeDrawers } from "./layout.js";
@@ -16,6 +17,7 @@ const [list, search] = [byId("sessions"), byId("search", HTMLInputElement)];
 /** @type {Session | undefined} */
 let current;
 let limit = PAGE;
+let switches = 0;
 
 export const refreshSessions = coalesced(async () => {
   /** @type {{sessions: Session[]}} */
@@ -42,7 +44,7 @@ export function setSession(session) {
 /** @param {Session} session */
 function row({ id, title, excerpt, problem, last_activity_ms }) {
   const lines = [el("span", "cut", exact(title ?? "Untitled")), el("small", "cut", exact(problem ?? excerpt ?? age(last_activity_ms)))];
-  const control = fill(button("", () => switchTo(id)), ...lines);
+  const control = fill(button("", () => switchTo(id, problem)), ...lines);
   return el("li", {}, Object.assign(control, { id, ariaCurrent: id === current?.id ? "true" : null }));
 }
 
@@ -53,10 +55,13 @@ function age(time) {
   return unit && size ? new Intl.RelativeTimeFormat("en", { numeric: "auto" }).format(-Math.floor(elapsed / size), unit) : "just now";
 }
 
-/** @param {string} id */
-function switchTo(id) {
+/**
+ * @param {string} id
+ * @param {string} [problem]
+ */
+function switchTo(id, problem) {
   const opened = open("session.switch", { id });
-  if (id !== current?.id) preview(id, opened);
+  if (!problem && !isWorking()) preview(id, opened);
 }
 
 /**
@@ -64,17 +69,28 @@ function switchTo(id) {
  * @param {string} method
  */
 async function open(method, parameters = {}) {
-  if (!(await attempt(call(method, parameters)))) return false;
   closeDrawers();
-  byId("message").focus();
-  return true;
+  countSwitch(1);
+  const isOpen = (await attempt(call(method, parameters))) !== undefined;
+  countSwitch(-1);
+  if (isOpen) byId("message").focus();
+  return isOpen;
+}
+
+/**
+ * Until the server has answered, these would act on a session that may no longer be in view.
+ * @param {number} change
+ */
+function countSwitch(change) {
+  switches += change;
+  for (const id of ["title", "rename", "fork", "dock", "panel"]) byId(id).inert = switches > 0;
 }
 
 search.oninput = refreshSessions;
 byId("new-session").onclick = () => open("session.new");
 byId("fork").onclick = async () => {
   const copy = await attempt(call("session.fork", { id: current?.id }));
-  if (copy) open("session.switch", copy);
+  if (copy) switchTo(copy.id);
 };
 byId("rename").onclick = async () => {
   const [id, title] = [current?.id, el("input", { value: current?.title ?? "", required: true })];

@@ -18,28 +18,26 @@ let isFollowing = true;
 let lastTop = 0;
 /** @type {Promise<unknown> | undefined} */
 let loading;
-/** How often the server has begun the conversation anew. */
-let resets = 0;
+/** The open session, as of the server's latest replay. */
+let replayed = { id: "" };
 /**
- * While another session is previewed: its entries as JSON, and what it has taken the place of.
- * @type {{shown: string, cells: DocumentFragment, hadMore: boolean} | undefined}
+ * While another session is previewed: its entries, and what it has taken the place of.
+ * @type {{json: string, cells: DocumentFragment} | undefined}
  */
 let aside;
 
 /**
+ * @param {string} id
  * @param {Happening[]} entries
  * @param {boolean} hasMore
  */
-export async function reset(entries, hasMore) {
-  if (!aside || aside.shown !== JSON.stringify(entries)) {
-    forgetImages();
-    show(entries);
-  }
-  [first, aside, loading] = [entries[0]?.seq ?? 0, undefined, undefined];
-  resets++;
-  await drawn();
+export async function reset(id, entries, hasMore) {
+  const isPreviewed = aside !== undefined && aside.json === JSON.stringify(entries);
+  [replayed, first, aside] = [{ id }, entries[0]?.seq ?? 0, undefined];
+  await (isPreviewed ? drawn() : show(entries));
+  const fromEnd = scroller.scrollHeight - scroller.scrollTop;
   older.hidden = !hasMore;
-  follow();
+  scroller.scrollTop = scroller.scrollHeight - fromEnd;
 }
 
 /**
@@ -48,28 +46,30 @@ export async function reset(entries, hasMore) {
  * @param {Promise<boolean>} opened
  */
 export async function preview(id, opened) {
-  const before = resets;
+  const before = replayed;
+  if (id === before.id) return;
   const page = await Promise.race([call("session.history", { id }).catch(() => {}), opened.then(() => {})]);
-  if (!page || aside || resets !== before) return;
-  const mine = (aside = { shown: JSON.stringify(page.events), cells: new DocumentFragment(), hadMore: !older.hidden });
+  if (!page || aside || replayed !== before) return;
+  const was = { top: scroller.scrollTop, isFollowing, hasMore: !older.hidden };
+  const mine = (aside = { json: JSON.stringify(page.events), cells: new DocumentFragment() });
   mine.cells.append(...list.childNodes);
-  loading = undefined;
   holdImages(opened);
   show(page.events);
   if ((await opened) || aside !== mine) return;
   fill(list, mine.cells);
-  [aside, older.hidden] = [undefined, !mine.hadMore];
-  follow();
+  [aside, older.hidden, isFollowing, latest.hidden] = [undefined, !was.hasMore, was.isFollowing, was.isFollowing];
+  lastTop = scroller.scrollTop = isFollowing ? scroller.scrollHeight : was.top;
 }
 
 /** @param {Happening[]} entries */
 async function show(entries) {
-  older.hidden = true;
+  forgetImages();
+  [older.hidden, loading] = [true, undefined];
   fill(list, history(entries)).ariaBusy = "true";
   follow();
   await drawn();
   list.ariaBusy = null;
-  follow();
+  if (isFollowing) follow();
 }
 
 /** @param {Node} cell */

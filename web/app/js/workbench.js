@@ -70,10 +70,10 @@ function take(name, data) {
 }
 
 /** @param {any} subscribed */
-function begin({ message_outline, selection_generation }) {
+function begin({ session_id, message_outline, selection_generation }) {
   run = new Run();
   questions.doubt();
-  transcript.reset(replay.entries, replay.hasMore);
+  transcript.reset(session_id, replay.entries, replay.hasMore);
   setGeneration(selection_generation);
   steering.reconnected(replay.entries.filter(({ type }) => type === "user_message").map(({ text }) => text));
   showOutline(message_outline);
