@@ -11,6 +11,7 @@ use clat_storage::{IoContext, private};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
+use crate::format::Layout;
 use crate::reader::Reader;
 use crate::{JournalError, Place, SessionHeader, Summary};
 
@@ -24,6 +25,9 @@ pub(crate) struct Checkpoint {
     version: u32,
     pub(crate) header: SessionHeader,
     pub(crate) summary: Summary,
+    /// The seq of the next line, in a format where that is not the next entry's.
+    #[serde(default)]
+    pub(crate) next_line: u64,
     length: u64,
     /// The last bytes up to `length`, which hold a frame's checksum.
     ending: String,
@@ -46,9 +50,11 @@ impl Checkpoint {
         length: u64,
         header: SessionHeader,
         summary: Summary,
+        layout: &Layout,
     ) -> Result<Self, JournalError> {
         let (ending, stamp) = probe(place, length)?;
-        Ok(Self { version: VERSION, header, summary, length, ending, stamp })
+        let next_line = layout.next_line();
+        Ok(Self { version: VERSION, header, summary, next_line, length, ending, stamp })
     }
 
     pub(crate) fn save(&self, place: &Place) -> Result<(), JournalError> {
@@ -62,8 +68,8 @@ impl Checkpoint {
     }
 
     /// Whether the journal has not been touched since.
-    pub(crate) fn is_current(&self, journal: &Metadata) -> bool {
-        self.stamp == journal.into()
+    pub(crate) fn is_current(&self, place: &Place, journal: &Metadata) -> bool {
+        self.header.version == place.version && self.stamp == journal.into()
     }
 
     /// Goes on from the later of `cached` and the saved one, or else reads the whole journal.
@@ -74,17 +80,20 @@ impl Checkpoint {
     ) -> Result<Self, JournalError> {
         let fitting =
             cached.into_iter().chain(Self::saved(place)).filter(|old| old.fits(place, journal));
-        let (reader, header, mut summary) = match fitting.max_by_key(|old| old.length) {
-            Some(old) if old.is_current(journal) => return Ok(old),
-            Some(old) => (Reader::at(place, old.length)?, old.header, old.summary),
+        let (reader, mut layout, header, mut summary) = match fitting.max_by_key(|old| old.length) {
+            Some(old) if old.is_current(place, journal) => return Ok(old),
+            Some(Self { header, summary, next_line, length, .. }) => {
+                let layout = Layout::from_middle(place.version, Some(next_line), summary.next_seq);
+                (Reader::at(place, length)?, layout, header, summary)
+            }
             None => {
                 let (reader, header) = Reader::open_whole(place)?;
-                (reader, header, Summary::default())
+                (reader, Layout::new(header.version), header, Summary::default())
             }
         };
-        let length = reader.entries(|entry| summary.apply(entry))?;
+        let length = reader.entries(&mut layout, |entry| summary.apply(entry))?;
         // The stamp is from before the read, so what was appended meanwhile is not missed.
-        Ok(Self { stamp: journal.into(), ..Self::at(place, length, header, summary)? })
+        Ok(Self { stamp: journal.into(), ..Self::at(place, length, header, summary, &layout)? })
     }
 
     /// A journal that has changed without growing was not appended to.
@@ -95,7 +104,8 @@ impl Checkpoint {
         };
         self.version == VERSION
             && self.header.id == place.id
-            && (self.is_current(journal) || has_grown())
+            && self.header.version == place.version
+            && (self.is_current(place, journal) || has_grown())
     }
 }
 

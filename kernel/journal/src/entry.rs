@@ -48,7 +48,9 @@ pub(crate) enum SurfaceOp {
     #[serde(untagged)]
     Replace {
         op: String,
+        #[serde(alias = "startSeq")]
         start: u64,
+        #[serde(alias = "endSeq")]
         end: u64,
     },
 }

@@ -35,6 +35,12 @@ pub enum JournalError {
         path.display()
     )]
     Unsupported { path: PathBuf, format: String },
+    #[error(
+        "the journal {} cannot be put in the newest format: {problem}. It was left as it is, \
+         and the session goes on in it",
+        path.display()
+    )]
+    Inconvertible { path: PathBuf, problem: String },
     #[error("there is no turn {asked} to fork from; the last whole turn is {last}")]
     NoSuchTurn { asked: u32, last: u32 },
     #[error("the journal {} is damaged before the end of its first turn: {problem}. It was left as it is; restore it from a backup, or use `clat session delete`", path.display())]

@@ -80,15 +80,20 @@ pub(crate) const FOREIGN_TYPES: &[&str] = &[
     "command/done",
     "command/run",
     "compaction/prune",
+    "feedback/message-delete",
+    "feedback/message-put",
     "feedback/record",
     "goal/change",
     "hook/invoked",
     "hook/result",
+    "model/selection",
     "permission/preset",
     "request/context",
     "schedule/change",
+    "session-log-deepseek/delivery-accepted",
     "session/title-llm-request",
     "subagent/descriptor",
+    "subagent/model-selection-policy",
     "team/member",
     "team/message/delivered",
     "team/message/queued",
@@ -99,6 +104,8 @@ pub(crate) const FOREIGN_TYPES: &[&str] = &[
     "tool-workflow/run-start",
     "tool/code-dispatch",
     "tool/code-dispatch-start",
+    "tool/ptc-dispatch",
+    "tool/ptc-dispatch-start",
     "web/deepseek-search-llm-request",
 ];
 
@@ -189,6 +196,8 @@ pub enum HeaderReason {
     Initial,
     Resume,
     Change,
+    /// Only DSH writes it.
+    Series,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -400,7 +409,11 @@ pub struct RetryStarted {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct EndSeed {}
+pub struct EndSeed {
+    /// All before it is what a fork inherited. Before format 2, the header says that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,11 +1,12 @@
 //! Copies the start of a journal into a new session. The lines are copied as they
-//! are, so events that CLAT does not know survive.
+//! are, so events that CLAT does not know survive, and the copy has the original's format.
 
 use clat_protocol::Mode;
 
 use crate::event::{Kept, SandboxMode};
+use crate::format::{Layout, WITH_STREAMS};
 use crate::reader::Reader;
-use crate::{Entry, Event, Journal, JournalError, Opened, Place, SessionHeader, State, Summary};
+use crate::{Event, Journal, JournalError, Opened, Place, SessionHeader, State, Summary};
 
 pub struct Fork {
     pub id: String,
@@ -27,10 +28,11 @@ impl Place {
         let (mut lines, mut summary) = (Vec::<String>::new(), Summary::default());
         // Each whole turn, and the number of lines up to its end.
         let mut turn_ends = Vec::new();
+        let (place, mut layout) = (reader.place.clone(), Layout::new(parent.version));
         let read = reader.lines(|line| {
-            Entry::decode(line, |entry| {
-                summary.apply(&entry)?;
-                if let Event::TurnEnd(end) = entry.event {
+            layout.read_line(line, |entry| {
+                summary.apply(entry)?;
+                if let Event::TurnEnd(end) = &entry.event {
                     turn_ends.push((end.turn, lines.len() + 1));
                 }
                 Ok(())
@@ -53,14 +55,14 @@ impl Place {
             }
             (None, Some(problem)) if whole == 0 => {
                 return Err(JournalError::NothingToSalvage {
-                    path: self.journal(),
+                    path: place.journal(),
                     problem: problem.clone(),
                 });
             }
             (None, Some(_)) => lines.truncate(whole),
             (None, None) => {}
         }
-        let (id, turns) = self.write_child(parent, &lines, mode, Vec::new(), frontend)?;
+        let (id, turns) = place.write_child(parent, &lines, mode, Vec::new(), frontend)?;
         Ok(Fork { id, turns, damage })
     }
 
@@ -75,8 +77,9 @@ impl Place {
         let (reader, parent) = Reader::open_whole(self)?;
         let (mut lines, mut has_begun) = (Vec::<String>::new(), false);
         let mut is_worth_it = turn > 1 || !carried.is_empty();
+        let (place, mut layout) = (reader.place.clone(), Layout::new(parent.version));
         reader.lines(|line| {
-            Entry::decode(line, |entry| {
+            layout.read_line(line, |entry| {
                 has_begun |= matches!(&entry.event, Event::TurnStart(start) if start.turn >= turn);
                 is_worth_it |= !has_begun && matches!(entry.event, Event::Kept(_));
                 Ok(())
@@ -85,7 +88,7 @@ impl Place {
             Ok(())
         })?;
         is_worth_it
-            .then(|| Ok(self.write_child(parent, &lines, None, carried, frontend)?.0))
+            .then(|| Ok(place.write_child(parent, &lines, None, carried, frontend)?.0))
             .transpose()
     }
 
@@ -99,8 +102,8 @@ impl Place {
         carried: Vec<Kept>,
         frontend: &str,
     ) -> Result<(String, u32), JournalError> {
-        let mut state = State::default();
-        (lines.iter().try_for_each(|line| Entry::decode(line, |entry| state.apply(&entry))))
+        let (mut state, mut layout) = (State::default(), Layout::new(parent.version));
+        (lines.iter().try_for_each(|line| layout.read_line(line, |entry| state.apply(entry))))
             .map_err(|problem| JournalError::Damaged { path: self.journal(), problem })?;
         let header = SessionHeader {
             parent_session: Some(parent.id),
@@ -108,12 +111,13 @@ impl Place {
             agent_preset: parent.agent_preset,
             ..SessionHeader::new(parent.cwd)
         };
+        let header = header.in_format(parent.version);
         let mut journal = Journal::create(self.beside(&header), header, frontend)?;
         lines.iter().try_for_each(|line| journal.append_line(line))?;
         journal.attachments().copy_from(&self.attachments(), state.images.values())?;
         journal.attachments().inherit_revisions(&self.attachments())?;
         let mut child = Opened { journal, state, repairs: Vec::new() };
-        child.end_seed()?;
+        child.end_seed(parent.version >= WITH_STREAMS)?;
         let mode = mode.filter(|&mode| mode != Mode::FullAccess).unwrap_or_default();
         if child.state.summary.mode.unwrap_or_default() != mode {
             child.append(Event::SandboxMode(SandboxMode { mode }).into())?;

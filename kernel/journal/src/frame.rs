@@ -31,10 +31,10 @@ pub(crate) enum Encoding {
 impl Encoding {
     pub(crate) const ALL: [Self; 2] = [Self::Zstd, Self::Raw];
 
-    pub(crate) fn file_name(self) -> &'static str {
+    pub(crate) fn extension(self) -> &'static str {
         match self {
-            Self::Zstd => "session.jsonl.zstd",
-            Self::Raw => "session.jsonl",
+            Self::Zstd => ".jsonl.zstd",
+            Self::Raw => ".jsonl",
         }
     }
 
@@ -54,6 +54,26 @@ impl Encoding {
         };
         (self == Self::Zstd).then(compressor).transpose()
     }
+}
+
+/// Adds a line to the last batch, or to a new one if that would reach `max_bytes`.
+pub(crate) fn add_line(
+    batches: &mut Vec<Vec<u8>>,
+    line: &str,
+    max_bytes: usize,
+) -> Result<(), String> {
+    check_length(line)?;
+    let batch = match batches.last_mut() {
+        Some(batch) if batch.len() + line.len() < max_bytes => batch,
+        _ => batches.push_mut(Vec::new()),
+    };
+    batch.extend(line.as_bytes());
+    batch.push(b'\n');
+    Ok(())
+}
+
+pub(crate) fn check_length(line: &str) -> Result<(), String> {
+    if line.len() < MAX_BYTES { Ok(()) } else { Err("it is over the limit of 64 MiB".into()) }
 }
 
 pub(crate) fn compress(compressor: &mut Compressor<'_>, lines: &[u8]) -> io::Result<Vec<u8>> {

@@ -3,6 +3,7 @@
 use clat_storage::now_ms;
 use serde::{Deserialize, Serialize};
 
+use crate::format::WITH_STREAMS;
 use crate::new_id;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,11 @@ pub struct SessionHeader {
     /// How many entries a fork inherited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) seed_length: Option<u64>,
+    /// Whether it is a fork. It takes the place of `seed_length` from format 2 on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) is_seeded: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<String>,
     /// Above 0 for one of DSH's subagents.
     #[serde(default)]
     pub delegation_depth: u32,
@@ -34,6 +40,8 @@ impl SessionHeader {
             cwd,
             parent_session: None,
             seed_length: None,
+            is_seeded: None,
+            origin: None,
             delegation_depth: 0,
             agent_preset: None,
         }
@@ -49,6 +57,15 @@ impl SessionHeader {
     }
 
     pub fn is_copy(&self) -> bool {
-        self.seed_length.is_some()
+        self.seed_length.is_some() || self.is_seeded == Some(true)
+    }
+
+    /// The same header as another version has it.
+    pub(crate) fn in_format(self, version: u32) -> Self {
+        if version >= WITH_STREAMS {
+            Self { version, is_seeded: Some(self.is_copy()), seed_length: None, ..self }
+        } else {
+            Self { version, is_seeded: None, ..self }
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! The journal: the append-only record that a session is rebuilt from.
 //!
-//! The format is version 0 of DeepSeek Harness (DSH): JSON lines in checksummed
-//! zstd frames. [`Sessions`] finds journals, a [`Place`] opens one, [`Journal`]
-//! appends to it, and [`State`] is the fold of its entries, the same live as on replay.
+//! The format is that of DeepSeek Harness (DSH): JSON lines in checksummed zstd frames.
+//! [`Sessions`] finds journals, a [`Place`] opens one, [`Journal`] appends to it, and
+//! [`State`] is the fold of its entries, the same live as on replay. A new journal has
+//! version 0, and `format` translates the later ones.
 
 mod checkpoint;
 mod closure;
@@ -11,6 +12,7 @@ mod entry;
 mod error;
 pub mod event;
 mod fork;
+mod format;
 mod frame;
 mod header;
 mod line;
@@ -38,6 +40,7 @@ pub use entry::{Draft, Entry};
 pub use error::JournalError;
 pub use event::Event;
 pub use fork::Fork;
+pub use format::NEWEST_FORMAT;
 pub use header::SessionHeader;
 pub use open::Opened;
 pub use sessions::{Place, Sessions};

@@ -9,10 +9,11 @@ use serde::de::IgnoredAny;
 
 use crate::entry::SurfaceOp;
 use crate::event::{AssistantChunk, Chunk, FOREIGN_TYPES, RETIRED_TYPES};
+use crate::format::Cited;
 use crate::message::{Block, Role, Source};
 use crate::{Entry, Event, Position};
 
-const PACKED_TYPES: [&str; 3] = ["text-chunks", "reasoning-chunks", "tool-call-chunks"];
+pub(crate) const PACKED_TYPES: [&str; 3] = ["text-chunks", "reasoning-chunks", "tool-call-chunks"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -26,7 +27,7 @@ pub(crate) struct Row<Data> {
     data: Data,
     surface_op: Option<SurfaceOp>,
     #[serde(default)]
-    source_event_seqs: Vec<u64>,
+    source_event_seqs: Vec<Cited>,
     #[serde(default)]
     ignorable: bool,
 }
@@ -37,6 +38,8 @@ impl<Data> Row<Data> {
         let Self { seq, time, seq0, time0, data, surface_op, source_event_seqs, ignorable, .. } =
             self;
         let (seq, time) = seq.zip(time).filter(|_| seq0.zip(time0).is_none())?;
+        // All that reading asks of them is that none comes later, so a range's end is enough.
+        let source_event_seqs = source_event_seqs.iter().map(|cited| cited.last).collect();
         Some(Entry { event: event(data), seq, time, surface_op, source_event_seqs, ignorable })
     }
 }
@@ -48,7 +51,7 @@ impl Entry {
         mut each: impl FnMut(Self) -> Result<(), String>,
     ) -> Result<(), String> {
         let line = without_lone_surrogates(line);
-        let tag = type_of(&line).map_err(|error| format!("a line is not an event ({error})"))?;
+        let tag = type_of(&line)?;
         let invalid = |error: serde_json::Error| format!("a {tag} is invalid ({error})");
         let unplaced = || format!("a {tag} has no seq or no time");
         let entry = match Self::of_type(&tag, &line) {
@@ -108,19 +111,21 @@ impl Entry {
 }
 
 /// CLAT and DSH both write the type first, which saves a pass over the line.
-fn type_of(line: &str) -> serde_json::Result<Cow<'_, str>> {
+pub(crate) fn type_of(line: &str) -> Result<Cow<'_, str>, String> {
     #[derive(Deserialize)]
     struct Typed {
         r#type: String,
     }
     match line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"')) {
         Some((tag, _)) if !tag.contains('\\') => Ok(tag.into()),
-        _ => serde_json::from_str(line).map(|Typed { r#type }| r#type.into()),
+        _ => serde_json::from_str(line)
+            .map(|Typed { r#type }| r#type.into())
+            .map_err(|error| format!("a line is not an event ({error})")),
     }
 }
 
 /// DSH is JavaScript: where it cuts a text inside a character, it writes half of it as an escape.
-fn without_lone_surrogates(line: &str) -> Cow<'_, str> {
+pub(crate) fn without_lone_surrogates(line: &str) -> Cow<'_, str> {
     let mut mended = Cow::Borrowed(line);
     let is_half = |at: usize, first: u16| {
         let digits = line.get(at..at + 6).and_then(|escape| escape.strip_prefix("\\u"));

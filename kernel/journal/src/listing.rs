@@ -68,16 +68,21 @@ impl Sessions {
         let mut is_changed = cache.forget_all_but(&places, project);
         let mut listed = Vec::with_capacity(places.len());
         for place in places {
+            let (place, refusal) = match place.newest() {
+                Ok(newest) => (newest, None),
+                Err(error) => (place, Some(error)),
+            };
             let journal = place.journal().symlink_metadata();
-            let checkpoint = match (&journal, cache.get(&place.id)) {
-                (Ok(journal), Some(cached)) if cached.is_current(journal) => Ok(cached),
-                (Ok(journal), cached) => {
+            let checkpoint = match (refusal, &journal, cache.get(&place.id)) {
+                (Some(error), ..) => Err(error),
+                (_, Ok(journal), Some(cached)) if cached.is_current(&place, journal) => Ok(cached),
+                (_, Ok(journal), cached) => {
                     Checkpoint::refresh(&place, journal, cached).inspect(|new| {
                         is_changed |= cache.put(new.clone()).is_ok();
                     })
                 }
-                // It may have only a later version's file, which this names.
-                (Err(_), _) => {
+                // Opening it names the cause.
+                (_, Err(_), _) => {
                     Err(Reader::open(&place).err().unwrap_or(JournalError::NotFound(String::new())))
                 }
             };

@@ -1,5 +1,6 @@
 //! DSH's messages, and what they are to a model.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 pub use clat_protocol::Role;
@@ -41,6 +42,15 @@ pub enum Block {
     Image {
         attachment: Attachment,
     },
+    /// Only DSH writes it, and keeps the file. CLAT shows its name.
+    File {
+        attachment: NamedFile,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NamedFile {
+    name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -259,7 +269,10 @@ fn if_known<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 
 pub(crate) fn text_of(blocks: &[Block]) -> String {
     let texts = blocks.iter().filter_map(|block| match block {
-        Block::Text { text } => Some(text.as_str()),
+        Block::Text { text } => Some(Cow::from(text)),
+        Block::File { attachment } => {
+            Some(format!("[Attached in DSH: {}]", attachment.name).into())
+        }
         _ => None,
     });
     texts.collect::<Vec<_>>().join("\n")

@@ -6,6 +6,7 @@ use clat_storage::StorageError;
 
 use crate::checkpoint::Checkpoint;
 use crate::event::{EndSeed, TurnEndReason};
+use crate::format::Layout;
 use crate::owner::Ownership;
 use crate::reader::Reader;
 use crate::{
@@ -64,7 +65,7 @@ impl Place {
         &self,
     ) -> Result<(SessionHeader, State, Option<JournalError>), JournalError> {
         let ((reader, header), mut state) = (Reader::open_whole(self)?, State::default());
-        let damage = replay(reader, &mut state).err();
+        let damage = replay(reader, &mut Layout::new(header.version), &mut state).err();
         Ok((header, state, damage))
     }
 
@@ -73,13 +74,20 @@ impl Place {
     pub fn open(&self, project: &str, frontend: &str) -> Result<Opened, JournalError> {
         let ownership = Ownership::take(self, frontend)?;
         let (reader, header) = Reader::open(self)?;
+        let place = reader.place.clone();
+        // A later file appears whole or not at all, and an empty one must not bury the one before.
+        if header.is_none() && place.version > 0 {
+            return Err(reader.lacks_header());
+        }
         let (saved, mut state) = (Checkpoint::saved(self), State::default());
         let known = header.as_ref().or(saved.as_ref().map(|saved| &saved.header));
         if let Some(cwd) = known.and_then(|header| header.cwd.clone()).filter(|cwd| cwd != project)
         {
             return Err(JournalError::OtherProject { id: self.id.clone(), project: cwd });
         }
-        let length = if header.is_some() { replay(reader, &mut state)? } else { 0 };
+        let mut layout = Layout::new(place.version);
+        let length = if header.is_some() { replay(reader, &mut layout, &mut state)? } else { 0 };
+        let saved = saved.filter(|saved| saved.header.version == place.version);
         // No crash loses what was synced, so this is a bad copy or a failing disk.
         let loss = match saved.filter(|saved| saved.summary.next_seq > state.summary.next_seq) {
             Some(saved) => Some(format!(
@@ -93,7 +101,7 @@ impl Place {
             ..SessionHeader::new(Some(project.into()))
         });
         let journal =
-            Journal::reopen(self.clone(), header, state.summary.clone(), length, ownership)?;
+            Journal::reopen(place, header, state.summary.clone(), layout, length, ownership)?;
         let mut opened =
             Opened { repairs: Vec::from_iter(journal.torn_tail_notice()), journal, state };
         opened.repairs.extend(loss.map(|loss| {
@@ -104,17 +112,17 @@ impl Place {
                 .repairs
                 .push("The session's last turn was interrupted, and has been closed.".into());
         }
-        opened.end_seed()?;
+        opened.end_seed(false)?;
         Ok(opened)
     }
 }
 
 impl Opened {
     /// Closes what was left open, and marks the end of the history that was loaded.
-    pub(crate) fn end_seed(&mut self) -> Result<(), JournalError> {
+    pub(crate) fn end_seed(&mut self, inherited: bool) -> Result<(), JournalError> {
         let mut drafts = closing_entries(&self.state, TurnEndReason::Interrupted);
-        if !drafts.is_empty() || !self.state.is_at_seed_end {
-            drafts.push(Event::EndSeed(EndSeed {}).into());
+        if inherited || !drafts.is_empty() || !self.state.is_at_seed_end {
+            drafts.push(Event::EndSeed(EndSeed { inherited }).into());
         }
         drafts.into_iter().try_for_each(|draft| self.append(draft))
     }
@@ -127,6 +135,6 @@ impl Opened {
     }
 }
 
-fn replay(reader: Reader, state: &mut State) -> Result<u64, JournalError> {
-    reader.entries(|entry| state.apply(entry))
+fn replay(reader: Reader, layout: &mut Layout, state: &mut State) -> Result<u64, JournalError> {
+    reader.entries(layout, |entry| state.apply(entry))
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use clat_storage::{IoContext, StorageError, private};
 
+use crate::format::parse_file_name;
 use crate::frame::Encoding;
-use crate::reader::later_version;
 use crate::{checkpoint, names, owner};
 
 const UUID_CHARS: usize = 36;
@@ -62,7 +62,6 @@ pub(crate) fn sessions(project: &Path) -> Result<Vec<(String, PathBuf)>, Storage
 #[derive(Default)]
 pub(crate) struct Contents {
     pub(crate) encodings: Vec<Encoding>,
-    has_later_version: bool,
     /// What has the name of one of the session's own files, and is no regular file.
     strays: Vec<PathBuf>,
 }
@@ -70,7 +69,7 @@ pub(crate) struct Contents {
 impl Contents {
     /// A folder has none for a moment while its session is made or deleted.
     pub(crate) fn has_journal(&self) -> bool {
-        self.has_later_version || !self.encodings.is_empty()
+        !self.encodings.is_empty()
     }
 }
 
@@ -78,14 +77,13 @@ impl Contents {
 pub(crate) fn contents(session: &Path) -> Result<Contents, StorageError> {
     let mut contents = Contents::default();
     for (name, kind) in entries(session)? {
-        let encoding = Encoding::ALL.into_iter().find(|encoding| encoding.file_name() == name);
+        let encoding = parse_file_name(&name).map(|(_, encoding)| encoding);
         let is_own = encoding.is_some() || [checkpoint::FILE, owner::FILE].contains(&name.as_str());
         if kind.is_symlink() || (is_own && !kind.is_file()) {
             contents.strays.push(session.join(name));
             continue;
         }
-        contents.encodings.extend(encoding);
-        contents.has_later_version |= later_version(&name).is_some();
+        contents.encodings.extend(encoding.filter(|it| !contents.encodings.contains(it)));
     }
     Ok(contents)
 }

@@ -2,7 +2,7 @@
 //! is safe beside a writer: a frame that is being written looks like a torn tail.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io, mem};
+use std::{io, mem};
 
 use clat_storage::{IoContext, StorageError, private};
 use rustix::fs::OFlags;
@@ -13,6 +13,8 @@ use crate::{JournalError, Place, SessionHeader};
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Reader {
+    /// With the version of the file that is being read.
+    pub(crate) place: Place,
     pub(crate) path: PathBuf,
     frames: Frames,
     /// Where the frame that is being read starts, what it holds, and how much of that is read.
@@ -22,20 +24,19 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    /// Starts at a frame's first byte.
+    /// Starts at a frame's first byte, in the very file that `place` means.
     pub(crate) fn at(place: &Place, offset: u64) -> Result<Self, JournalError> {
-        refuse_later_versions(place)?;
         let path = place.journal();
         let file =
             private::optional(private::open(&path, OFlags::RDONLY)).context("open", &path)?;
         let file = file.ok_or_else(|| JournalError::NotFound(place.id.clone()))?;
         let frames = Frames::new(file, place.encoding, offset).context("read", &path)?;
-        Ok(Self { path, frames, frame: offset, text: String::new(), used: 0 })
+        Ok(Self { place: place.clone(), path, frames, frame: offset, text: String::new(), used: 0 })
     }
 
-    /// Starts after the header, which is None if even that is torn.
+    /// Starts in the newest file, after the header, which is None if even that is torn.
     pub(crate) fn open(place: &Place) -> Result<(Self, Option<SessionHeader>), JournalError> {
-        let mut reader = Self::at(place, 0)?;
+        let mut reader = Self::at(&place.newest()?, 0)?;
         let path = reader.path.clone();
         let first = reader.advance().map_err(|error| match error {
             JournalError::Damaged { path, problem } => {
@@ -51,8 +52,9 @@ impl Reader {
         let header: SessionHeader =
             serde_json::from_str(&text[..text.floor_char_boundary(MAX_HEADER_BYTES)])
                 .map_err(|error| damaged(format!("its header cannot be read ({error})")))?;
-        if header.version != 0 {
-            let format = format!("DSH version {}", header.version);
+        if header.version != reader.place.version {
+            let (found, named) = (header.version, reader.place.version);
+            let format = format!("DSH version {found}, under the name of version {named}");
             return Err(JournalError::Unsupported { path, format });
         }
         if header.id != place.id {
@@ -67,11 +69,13 @@ impl Reader {
     /// The same, for a reader that has no use for a journal without a header.
     pub(crate) fn open_whole(place: &Place) -> Result<(Self, SessionHeader), JournalError> {
         let (reader, header) = Self::open(place)?;
-        let header = header.ok_or_else(|| JournalError::NothingToSalvage {
-            path: place.journal(),
-            problem: "its header is cut short".into(),
-        })?;
+        let header = header.ok_or_else(|| reader.lacks_header())?;
         Ok((reader, header))
+    }
+
+    pub(crate) fn lacks_header(&self) -> JournalError {
+        let problem = "its header is cut short".into();
+        JournalError::NothingToSalvage { path: self.path.clone(), problem }
     }
 
     /// Hands over each remaining line, and returns the length of the whole frames.
@@ -131,19 +135,4 @@ impl Reader {
 pub(crate) fn damaged(path: &Path, frame: u64, problem: &str) -> JournalError {
     let problem = format!("in the frame at byte {frame}, {problem}");
     JournalError::Damaged { path: path.into(), problem }
-}
-
-/// DSH migrates a journal into a sibling file, after which the old one is stale.
-fn refuse_later_versions(place: &Place) -> Result<(), JournalError> {
-    for entry in fs::read_dir(&place.folder).into_iter().flatten().flatten() {
-        if let Some(version) = later_version(&entry.file_name().to_string_lossy()) {
-            let format = format!("DSH version {version}");
-            return Err(JournalError::Unsupported { path: entry.path(), format });
-        }
-    }
-    Ok(())
-}
-
-pub(crate) fn later_version(file_name: &str) -> Option<&str> {
-    Some(file_name.strip_prefix("session.v")?.split_once(".jsonl")?.0)
 }

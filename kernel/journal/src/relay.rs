@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, PoisonError};
 use std::thread;
 
+use crate::format::{Layout, Stored};
 use crate::reader::{Reader, damaged};
 use crate::{Entry, JournalError};
 
@@ -21,6 +22,7 @@ const MAX_THREADS: usize = 4;
 
 struct Relay<'a, F> {
     path: &'a Path,
+    version: u32,
     source: Mutex<Source<'a, F>>,
 }
 
@@ -41,12 +43,14 @@ impl Reader {
     /// Hands over each entry up to any damage, and returns the length of the whole frames.
     pub(crate) fn entries(
         mut self,
-        fold: impl FnMut(&Entry) -> Result<(), String> + Send,
+        layout: &mut Layout,
+        mut fold: impl FnMut(&Entry) -> Result<(), String> + Send,
     ) -> Result<u64, JournalError> {
         let (path, (start, baton)) = (self.path.clone(), mpsc::channel());
-        let _ = start.send(fold);
+        let version = self.place.version;
+        let _ = start.send(move |stored: &mut Stored| layout.read(stored, &mut fold));
         let source = Mutex::new(Source { reader: &mut self, baton: Some(baton) });
-        let relay = Relay { path: &path, source };
+        let relay = Relay { path: &path, version, source };
         if relay.take_batch()? {
             relay.finish_with_helpers()?;
         }
@@ -55,7 +59,7 @@ impl Reader {
     }
 }
 
-impl<F: FnMut(&Entry) -> Result<(), String> + Send> Relay<'_, F> {
+impl<F: FnMut(&mut Stored) -> Result<(), String> + Send> Relay<'_, F> {
     fn finish_with_helpers(&self) -> Result<(), JournalError> {
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
         let run = || {
@@ -83,7 +87,7 @@ impl<F: FnMut(&Entry) -> Result<(), String> + Send> Relay<'_, F> {
 
         if batch.text.len() > MAX_SHARED_BYTES {
             let Ok(mut fold) = baton.recv() else { return Ok(false) };
-            self.parse(&batch, |_, entry| fold(&entry))?;
+            self.parse(&batch, |_, mut entry| fold(&mut entry))?;
             let _ = pass_on.send(fold);
             return has_more;
         }
@@ -94,7 +98,7 @@ impl<F: FnMut(&Entry) -> Result<(), String> + Send> Relay<'_, F> {
             Ok(())
         });
         let Ok(mut fold) = baton.recv() else { return Ok(false) };
-        for (frame, entry) in &entries {
+        for (frame, entry) in &mut entries {
             fold(entry).map_err(|problem| damaged(self.path, *frame, &problem))?;
         }
         parsed?;
@@ -105,10 +109,10 @@ impl<F: FnMut(&Entry) -> Result<(), String> + Send> Relay<'_, F> {
     fn parse(
         &self,
         batch: &Batch,
-        mut each: impl FnMut(u64, Entry) -> Result<(), String>,
+        mut each: impl FnMut(u64, Stored) -> Result<(), String>,
     ) -> Result<(), JournalError> {
         batch.lines.iter().try_for_each(|(frame, line)| {
-            Entry::decode(&batch.text[line.clone()], |entry| each(*frame, entry))
+            Stored::decode(self.version, &batch.text[line.clone()], |entry| each(*frame, entry))
                 .map_err(|problem| damaged(self.path, *frame, &problem))
         })
     }

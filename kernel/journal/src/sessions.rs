@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clat_storage::{Attachments, IoContext, StorageRoot, private};
 
+use crate::format::file_name;
 use crate::frame::Encoding;
 use crate::owner::Ownership;
 use crate::reader::Reader;
@@ -29,6 +30,8 @@ pub struct Place {
     pub id: String,
     pub(crate) folder: PathBuf,
     pub(crate) encoding: Encoding,
+    /// Which of its journals is meant. Only [`Place::newest`] looks for a later one than 0.
+    pub(crate) version: u32,
 }
 
 impl Sessions {
@@ -84,7 +87,8 @@ impl Sessions {
             let mut found = Vec::new();
             for place in self.places(Some(project))? {
                 if registered.contains(place.id.as_str()) {
-                    found.extend(place.journal().exists().then_some((0, place.id)));
+                    let exists = place.journal().exists() || !place.files().is_empty();
+                    found.extend(exists.then_some((0, place.id)));
                 } else if let Ok((_, header)) = Reader::open_whole(&place)
                     && header.cwd.as_deref() == Some(project)
                     && header.delegation_depth == 0
@@ -110,7 +114,7 @@ impl Sessions {
             let found = preflight::contents(&folder).unwrap_or_default().encodings;
             if let [only] = found[..] { only } else { Encoding::default() }
         };
-        Place { id, encoding: self.encoding.unwrap_or_else(own), folder }
+        Place { id, encoding: self.encoding.unwrap_or_else(own), folder, version: 0 }
     }
 
     /// Those in a project's folder, which other projects may share, or else all.
@@ -137,9 +141,12 @@ impl Place {
         places.iter().try_for_each(|place| Ownership::take(place, frontend).map(drop))?;
         for place in places {
             let _ownership = Ownership::take(place, frontend)?;
-            // The journal goes first, so that a crash leaves no session with parts missing.
-            private::optional(fs::remove_file(place.journal()))
-                .context("delete", &place.journal())?;
+            // The journals go first, so that a crash leaves no session with parts missing, and
+            // the oldest of them first, so that it brings back no stale one.
+            for (version, encoding) in place.files() {
+                let journal = place.folder.join(file_name(version, encoding));
+                private::optional(fs::remove_file(&journal)).context("delete", &journal)?;
+            }
             fs::remove_dir_all(&place.folder).context("delete", &place.folder)?;
             deleted(&place.id);
         }
@@ -153,7 +160,7 @@ impl Place {
     }
 
     pub(crate) fn journal(&self) -> PathBuf {
-        self.folder.join(self.encoding.file_name())
+        self.folder.join(file_name(self.version, self.encoding))
     }
 
     pub(crate) fn has_journal(&self) -> Result<bool, JournalError> {
@@ -173,6 +180,7 @@ impl Place {
             id: header.id.clone(),
             folder: folder.join(names::escape(&header.id)),
             encoding: self.encoding,
+            version: header.version,
         }
     }
 }

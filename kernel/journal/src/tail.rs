@@ -7,6 +7,8 @@ use clat_protocol::HistoryPage;
 use clat_storage::private;
 use rustix::fs::OFlags;
 
+use crate::checkpoint::Checkpoint;
+use crate::format::Layout;
 use crate::reader::Reader;
 use crate::{Event, JournalError, Place, State, Transcript};
 
@@ -22,9 +24,9 @@ impl Place {
         messages: usize,
     ) -> Result<HistoryPage, JournalError> {
         // A journal of another version or session is refused by its header.
-        Reader::open_whole(self)?;
+        let place = Reader::open_whole(self)?.0.place;
         if before_seq.is_none() {
-            let ends = SPANS.into_iter().filter_map(|span| self.end(span));
+            let ends = SPANS.into_iter().filter_map(|span| place.end(span));
             // With nothing before it, a page may have been cut short.
             if let Some(page) = ends.map(|end| end.page(None, messages)).find(|page| page.has_more)
             {
@@ -43,7 +45,8 @@ impl Place {
         let reader = Reader::at(self, offset + self.encoding.likely_frame(&bytes)? as u64).ok()?;
 
         let mut state = None::<State>;
-        let read = reader.entries(|entry| {
+        let mut layout = Layout::from_middle(self.version, None, 0);
+        let read = reader.entries(&mut layout, |entry| {
             if state.is_none() && matches!(entry.event, Event::TurnStart(_)) {
                 state.insert(State::default()).summary.next_seq = entry.seq;
             }
@@ -54,6 +57,13 @@ impl Place {
                 None => Ok(()),
             }
         });
-        Some(read.ok().and(state)?.transcript)
+        let State { mut transcript, summary, .. } = read.ok().and(state)?;
+        if layout.is_translated() {
+            // Its lines do not say how many entries came before them, and a checkpoint does.
+            let whole = Checkpoint::refresh(self, &file.metadata().ok()?, None).ok();
+            let whole = whole.filter(|whole| whole.next_line == layout.next_line())?;
+            transcript.shift(whole.summary.next_seq.checked_sub(summary.next_seq)?);
+        }
+        Some(transcript)
     }
 }

@@ -70,6 +70,12 @@ impl Transcript {
         rows
     }
 
+    pub(crate) fn shift(&mut self, seqs: u64) {
+        for entry in &mut self.entries {
+            entry.seq += seqs;
+        }
+    }
+
     /// `open` is as it was before the entry.
     pub(crate) fn apply(&mut self, entry: &Entry, turn: u32, open: &Open) {
         let shown = shown(&entry.event, open).filter(|_| !entry.replaces());

@@ -10,6 +10,7 @@ use rustix::fs::OFlags;
 use zstd::bulk::Compressor;
 
 use crate::checkpoint::Checkpoint;
+use crate::format::{Converted, Layout, Line, NEWEST_FORMAT, convert};
 use crate::owner::Ownership;
 use crate::{Entry, JournalError, Place, SessionHeader, Summary, frame};
 
@@ -29,6 +30,7 @@ pub struct Journal {
     pending: Vec<Vec<u8>>,
     /// Of all that was appended.
     summary: Summary,
+    layout: Layout,
     compressor: Option<Compressor<'static>>,
     is_poisoned: bool,
 }
@@ -68,8 +70,9 @@ impl Journal {
     ) -> Result<Self, JournalError> {
         Ok(Self {
             compressor: place.encoding.compressor().context("compress", &place.journal())?,
+            layout: Layout::new(place.version),
+            header: header.in_format(place.version),
             place,
-            header,
             frontend: frontend.into(),
             ownership: None,
             file: None,
@@ -81,11 +84,12 @@ impl Journal {
         })
     }
 
-    /// Goes on from `length`, which `summary` is the fold of.
+    /// Goes on from `length`, which `summary` and `layout` are the folds of.
     pub(crate) fn reopen(
         place: Place,
         header: SessionHeader,
         summary: Summary,
+        layout: Layout,
         length: u64,
         ownership: Ownership,
     ) -> Result<Self, JournalError> {
@@ -93,7 +97,15 @@ impl Journal {
         let is_torn = file.metadata().context("open", &path)?.len() > length;
         let remnant = is_torn.then(|| private::dated_name(&path, "torn"));
         let (file, ownership) = (Some(file), Some(ownership));
-        Ok(Self { ownership, file, length, remnant, summary, ..Self::create(place, header, "")? })
+        Ok(Self {
+            ownership,
+            file,
+            length,
+            remnant,
+            summary,
+            layout,
+            ..Self::create(place, header, "")?
+        })
     }
 
     pub fn header(&self) -> &SessionHeader {
@@ -115,24 +127,21 @@ impl Journal {
     }
 
     pub fn append(&mut self, entry: &Entry) -> Result<(), JournalError> {
-        let line = serde_json::to_string(entry);
-        self.append_line(&line.map_err(|error| JournalError::Inadmissible(error.to_string()))?)
+        let line = serde_json::to_string(entry)
+            .map_err(|error| JournalError::Inadmissible(error.to_string()))?;
+        if !self.layout.is_translated() {
+            return self.append_line(&line);
+        }
+        let lines = Line::for_entry(&line, &self.layout).map_err(JournalError::Inadmissible)?;
+        lines.iter().try_for_each(|line| self.append_line(line))
     }
 
     /// Admits a line by the code that will read it, so nothing is written that could not be opened.
     pub(crate) fn append_line(&mut self, line: &str) -> Result<(), JournalError> {
-        if line.len() >= frame::MAX_BYTES {
-            return Err(JournalError::Inadmissible("it is over the limit of 64 MiB".into()));
-        }
-        Entry::decode(line, |entry| self.summary.apply(&entry))
-            .map_err(JournalError::Inadmissible)?;
-        let batch = match self.pending.last_mut() {
-            Some(batch) if batch.len() + line.len() < frame::MAX_BYTES => batch,
-            _ => self.pending.push_mut(Vec::new()),
-        };
-        batch.extend(line.as_bytes());
-        batch.push(b'\n');
-        Ok(())
+        frame::check_length(line)
+            .and_then(|()| self.layout.read_line(line, |entry| self.summary.apply(entry)))
+            .and_then(|()| frame::add_line(&mut self.pending, line, frame::MAX_BYTES))
+            .map_err(JournalError::Inadmissible)
     }
 
     /// Returns once everything appended is synced to the disk.
@@ -146,12 +155,30 @@ impl Journal {
         committed
     }
 
+    /// Commits, publishes the session in the newest format beside its file, and goes on there.
+    /// Returns the new file, or None if it has that format already or is not on the disk.
+    ///
+    /// The old file is left as it is, and the new one appears whole or not at all. Every entry
+    /// keeps its seq, so a [`State`](crate::State) of the session stays true.
+    pub fn update(&mut self) -> Result<Option<PathBuf>, CommitError> {
+        if self.file.is_none() || self.place.version == NEWEST_FORMAT {
+            return Ok(None);
+        }
+        self.commit()?;
+        let published = self.publish_newest();
+        self.is_poisoned = matches!(published, Err(CommitError::Unknown(_)));
+        published?;
+        self.checkpoint();
+        Ok(Some(self.place.journal()))
+    }
+
     /// Saves what a listing needs, if all is committed. It can be rebuilt, so a failure is ignored.
     pub fn checkpoint(&self) {
         if self.file.is_some() && !self.is_behind() && !self.is_poisoned {
             let (header, summary) = (self.header.clone(), self.summary.clone());
-            if let Err(error) = Checkpoint::at(&self.place, self.length, header, summary)
-                .and_then(|new| new.save(&self.place))
+            if let Err(error) =
+                Checkpoint::at(&self.place, self.length, header, summary, &self.layout)
+                    .and_then(|new| new.save(&self.place))
             {
                 tracing::debug!(%error, "the checkpoint was not saved");
             }
@@ -164,6 +191,22 @@ impl Journal {
         Some(format!(
             "The session's last write was cut short. Its {bytes} bytes were moved to {remnant}."
         ))
+    }
+
+    fn publish_newest(&mut self) -> Result<(), CommitError> {
+        self.check_is_undisturbed()?;
+        let Converted { header, batches, layout } =
+            convert(&self.place).map_err(CommitError::NotCommitted)?;
+        let place = Place { version: NEWEST_FORMAT, ..self.place.clone() };
+        let path = place.journal();
+        let frames =
+            encode(&mut self.compressor, Some(&header), &batches).context("compress", &path)?;
+        self.check_is_undisturbed()?;
+        private::replace(&path, &frames)?;
+        self.file = Some(open(&place).map_err(|error| CommitError::Unknown(error.into()))?);
+        self.length = frames.len() as u64;
+        (self.place, self.header, self.layout) = (place, header, layout);
+        Ok(())
     }
 
     fn set_tail_aside(&mut self) -> Result<(), CommitError> {
@@ -182,7 +225,10 @@ impl Journal {
         if self.pending.is_empty() {
             return Ok(());
         }
-        let (path, frames) = (self.place.journal(), self.encode_pending()?);
+        self.check_is_undisturbed()?;
+        let (path, header) = (self.place.journal(), (self.length == 0).then_some(&self.header));
+        let frames =
+            encode(&mut self.compressor, header, &self.pending).context("compress", &path)?;
         match &mut self.file {
             None => {
                 private::create_folder_unsynced(&self.place.folder)?;
@@ -197,17 +243,6 @@ impl Journal {
                     Some(open(&self.place).map_err(|error| CommitError::Unknown(error.into()))?);
             }
             Some(file) => {
-                // DSH takes no lock, and nothing stops a person from deleting the file.
-                let identity =
-                    |metadata: std::fs::Metadata| (metadata.dev(), metadata.ino(), metadata.len());
-                let expected = file
-                    .metadata()
-                    .map(identity)
-                    .ok()
-                    .map(|(device, inode, _)| (device, inode, self.length));
-                if expected.is_none() || path.symlink_metadata().map(identity).ok() != expected {
-                    return Err(CommitError::Unknown(JournalError::Disturbed(path)));
-                }
                 let written = file.write_all(&frames).context("write", &path);
                 if let Err(error) = written.and_then(|()| file.sync_data().context("sync", &path)) {
                     return Err(match file.set_len(self.length).and_then(|()| file.sync_data()) {
@@ -222,21 +257,36 @@ impl Journal {
         Ok(())
     }
 
-    fn encode_pending(&mut self) -> Result<Vec<u8>, StorageError> {
-        // DSH wants the header in a frame of its own.
-        let header = (self.length == 0)
-            .then(|| format!("{}\n", serde_json::json!(self.header)).into_bytes());
-        let mut frames = Vec::new();
-        for batch in header.iter().chain(&self.pending) {
-            match &mut self.compressor {
-                Some(compressor) => frames.extend(
-                    frame::compress(compressor, batch).context("compress", &self.place.folder)?,
-                ),
-                None => frames.extend(batch),
-            }
+    /// DSH takes no lock to write the file or to migrate it, and nothing stops a person from
+    /// deleting it.
+    fn check_is_undisturbed(&self) -> Result<(), CommitError> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let path = self.place.journal();
+        let expected = file.metadata().ok().map(|held| (held.dev(), held.ino(), self.length));
+        let found = path.symlink_metadata().ok().map(|it| (it.dev(), it.ino(), it.len()));
+        let is_stale = self.place.files().iter().any(|(version, _)| *version > self.place.version);
+        if expected.is_none() || found != expected || is_stale {
+            return Err(CommitError::Unknown(JournalError::Disturbed(path)));
         }
-        Ok(frames)
+        Ok(())
     }
+}
+
+/// DSH wants the header in a frame of its own.
+fn encode(
+    compressor: &mut Option<Compressor<'static>>,
+    header: Option<&SessionHeader>,
+    batches: &[Vec<u8>],
+) -> std::io::Result<Vec<u8>> {
+    let header = header.map(|header| format!("{}\n", serde_json::json!(header)).into_bytes());
+    let mut frames = Vec::new();
+    for batch in header.iter().chain(batches) {
+        match compressor {
+            Some(compressor) => frames.extend(frame::compress(compressor, batch)?),
+            None => frames.extend(batch),
+        }
+    }
+    Ok(frames)
 }
 
 fn open(place: &Place) -> Result<File, StorageError> {
