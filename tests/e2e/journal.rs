@@ -167,13 +167,6 @@ fn another_writers_replay_state_is_passed_over() {
 }
 
 #[test]
-fn a_journal_that_dsh_has_migrated_is_refused_by_name() {
-    let (scenario, ..) = two_turns();
-    fs::write(scenario.journal_files()[0].with_file_name("session.v3.jsonl.zstd"), "").unwrap();
-    assert_contains(resume(&scenario, "Never").run().exited(1).stderr, "DSH version 3");
-}
-
-#[test]
 fn a_failed_write_stops_the_side_effect_and_is_never_a_success() {
     let scenario = scenario();
     let noise = crate::crashes::noise(2_000_000);

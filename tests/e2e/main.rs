@@ -21,6 +21,7 @@ mod images;
 mod isolation;
 mod jobs;
 mod journal;
+mod journal_formats;
 mod keys;
 mod limits;
 mod local_windows;

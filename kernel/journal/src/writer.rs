@@ -161,10 +161,13 @@ impl Journal {
     /// The old file is left as it is, and the new one appears whole or not at all. Every entry
     /// keeps its seq, so a [`State`](crate::State) of the session stays true.
     pub fn update(&mut self) -> Result<Option<PathBuf>, CommitError> {
-        if self.file.is_none() || self.place.version == NEWEST_FORMAT {
+        if self.file.is_none() {
             return Ok(None);
         }
         self.commit()?;
+        if self.place.version == NEWEST_FORMAT {
+            return Ok(None);
+        }
         let published = self.publish_newest();
         self.is_poisoned = matches!(published, Err(CommitError::Unknown(_)));
         published?;

@@ -11,6 +11,7 @@ mod masking;
 mod record;
 mod writer;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clat_host::LandedCommit;
@@ -143,6 +144,14 @@ impl Recorder {
     /// Fails once nothing more can be written, until the journal is opened again.
     pub fn health(&self) -> Result<(), Error> {
         self.poisoned_by().map_or(Ok(()), |cause| Err(not_saved(cause)))
+    }
+
+    /// Goes on in a file of the newest format, and returns it. None if the journal has that format
+    /// already. Every entry keeps its seq, so the state and the clients need not hear of it.
+    pub async fn update_format(&self) -> Result<Option<PathBuf>, Error> {
+        let updated = self.writer.lock().as_ref().map(Writer::update);
+        let updated = updated.ok_or_else(Error::closed)?.await.map_err(|_| Error::closed())?;
+        updated.map_err(|cause| ErrorKind::Internal.because(format!("the update failed: {cause}")))
     }
 
     /// Writes what is left, and lets go of the journal.

@@ -3,6 +3,7 @@
 //! Events wait for it only behind a commit, so a streamed token wakes no other thread.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
@@ -35,6 +36,9 @@ struct Shared {
 /// Takes the outcome of a commit.
 pub(super) type Receipt = oneshot::Sender<Result<(), String>>;
 
+/// The outcome of [`Journal::update`].
+type Updated = Result<Option<PathBuf>, String>;
+
 pub(super) struct Step {
     pub(super) entries: Vec<Entry>,
     pub(super) events: Vec<RunEvent>,
@@ -49,6 +53,7 @@ enum Message {
     Step(Step),
     /// To be dropped once all before it has been written.
     Release(LandedCommit),
+    Update(oneshot::Sender<Updated>),
     Close(Receipt),
 }
 
@@ -79,6 +84,12 @@ impl Writer {
 
     pub(super) fn release_afterwards(&self, commit: LandedCommit) {
         self.send(Message::Release(commit));
+    }
+
+    pub(super) fn update(&self) -> oneshot::Receiver<Updated> {
+        let (receipt, updated) = oneshot::channel();
+        self.send(Message::Update(receipt));
+        updated
     }
 
     pub(super) fn close(&self) -> oneshot::Receiver<Result<(), String>> {
@@ -155,6 +166,10 @@ impl Thread {
                 Ok(Message::Entries(entries)) => drop(self.write(&entries, false)),
                 Ok(Message::Step(step)) => self.write_step(step),
                 Ok(Message::Release(commit)) => drop(commit),
+                Ok(Message::Update(receipt)) => {
+                    // Whoever asked may have stopped waiting.
+                    receipt.send(self.update()).ok();
+                }
                 Ok(Message::Close(receipt)) => break Some(receipt),
                 Err(RecvTimeoutError::Timeout) => self.write_behind(),
                 Err(RecvTimeoutError::Disconnected) => break None,
@@ -179,6 +194,14 @@ impl Thread {
         // Before the receipt, so that the events which follow a commit skip the queue again.
         self.shared.ahead.fetch_sub(1, Ordering::AcqRel);
         step.finish(saved, &self.shared.feed);
+    }
+
+    fn update(&mut self) -> Updated {
+        self.write(&[], self.journal.is_behind())?;
+        self.journal.update().map_err(|error| match error {
+            CommitError::NotCommitted(cause) => cause.to_string(),
+            CommitError::Unknown(cause) => self.shared.poison(cause.to_string()),
+        })
     }
 
     fn write_behind(&mut self) {

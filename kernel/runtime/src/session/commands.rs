@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use clat_agent::{AutoRun, CommandResult, Record, RunScope, Work, blocking, titled};
 use clat_host::{RunRequest, SlashCommand};
+use clat_journal::NEWEST_FORMAT;
 use clat_journal::event::{Kept, TitleSource};
 use clat_profiles::{ProfileError, probe_vision};
 use clat_protocol::{
@@ -19,13 +20,14 @@ use super::runner::Runner;
 use super::{extensions, reports, shell};
 
 /// The session's own slash commands, which no component may take.
-const OWN: [(&str, &str); 6] = [
+const OWN: [(&str, &str); 7] = [
     ("compact", "Summarise older messages: /compact [what to keep]"),
     ("usage", "Show this session's tokens and cost, and the vendor's quota"),
     ("mcp", "Show the MCP servers and plugins: /mcp [restart NAME]"),
     ("rules", "Show the standing rules that apply here"),
     ("add-dir", "Let this session work in a further folder: /add-dir FOLDER"),
     ("vision-probe", "Find out whether the model can see images"),
+    ("update", "Move this session to the newest format of DeepSeek Harness"),
 ];
 
 pub(crate) fn command_names() -> impl Iterator<Item = &'static str> {
@@ -136,6 +138,8 @@ impl Commands {
             ("rules", _) => reports::rules(&self.core)?,
             ("add-dir", folder) => return self.add_folder(folder),
             ("vision-probe", _) => self.probe_vision().await?,
+            ("update", "") => self.runner.between_runs(|_| self.update_format()).await?,
+            ("update", _) => return Err(Error::invalid("/update takes no arguments")),
             (name, arguments) => return self.run_components(name, arguments).await,
         };
         Ok(text.into())
@@ -211,6 +215,21 @@ impl Commands {
         let to = copy.await?.map_or(SessionChoice::New, SessionChoice::Id);
         // Going back must not bring back rights that the user has since taken away.
         Ok((Switch { to, mode: Some(recorder.mode()) }, prompt))
+    }
+
+    async fn update_format(&self) -> Result<String, Error> {
+        let recorder = &self.core.state.recorder;
+        if !recorder.is_on_disk() {
+            return Ok("This session has nothing stored yet, so there is nothing to update.".into());
+        }
+        Ok(match recorder.update_format().await? {
+            Some(file) => format!(
+                "This session goes on in DSH format {NEWEST_FORMAT}, in {}. \
+                 The old file stays beside it, and is no longer written to.",
+                file.display()
+            ),
+            None => format!("This session is already in the newest format, DSH {NEWEST_FORMAT}."),
+        })
     }
 
     async fn probe_vision(&self) -> Result<String, Error> {
