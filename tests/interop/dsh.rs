@@ -39,7 +39,7 @@ fn the_web_host_continues_a_session_that_clat_began_and_clat_takes_it_back() {
     assert_eq!(back.results(), ["Created a (1 byte)."]);
 }
 
-fn copy_of(from: &Path, to: &str) -> Scenario {
+pub(crate) fn copy_of(from: &Path, to: &str) -> Scenario {
     std::fs::create_dir_all(RECORDED_PROJECT).unwrap();
     let scenario = scenario().with_unsound_journals();
     let from = from.display();
@@ -47,7 +47,7 @@ fn copy_of(from: &Path, to: &str) -> Scenario {
     scenario
 }
 
-fn go_on(scenario: &Scenario, project: &str, id: &str) -> clat_testkit::Outcome {
+pub(crate) fn go_on(scenario: &Scenario, project: &str, id: &str) -> clat_testkit::Outcome {
     let script = Script::new().calls("list_files", json!({})).says("From CLAT.");
     scenario.clat(script).args(["exec", "--trust", "-C", project, "--session", id, "Go on"]).run()
 }

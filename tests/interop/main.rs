@@ -3,6 +3,7 @@
 
 mod dsh;
 mod dsh_client;
+mod dsh_formats;
 mod dsh_handle;
 mod dsh_host;
 mod home_toolchains;
