@@ -93,7 +93,7 @@ pub(super) fn discard(folder: &Path) {
 fn throw_away(folder: &Path, sandbox: &Path) -> bool {
     let Ok(_turn) = take_turn(sandbox) else { return false };
     let place = sandbox.join(TRASH).join(uuid::Uuid::new_v4().to_string());
-    held_in(folder).is_empty()
+    held_in(folder).next().is_none()
         && fs::create_dir_all(sandbox.join(TRASH)).and_then(|()| fs::rename(folder, place)).is_ok()
 }
 

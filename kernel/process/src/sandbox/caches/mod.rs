@@ -19,6 +19,8 @@ pub use self::cleaning::cached_bytes;
 pub(crate) use self::cleaning::clean_caches;
 use self::cleaning::discard;
 pub(super) use self::slot::Slot;
+#[cfg(target_os = "linux")]
+pub(super) use self::slot::Turn;
 use super::Tripwires;
 use crate::Settings;
 use crate::shell::Shell;

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clat_storage::{FolderLock, private};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{discard, short_hash};
 
@@ -22,6 +23,12 @@ pub(in crate::sandbox) struct Slot {
     pub(in crate::sandbox) shared: PathBuf,
     pub(in crate::sandbox) own: PathBuf,
     _lock: File,
+}
+
+/// While one is held, no session comes and no folder is cleaned.
+pub(in crate::sandbox) struct Turn {
+    _among_processes: FolderLock,
+    _among_threads: MutexGuard<'static, ()>,
 }
 
 impl Slot {
@@ -44,28 +51,30 @@ impl Slot {
         Ok(Self { shared, own, _lock: lock })
     }
 
-    /// Keeps other sessions from coming, and the folder from being cleaned.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub(in crate::sandbox) fn take_turn(&self) -> io::Result<FolderLock> {
+    pub(in crate::sandbox) fn take_turn(&self) -> io::Result<Turn> {
         take_turn(&self.shared.with_file_name(""))
     }
 
     /// The folders of the project's other open sessions.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub(in crate::sandbox) fn others(&self) -> Vec<PathBuf> {
-        held_in(&self.shared).into_iter().filter(|folder| *folder != self.own).collect()
+    pub(in crate::sandbox) fn others(&self) -> impl Iterator<Item = PathBuf> {
+        held_in(&self.shared).filter(|folder| *folder != self.own)
     }
 }
 
-pub(super) fn take_turn(sandbox: &Path) -> io::Result<FolderLock> {
+/// This process's own sessions queue up first. Hundreds that polled the lock would starve its holder.
+pub(super) fn take_turn(sandbox: &Path) -> io::Result<Turn> {
+    static QUEUE: Mutex<()> = Mutex::new(());
+    let _among_threads = QUEUE.lock();
     let lock = FolderLock::take(sandbox, PATIENCE).map_err(io::Error::other)?;
-    Ok(lock.ok_or(io::ErrorKind::TimedOut)?)
+    Ok(Turn { _among_processes: lock.ok_or(io::ErrorKind::TimedOut)?, _among_threads })
 }
 
-pub(super) fn held_in(shared: &Path) -> Vec<PathBuf> {
+pub(super) fn held_in(shared: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(shared).into_iter().flatten().flatten();
     let slots = entries.filter(|it| it.file_name().to_string_lossy().parse::<u32>().is_ok());
-    slots.map(|entry| entry.path()).filter(|folder| is_held(folder)).collect()
+    slots.map(|entry| entry.path()).filter(|folder| is_held(folder))
 }
 
 fn is_held(slot: &Path) -> bool {

@@ -11,9 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use clat_storage::FolderLock;
-
-use crate::sandbox::caches::{Caches, Layer, Slot};
+use crate::sandbox::caches::{Caches, Layer, Slot, Turn};
 
 /// In a session's own folder: the mounts that its process has, and then where its namespaces are.
 const OFFER: &str = "namespaces";
@@ -26,7 +24,7 @@ pub(super) struct Layers<'a> {
     pub(super) to_join: Vec<OwnedFd>,
     pub(super) to_mount: Vec<Layer>,
     /// None if they are this session's alone.
-    shared: Option<(&'a Slot, FolderLock)>,
+    shared: Option<(&'a Slot, Turn)>,
 }
 
 /// A layer that a session has.
@@ -56,20 +54,22 @@ fn identity_of(folder: &Path) -> Option<(u64, Option<SystemTime>)> {
 }
 
 impl<'a> Layers<'a> {
-    pub(super) fn find(caches: &'a Caches) -> io::Result<Self> {
-        let Some(slot) = &caches.slot else { return Ok(Self::default()) };
-        let turn = slot.take_turn()?;
-        let read = |folder: &Path| fs::read_to_string(folder.join(OFFER)).ok();
-        let offers: Vec<_> = slot.others().iter().filter_map(|folder| read(folder)).collect();
-        Ok(match offers.iter().find_map(|offer| open(offer)) {
+    pub(super) fn find(caches: &'a Caches) -> Self {
+        let Some(slot) = &caches.slot else { return Self::default() };
+        let alone = || Self { to_mount: caches.layers_in(&slot.own), ..Self::default() };
+        // A process that is stuck with the turn must not cost this session its tier.
+        let Ok(turn) = slot.take_turn() else { return alone() };
+        let read = |folder: PathBuf| fs::read_to_string(folder.join(OFFER)).ok();
+        let mut offers = slot.others().filter_map(read).peekable();
+        if offers.peek().is_none() {
+            let to_mount = caches.layers_in(&slot.shared);
+            return Self { to_mount, shared: Some((slot, turn)), ..Self::default() };
+        }
+        match offers.find_map(|offer| open(&offer)) {
             Some(to_join) => Self { to_join, shared: Some((slot, turn)), ..Self::default() },
-            None if offers.is_empty() => {
-                let to_mount = caches.layers_in(&slot.shared);
-                Self { to_mount, shared: Some((slot, turn)), ..Self::default() }
-            }
             // That session is in another container, say.
-            None => Self { to_mount: caches.layers_in(&slot.own), ..Self::default() },
-        })
+            None => alone(),
+        }
     }
 
     /// Lets later sessions join this one, whose `namespaces` are open under their names.
