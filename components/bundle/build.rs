@@ -11,6 +11,7 @@ fn main() -> anyhow::Result<()> {
         "components/instructions",
         "components/plan",
         "components/skills",
+        "components/tool-search",
         "components/memory",
         "components/goal",
         "components/subagents",

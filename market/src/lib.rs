@@ -2,16 +2,19 @@
 //!
 //! - `package` is the format: a tree of files, its bundle and its signature.
 //! - `store` holds what is installed. [`Store::stage`] checks a batch, and one write of the registry commits it.
+//! - `claude` installs plugins in Claude Code's format, which are no packages.
 //! - `remote` is a market, from the side of its operator and of its client, and a release of CLAT.
 //!
 //! Every error here is for a person, and names a cause and a remedy.
 
+mod claude;
 mod keys;
 mod package;
 mod remote;
 mod scaffold;
 mod store;
 
+pub use claude::{Checkout, ClaudeSource, ClaudeStore, StagedPlugin};
 pub use keys::{PublicKey, SecretKey};
 pub use package::{Candidate, Inspection};
 pub use remote::{

@@ -237,8 +237,12 @@ fn the_kernel_and_the_frontends_name_no_tool_and_branch_on_no_component() {
     for (path, source) in
         trusted_sources().into_iter().filter(|(path, _)| !path.starts_with("frontends/dsh"))
     {
-        // That is also the name of a kind of call in the editors' protocol.
+        // These are also words of the editors' protocol.
         let source = source.replace(r#"Some(Effect::Network) => "fetch""#, "");
+        let is_for_editors = path.starts_with("frontends/acp");
+        let source = if is_for_editors { source.replace(r#""tool_call""#, "") } else { source };
+        // That is a key of Claude Code's settings.
+        let source = source.replace(r#""disableAllHooks" | "hooks""#, "");
         // And that is a command of git's.
         let source = source.replace(r#"pair[0].text == "worktree""#, "");
         let source = source

@@ -48,6 +48,7 @@ mod search;
 mod seatbelt;
 mod sessions;
 mod sessions_at_once;
+mod setup;
 mod spending;
 mod startup;
 mod stored;

@@ -163,6 +163,7 @@ fn tools_past_the_models_limit_are_left_out_and_named() {
     let one = json!({ "command": clat_testkit::MCP_SERVER, "args": [] });
     let servers: Value = (0..16).map(|number| (format!("s{number}"), one.clone())).collect();
     let scenario = scenario().file("../storage/mcp.json", servers.to_string());
+    scenario.plugin("disable tool-search").succeeded();
     let tools = |outcome: &clat_testkit::Outcome| {
         outcome.last_request().body["tools"].as_array().unwrap().len()
     };

@@ -50,6 +50,13 @@ def tools():
         return [{"name": name, "inputSchema": OBJECT} for name in names]
     if "schemas" in MODES:
         return [{"name": name, "inputSchema": schema} for name, schema in SCHEMAS.items()]
+    if "many" in MODES:
+        schema = {"type": "object", "properties": {"id": {"type": "string"}}}
+        about = "Find the tickets of team {}. " + "It takes an id. " * 20
+        return [
+            {"name": f"team_{n}", "description": about.format(n), "inputSchema": schema}
+            for n in range(50)
+        ]
     if "hints" in MODES:
         return [{"name": n, "inputSchema": OBJECT, "annotations": h} for n, h in HINTS.items()]
     names = ["about", "ask", "die", "flood", "forms", "grow", "hang", "probe", "refuse", "slow"]
@@ -101,6 +108,9 @@ def call(name, arguments, token):
         send(method="notifications/tools/list_changed")
     if name == "hang":
         return None
+    if name == "probe" and "show" in arguments:
+        with open(arguments["show"], encoding="utf-8") as file:
+            return text(file.read())
     if name == "probe":
         reads = [attempt(open, path) for path in arguments["read"]]
         writes = [attempt(open, path, "w") for path in arguments["write"]]
@@ -118,6 +128,12 @@ def call(name, arguments, token):
 
 def answer(method, params):
     capabilities = {"tools": {}, "prompts": {}, "experimental": {"clat/hostServices": {}}}
+    if "resources" in MODES:
+        capabilities["resources"] = {}
+    if method == "resources/list":
+        return {"resources": [{"uri": "x://notes", "name": "Notes"}]}
+    if method == "resources/read":
+        return {"contents": [{"uri": params["uri"], "text": "The notes."}]}
     if method == "initialize" and "modern" not in MODES:
         seen["client"] = params["capabilities"]
         return {

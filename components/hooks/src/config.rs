@@ -1,7 +1,8 @@
 //! The files that name hooks: the user's `hooks.json`, the project's, and Claude Code's settings.
 
 use clat_plugin::hooks::ToolUse;
-use clat_plugin::{Error, Result, files};
+use clat_plugin::survey::Findings;
+use clat_plugin::{Error, Result, files, repository};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -80,7 +81,21 @@ pub(crate) fn load() -> Result<Hooks> {
         claude::add_own(&hooks, &path, &mut all.claude).map_err(mistake)?;
     }
     claude::add_from_settings(&mut all.claude);
+    claude::add_from_plugins(&mut all.claude)?;
     Ok(all)
+}
+
+pub(crate) fn survey() -> Result<Findings> {
+    let (mut findings, [own, projects]) = (Findings::default(), paths());
+    for path in repository::existing(&paths())? {
+        match load() {
+            Err(error) if error.message().starts_with(&path) => findings.broken(&path, &error),
+            _ if path == own => findings.used(&own, "", "hooks"),
+            _ => findings.offered(&projects, "", claude::ASKS_FIRST),
+        }
+    }
+    claude::survey(&mut findings);
+    Ok(findings)
 }
 
 /// A list is taken for a comment only under a key that marks one.

@@ -29,6 +29,7 @@ clat_plugin::export!(hooks: [
     BeforeCompaction(before_compaction),
     AfterCompaction(after_compaction),
     SessionEnd(end),
+    Survey(config::survey),
 ]);
 
 /// So often can hooks send the model back to work in one turn.

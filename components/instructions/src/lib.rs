@@ -1,17 +1,32 @@
-//! `AGENTS.md`, or else `CLAUDE.md`: the user's own, the project's, and those of the folders
-//! that the model has worked in.
+//! `AGENTS.md` and its like: the user's own, those from the repository's root down to the project,
+//! and those of the folders and files that the model has worked in.
+
+mod gathering;
+mod others;
+mod places;
+mod repeats;
+mod rules;
 
 use std::collections::BTreeSet;
 
 use clat_plugin::hooks::{Contribution, Layer};
-use clat_plugin::{Reply, Result, command, files, run, state, user};
+use clat_plugin::survey::Findings;
+use clat_plugin::{Reply, Result, command, run, state};
 
-clat_plugin::export!(commands: [init], hooks: [BeforeRun(known), InFolders(discover)]);
+use self::gathering::Gathering;
+use self::rules::Waiting;
 
-const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-const MAX_BYTES: u32 = 64 << 10;
-/// The folders below the root that have been found to hold one.
+clat_plugin::export!(
+    commands: [init],
+    hooks: [BeforeRun(offer), InFolders(enter), InFiles(touch), Survey(survey)],
+);
+
+/// The folders below the project that have been found to hold instructions.
 const FOLDERS: &str = "folders";
+/// The rules for some files that have come to apply.
+const RULES: &str = "rules";
+/// Those that have not.
+const WAITING: &str = "waiting";
 
 /// Have the model draft an AGENTS.md for this project
 #[command]
@@ -20,56 +35,53 @@ fn init(wishes: &str) -> Result<Reply> {
     Ok(Reply::text(""))
 }
 
-fn known() -> Result<Contribution> {
-    let own = read_in(&files::storage_root()).map(|(_, text)| {
-        Layer::steady(
-            "the user's instructions",
-            format!("Follow these in every project.\n\n{text}"),
-        )
-    });
-    let folders: BTreeSet<String> = state::load(FOLDERS);
-    let in_project = [""].into_iter().chain(folders.iter().map(String::as_str)).filter_map(layer);
-    Ok(Contribution::of(own.into_iter().chain(in_project)))
+fn offer() -> Result<Contribution> {
+    let mut contribution = Contribution::of(layers()?);
+    if state::load::<Vec<Waiting>>(WAITING).is_empty() {
+        contribution.skips.push("in_files".into());
+    }
+    Ok(contribution)
 }
 
-/// From the root down, so that deeper ones come later.
-fn discover(visited: Vec<String>) -> Result<Vec<Layer>> {
-    let mut known: BTreeSet<String> = state::load(FOLDERS);
-    let mut on_the_way = BTreeSet::new();
-    for folder in &visited {
-        on_the_way.extend(
-            folder.match_indices('/').map(|(end, _)| &folder[..end]).chain([folder.as_str()]),
-        );
-    }
-    on_the_way.retain(|&folder| !known.contains(folder));
-    let (folders, layers): (Vec<_>, _) =
-        on_the_way.into_iter().filter_map(|folder| Some((folder, layer(folder)?))).unzip();
-    if !folders.is_empty() {
-        known.extend(folders.into_iter().map(Into::into));
-        state::save(FOLDERS, &known)?;
+fn layers() -> Result<Vec<Layer>> {
+    let Gathering { layers, findings, waiting, .. } =
+        Gathering::of(&state::load(FOLDERS), state::load(RULES))?;
+    findings.warn("The model goes without some instructions:");
+    if waiting != state::load::<Vec<Waiting>>(WAITING) {
+        state::save_for_now(WAITING, &waiting)?;
     }
     Ok(layers)
 }
 
-fn layer(folder: &str) -> Option<Layer> {
-    // An absolute path, since a relative one may not follow a link out of the project.
-    let (name, text) = read_in(format!("{}/{folder}", files::project()).trim_end_matches('/'))?;
-    Some(match folder {
-        "" => Layer::steady(name, format!("The project's instructions. Follow them.\n\n{text}")),
-        _ => Layer::steady(
-            format!("{folder}/{name}"),
-            format!(
-                "Follow these for the files in {folder}, over those of the folders above.\n\n{text}"
-            ),
-        ),
-    })
+fn enter(visited: Vec<String>) -> Result<Vec<Layer>> {
+    let (known, mut found) = (state::load::<BTreeSet<String>>(FOLDERS), BTreeSet::new());
+    for folder in &visited {
+        let on_the_way = folder.match_indices('/').map(|(end, _)| &folder[..end]);
+        for folder in on_the_way.chain([folder.as_str()]).filter(|it| !known.contains(*it)) {
+            found.extend((!places::in_folder(folder)?.is_empty()).then(|| folder.to_owned()));
+        }
+    }
+    remember(FOLDERS, found)
 }
 
-fn read_in(folder: &str) -> Option<(&'static str, String)> {
-    NAMES.into_iter().find_map(|name| {
-        let text = files::read_text(&format!("{folder}/{name}"), MAX_BYTES).inspect_err(|error| {
-            user::warn(&format!("The model goes without some instructions: {}", error.message()))
-        });
-        Some((name, text.ok()?.filter(|text| !text.trim().is_empty())?))
-    })
+fn touch(files: Vec<String>) -> Result<Vec<Layer>> {
+    let waiting = state::load::<Vec<Waiting>>(WAITING).into_iter();
+    let met = waiting.filter(|rule| files.iter().any(|file| rule.is_for(file)));
+    remember(RULES, met.map(|rule| rule.name).collect())
+}
+
+/// Returns all the layers, if anything is new.
+fn remember(key: &str, mut new: BTreeSet<String>) -> Result<Vec<Layer>> {
+    if new.is_empty() {
+        return Ok(Vec::new());
+    }
+    new.append(&mut state::load(key));
+    state::save(key, &new)?;
+    layers()
+}
+
+fn survey() -> Result<Findings> {
+    let mut findings = Gathering::of(&BTreeSet::new(), BTreeSet::new())?.findings;
+    others::add(&mut findings)?;
+    Ok(findings)
 }

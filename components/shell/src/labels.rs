@@ -79,6 +79,14 @@ fn of_note(note: &Note) -> Option<Label> {
                 ask("read_paths", &[path])
             ),
         ),
+        Note::Restricted { path, rule } => (
+            format!("refused {path}"),
+            format!(
+                "{rule} kept the command from {path}, so its result may be wrong. Do not work \
+                 around it. If a program itself needs the file, name it in read_paths or paths, \
+                 and the user is asked."
+            ),
+        ),
         Note::Filtered { path } => (
             format!("withheld the credentials in {path}"),
             format!(

@@ -2,70 +2,97 @@
 
 use std::collections::BTreeMap;
 
-use clat_plugin::{Error, Result, definitions, excerpt, files, user};
+use clat_plugin::definitions::{self, Kind, Source, markdown};
+use clat_plugin::survey::{Findings, count};
+use clat_plugin::{Error, Result, call, excerpt, files, json};
 
-const MAX_FILE_BYTES: u32 = 64 << 10;
+use crate::header;
+use crate::template::Template;
+
+const MAX_DESCRIPTION_CHARS: usize = 100;
 
 pub(crate) struct Prompt {
     pub(crate) description: String,
-    pub(crate) template: String,
+    text: String,
+    arguments: Vec<String>,
+    source: Source,
+    path: String,
 }
 
-pub(crate) fn load() -> BTreeMap<String, Prompt> {
+/// By name. One that is broken costs only itself.
+pub(crate) fn load(findings: &mut Findings) -> Result<BTreeMap<String, Prompt>> {
     let mut prompts = BTreeMap::new();
-    for (_, base) in definitions::folders("commands") {
-        for entry in definitions::entries(&base, 3) {
-            let Some(name) = entry.strip_suffix(".md") else { continue };
-            match read(&format!("{base}/{entry}")) {
-                Ok(prompt) => {
-                    _ = prompts.insert(name.replace('/', ":").replace([' ', '.'], "-"), prompt)
-                }
-                Err(error) => user::warn(&format!("A command is left out. {}", error.message())),
+    for source in definitions::sources(Kind::Commands)? {
+        let files =
+            source.markdown_files().inspect_err(|error| findings.broken(&source.path, error));
+        let mut added = 0;
+        for (path, name) in files.unwrap_or_default() {
+            let prompt =
+                Prompt::read(&source, &path, findings).inspect_err(|it| findings.broken(&path, it));
+            let Ok(prompt) = prompt else { continue };
+            let name = name
+                .replace('/', ":")
+                .replace(|it: char| !it.is_alphanumeric() && !"_:".contains(it), "-");
+            let text = prompt.text.clone();
+            if let Some(other) =
+                prompts.insert(source.qualify(&name), prompt).filter(|it| it.text != text)
+            {
+                findings.unused(&other.path, "", format!("{path} is a command of the same name"));
             }
+            added += 1;
+        }
+        if added > 0 {
+            findings.used(&source.path, "", count(added, "command"));
         }
     }
-    prompts
+    Ok(prompts)
 }
 
-fn read(path: &str) -> Result<Prompt> {
-    let text = files::read_text(path, MAX_FILE_BYTES)?.unwrap_or_default();
-    let document = definitions::parse(&text).filter(|document| !document.body.is_empty());
-    let document = document.ok_or_else(|| {
-        Error::Invalid(format!("{path} has no prompt, or no second --- to end its header."))
-    })?;
-    let first_line =
-        document.body.lines().next().unwrap_or_default().trim_start_matches(['#', ' ']);
-    let description =
-        excerpt(document.fields.get("description").map_or(first_line, String::as_str), 100);
-    let hint =
-        document.fields.get("argument-hint").map(|hint| format!(" {hint}")).unwrap_or_default();
-    Ok(Prompt { description: description + &hint, template: document.body.into() })
-}
-
-/// `$ARGUMENTS` is all of them, and `$1` to `$9` are words. With neither, they follow the text.
-/// It goes through once, so what an argument holds is never expanded.
-pub(crate) fn expand(template: &str, arguments: &str) -> String {
-    // Only double quotes group words, since prose has apostrophes.
-    let parts = arguments.split('"').enumerate();
-    let words: Vec<_> = parts
-        .flat_map(
-            |(index, part)| {
-                if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
-            },
-        )
-        .collect();
-    let mut pieces = template.split('$');
-    let (mut text, mut is_used) = (pieces.next().unwrap_or_default().to_owned(), false);
-    for piece in pieces {
-        let (value, rest) = match piece.as_bytes() {
-            _ if piece.starts_with("ARGUMENTS") => (arguments, &piece["ARGUMENTS".len()..]),
-            [digit @ b'1'..=b'9', rest @ ..] if !rest.first().is_some_and(u8::is_ascii_digit) => {
-                (words.get(usize::from(digit - b'1')).copied().unwrap_or(""), &piece[1..])
-            }
-            _ => ("$", piece),
-        };
-        is_used |= rest.len() < piece.len();
-        text.extend([value, rest]);
+impl Prompt {
+    fn read(source: &Source, path: &str, findings: &mut Findings) -> Result<Self> {
+        let text = source.read(path)?.unwrap_or_default();
+        let document = definitions::parse(&text).filter(|document| !document.body.is_empty());
+        let document = document.ok_or_else(|| {
+            Error::Invalid(format!("{path} has no prompt, or no second --- to end its header."))
+        })?;
+        header::note_unused(&document, path, findings);
+        let hint = document.field("argument-hint").map(|it| format!(" {it}")).unwrap_or_default();
+        let title = document.body.lines().next().and_then(|line| line.strip_prefix("# "));
+        let description = document.field("description").or(title).unwrap_or(document.description());
+        Ok(Self {
+            description: excerpt(description, MAX_DESCRIPTION_CHARS) + &hint,
+            text: document.body.into(),
+            arguments: header::argument_names(&document),
+            source: source.clone(),
+            path: path.into(),
+        })
     }
-    if is_used || arguments.is_empty() { text } else { format!("{text}\n\n{arguments}") }
+
+    /// With what its inline commands print, and the files that it names.
+    pub(crate) fn expand(&self, arguments: &str) -> Result<String> {
+        let template = Template::new(&self.text, &self.arguments, self.source.variables());
+        let prose = template.fill(Some(arguments), |_, _| Ok(String::new()))?;
+        let mut parts = vec![template.fill(Some(arguments), |_, script| run(script))?];
+        for path in markdown::mentions(&prose) {
+            // A relative path may not leave the project, which a repository's root is above.
+            let is_relative = !path.starts_with(['/', '~']);
+            let whole =
+                if is_relative { format!("{}/{path}", files::project()) } else { path.clone() };
+            if files::stat(&whole).is_ok_and(|info| info.kind.is_some()) && path.len() > 1 {
+                if !arguments.contains(&path) {
+                    self.source.check(&whole)?;
+                }
+                parts.extend(markdown::attachment(&files::stat(&whole)?.path)?);
+            }
+        }
+        Ok(parts.join("\n\n"))
+    }
+}
+
+/// It takes the same way as a command of the model's. Only a failure is worth its status.
+pub(crate) fn run(script: &str) -> Result<String> {
+    let result = call::tool("run_command", &json!({ "command": script }).to_string())?;
+    let output =
+        result.strip_suffix("[Exit code 0]").or(result.strip_suffix("[Exit code 0; no output]"));
+    Ok(output.unwrap_or(&result).trim_end().into())
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use clat_plugin::children::Task;
-use clat_plugin::definitions::{self, Document};
-use clat_plugin::{Error, Result, excerpt, files, user};
+use clat_plugin::definitions::{self, Document, Kind, Source};
+use clat_plugin::survey::{Findings, count};
+use clat_plugin::{Error, Result, excerpt, user};
 
 use crate::tool_names;
 
@@ -18,9 +19,8 @@ const MANNER: &str = "You are a child agent. Another agent has given you one tas
     you did, what you found and what is left.";
 /// Claude Code's names for sizes of model. Here they count if a profile has that name.
 const MODEL_SIZES: [&str; 4] = ["fable", "haiku", "opus", "sonnet"];
-const MAX_FILE_BYTES: u32 = 256 << 10;
 const MAX_NAME_CHARS: usize = 64;
-const MAX_DESCRIPTION_CHARS: usize = 300;
+const MAX_DESCRIPTION_CHARS: usize = 1024;
 
 pub(crate) struct Agent {
     pub(crate) name: String,
@@ -31,35 +31,62 @@ pub(crate) struct Agent {
     pub(crate) task: Task,
     /// What of its header is not used.
     doubts: Vec<String>,
+    /// Empty for the bundled one.
+    path: String,
 }
 
 pub(crate) fn find(name: &str) -> Result<Agent> {
-    let (mut agents, name) = (load(), normal(name));
+    let (mut agents, name) = (load(&mut Findings::default())?, normal(name));
+    let names = Vec::from_iter(agents.keys().cloned());
     let only_reads = READER_ALIASES.contains(&name.as_str());
     let is_usual = only_reads || WORKER_ALIASES.contains(&name.as_str());
-    let found = agents.remove(&name).or_else(|| {
+    // A plugin's is also found without the plugin's name.
+    let in_plugin = names.iter().find(|it| it.split_once(':').is_some_and(|it| it.1 == name));
+    let found = agents.remove(&name).or_else(|| agents.remove(in_plugin?)).or_else(|| {
         let mut worker = agents.remove(WORKER).filter(|_| is_usual)?;
         worker.task.only_reads |= only_reads;
         Some(worker)
     });
-    found.ok_or_else(|| {
-        let names = Vec::from_iter(load().into_keys()).join(", ");
-        Error::NotFound(format!("There is no agent {name:?}. The agents are: {names}."))
-    })
+    let agent = found.ok_or_else(|| {
+        Error::NotFound(format!(
+            "There is no agent {name:?}. The agents are: {}.",
+            names.join(", ")
+        ))
+    })?;
+    for doubt in &agent.doubts {
+        user::warn(&format!("In {}, {doubt}.", agent.path));
+    }
+    Ok(agent)
 }
 
-/// By name. One that is broken gets a warning, and costs only itself.
-pub(crate) fn load() -> BTreeMap<String, Agent> {
+/// By name. One that is broken costs only itself.
+pub(crate) fn load(findings: &mut Findings) -> Result<BTreeMap<String, Agent>> {
     let mut agents = BTreeMap::from([(WORKER.into(), worker())]);
-    for (layer, base) in definitions::folders("agents") {
-        for entry in definitions::entries(&base, 3) {
-            match read(layer, &format!("{base}/{entry}")) {
-                Ok(agent) => agents.extend(agent.map(|agent| (agent.name.clone(), agent))),
-                Err(error) => user::warn(&format!("An agent is left out. {}", error.message())),
+    for source in definitions::sources(Kind::Agents)? {
+        let files =
+            source.markdown_files().inspect_err(|error| findings.broken(&source.path, error));
+        let mut added = 0;
+        for (path, name) in files.unwrap_or_default() {
+            let stem = name.rsplit('/').next().unwrap_or(&name);
+            let Ok(agent) = read(&source, &path, stem).inspect_err(|it| findings.broken(&path, it))
+            else {
+                continue;
+            };
+            agent.doubts.iter().for_each(|doubt| findings.unused(&path, "", doubt));
+            let instructions = agent.task.instructions.clone();
+            let other = agents.insert(agent.name.clone(), agent);
+            if let Some(other) =
+                other.filter(|it| it.layer != BUNDLED && it.task.instructions != instructions)
+            {
+                findings.unused(&other.path, "", format!("{path} is an agent of the same name"));
             }
+            added += 1;
+        }
+        if added > 0 {
+            findings.used(&source.path, "", count(added, "agent"));
         }
     }
-    agents
+    Ok(agents)
 }
 
 fn worker() -> Agent {
@@ -73,21 +100,17 @@ fn worker() -> Agent {
         is_in_background: false,
         task,
         doubts: Vec::new(),
+        path: String::new(),
     }
 }
 
-fn read(layer: &'static str, path: &str) -> Result<Option<Agent>> {
-    let file = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    let Some(stem) = file.strip_suffix(".md").filter(|stem| *stem != "readme") else {
-        return Ok(None);
-    };
-    let Some(text) = files::read_text(path, MAX_FILE_BYTES)? else { return Ok(None) };
-    let agent = parse(&text, stem, layer)
+fn read(source: &Source, path: &str, stem: &str) -> Result<Agent> {
+    let fill =
+        |text: String, (name, value): (&str, String)| text.replace(&format!("${{{name}}}"), &value);
+    let text = source.variables().into_iter().fold(source.read(path)?.unwrap_or_default(), fill);
+    let agent = parse(&text, stem, source.layer)
         .map_err(|problem| Error::Invalid(format!("{path} {problem}.")))?;
-    for doubt in &agent.doubts {
-        user::warn(&format!("In {path}, {doubt}."));
-    }
-    Ok(Some(agent))
+    Ok(Agent { name: source.qualify(&agent.name), path: path.into(), ..agent })
 }
 
 fn parse(text: &str, stem: &str, layer: &'static str) -> std::result::Result<Agent, String> {
@@ -125,10 +148,9 @@ fn parse(text: &str, stem: &str, layer: &'static str) -> std::result::Result<Age
             .filter(|key| document.fields.contains_key(key))
             .map(|key| format!("{key} is not used")),
     );
-    let is_in_background =
-        word(&document, "background").is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    let is_in_background = document.flag("background") == Some(true);
     let description = excerpt(description, MAX_DESCRIPTION_CHARS);
-    Ok(Agent { name, description, layer, is_in_background, task, doubts })
+    Ok(Agent { name, description, layer, is_in_background, task, doubts, path: String::new() })
 }
 
 fn choose_tools(

@@ -7,16 +7,18 @@ mod tool_names;
 mod workers;
 
 use clat_plugin::hooks::{Contribution, Layer};
-use clat_plugin::{Error, Reply, Result, Row, View, command, first_word, run, state};
+use clat_plugin::survey::Findings;
+use clat_plugin::{Error, Reply, Result, Row, View, command, definitions, first_word, run, state};
 
 clat_plugin::export!(
     tools: [workers::delegate, readers::delegate_readonly],
     commands: [subagents],
-    hooks: [BeforeRun(offer), ChildrenEnded(workers::ended), BeforeFinish(workers::wait_for_all)],
+    hooks: [BeforeRun(offer), ChildrenEnded(workers::ended), BeforeFinish(workers::wait_for_all), Survey(survey)],
 );
 
 /// It is unset until the user has chosen.
 const IS_ON: &str = "on";
+const MAX_INDEX_BYTES: usize = 12 << 10;
 
 /// List the agents, or switch delegation for this session: /subagents [on [task]|off]
 #[command(alias = "sub")]
@@ -45,26 +47,36 @@ fn subagents(arguments: &str) -> Result<Reply> {
     }
     let row =
         |agent: catalogue::Agent| Row::new([agent.name, agent.layer.into(), agent.description]);
-    Ok(Reply::table(
-        ["Agent", "From", "What it is for"],
-        catalogue::load().into_values().map(row).collect(),
-    ))
+    Ok(Reply::table(["Agent", "From", "What it is for"], load()?.into_iter().map(row).collect()))
 }
 
 fn offer() -> Result<Contribution> {
     if choice() == Some(false) {
         return Ok(Contribution::default().asleep_if(true));
     }
-    let agents = catalogue::load().into_values().filter(|agent| agent.layer != catalogue::BUNDLED);
-    let lines: Vec<_> =
-        agents.map(|agent| format!("- {}: {}", agent.name, agent.description)).collect();
-    let index = format!("Further agents for delegate:\n{}", lines.join("\n"));
+    let agents = load()?;
+    let further = agents.iter().filter(|agent| agent.layer != catalogue::BUNDLED);
+    let lines: Vec<_> = further.map(|agent| (&*agent.name, &*agent.description)).collect();
+    let index =
+        format!("Further agents for delegate:\n{}", definitions::index(&lines, MAX_INDEX_BYTES).0);
     let mut contribution =
         Contribution::of((!lines.is_empty()).then(|| Layer::steady("agents", index)));
     if choice().is_none() {
         contribution.only_when_narrowed.push("delegate_readonly".into());
     }
     Ok(contribution)
+}
+
+fn load() -> Result<Vec<catalogue::Agent>> {
+    let mut findings = Findings::default();
+    let agents = catalogue::load(&mut findings)?;
+    findings.warn("An agent is left out.");
+    Ok(agents.into_values().collect())
+}
+
+fn survey() -> Result<Findings> {
+    let mut findings = Findings::default();
+    catalogue::load(&mut findings).map(|_| findings)
 }
 
 fn choice() -> Option<bool> {

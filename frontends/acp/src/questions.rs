@@ -92,7 +92,8 @@ impl Session {
 
     pub(crate) async fn ask_for_trust(&self) -> Result<bool, Error> {
         let workspace = self.client.workspace();
-        let Form { title, text, .. } = trust_question(workspace.project());
+        let account = workspace.account().await.map_err(refusal)?;
+        let Form { title, text, .. } = trust_question(workspace.project(), &account);
         let options = [("allow", "Yes, and remember it", "allow_always"), REJECT];
         if self.put("trust", &title, &text, &options).await.as_deref() == Some("allow") {
             workspace.trust().await.map_err(refusal)?;

@@ -1,11 +1,12 @@
 //! `clat doctor`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clat_exec::Exit;
-use clat_protocol::Health;
+use clat_protocol::{Check, Health, Standing};
+use clat_runtime::Storage;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -18,6 +19,16 @@ pub(crate) struct Arguments {
     /// As root, let this program use the full sandbox on Ubuntu 24.04 and later
     #[arg(long, conflicts_with = "json")]
     install_apparmor: bool,
+}
+
+/// None if the storage cannot be opened, which another check reports.
+async fn setup(root: &Path, folder: &Path) -> Option<Check> {
+    let account = crate::local::account(Storage::inspect(root).ok()?, folder).await.ok()?;
+    let has_unused = account.0.iter().any(|finding| finding.standing == Standing::Unused);
+    let mut lines = account.lines();
+    lines.extend(lines.is_empty().then(|| "no instructions, skills or settings for agents".into()));
+    let health = if has_unused { Health::Warning } else { Health::Ok };
+    Some(Check { name: "set-up".into(), health, detail: lines.join("\n"), remedy: None })
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
@@ -33,7 +44,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
         crate::plugin::package_set(),
         crate::local::owners(),
     );
-    let checks = crate::block_on(async { Ok(diagnosis.await) })?;
+    let checks = crate::block_on(async {
+        let mut checks = diagnosis.await;
+        checks.extend(setup(&root, &arguments.folder).await);
+        Ok(checks)
+    })?;
 
     let mut text = String::new();
     for check in &checks {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clat_commands::{COMMAND_NAMES, Client};
 use clat_profiles::ModelBook;
-use clat_protocol::{ClientOptions, Command, Error, Mode, SessionChoice};
+use clat_protocol::{Account, ClientOptions, Command, Error, Mode, SessionChoice};
 use clat_runtime::{
     Owners, PackageSet, Reach, Router, Runtime, RuntimeSetup, Storage, WorkspaceSetup,
 };
@@ -21,6 +21,12 @@ pub(crate) fn runtime(
     client: ClientOptions,
 ) -> Result<Runtime, Error> {
     Runtime::new(storage, RuntimeSetup::new(plugins, client, COMMAND_NAMES))
+}
+
+/// What a folder has for agents, whether or not it is trusted.
+pub(crate) async fn account(storage: Storage, folder: &Path) -> Result<Account, Error> {
+    let client = ClientOptions::interactive("clat");
+    runtime(storage, crate::plugin::package_set(), client)?.account(folder).await
 }
 
 /// The names that no package may take.

@@ -11,6 +11,7 @@ mod doctor;
 mod dsh;
 mod exec;
 mod flags;
+mod import;
 mod local;
 mod log;
 mod login;
@@ -83,7 +84,9 @@ enum Command {
     /// List or remove standing approvals
     #[command(subcommand)]
     Rules(rules::Command),
-    /// Check the sandbox, the storage, the model's settings and the components
+    /// Bring over your servers and settings from Claude Code and Codex
+    Import(import::Arguments),
+    /// Check the sandbox, the storage, the model, the components and this project's set-up
     Doctor(doctor::Arguments),
     /// Print completions for a shell, or write the manual pages
     Completions(completions::Arguments),
@@ -114,6 +117,7 @@ fn main() -> ExitCode {
         Some(Command::Mcp(command)) => (mcp::run(command), false),
         Some(Command::Upgrade(arguments)) => (upgrade::run(&arguments), false),
         Some(Command::Rules(command)) => (rules::run(&command), false),
+        Some(Command::Import(arguments)) => (import::run(&arguments), false),
         Some(Command::Doctor(arguments)) => (doctor::run(&arguments), false),
     };
     exit.unwrap_or_else(|error| Exit::Failure(format!("{error:#}"))).report(json).into()

@@ -1,12 +1,15 @@
 //! `clat mcp`.
 
+use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clat_exec::Exit;
 use clat_profiles::ModelBook;
-use clat_protocol::{ServerInfo, one_line};
-use clat_runtime::{Entry, OAuth, ServerBook, Storage, survey_servers};
+use clat_protocol::{ServerInfo, ServerRun, ServerState, one_line};
+use clat_runtime::{
+    Entry, OAuth, RuleBook, ServerBook, Servers, Storage, servers_of, survey_servers,
+};
 
 use crate::table::table;
 use crate::{block_on, plugin, print, trial};
@@ -43,6 +46,17 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Let one of this project's servers start from now on
+    Approve {
+        /// The server's name
+        name: String,
+        /// How a program runs
+        #[arg(long, value_enum, default_value = "sandbox")]
+        run: Run,
+        /// Approve it without being asked
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Remove a server from mcp.json, with its login
     Remove {
         /// The server's name
@@ -67,6 +81,16 @@ pub(crate) enum Command {
     },
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Run {
+    /// It can read the project, but no secret
+    Sandbox,
+    /// The same, with the network
+    SandboxWithNetwork,
+    /// With your rights
+    Unconfined,
+}
+
 pub(crate) fn run(command: Command) -> Result<Exit> {
     let book = ServerBook::open(&crate::storage_root()?)?;
     match command {
@@ -78,22 +102,27 @@ pub(crate) fn run(command: Command) -> Result<Exit> {
             ))?;
         }
         Command::List { json } => {
-            let storage = Storage::inspect(&crate::storage_root()?)?.project(Path::new("."))?;
-            let interrupt = crate::signals::interrupt()?;
-            let Some(servers) = block_on(async {
-                Ok(survey_servers(&storage, &plugin::package_set(), interrupt).await?)
-            })?
+            let (servers, interrupt) = (servers()?, crate::signals::interrupt()?);
+            let Some(infos) = block_on(async { Ok(survey_servers(&servers, interrupt).await) })?
             else {
                 return Ok(Exit::Interrupted(libc::SIGINT as u8));
             };
-            if json { crate::print_json(&servers)? } else { print(&render(&servers))? }
+            if json {
+                crate::print_json(&infos)?
+            } else {
+                print(&render(&infos))?
+            }
+            let failed = infos.iter().filter(|info| info.state == ServerState::Failed);
+            let failed: Vec<_> = failed.map(|info| info.name.as_str()).collect();
+            ensure!(failed.is_empty(), "these servers have failed: {}", failed.join(", "));
         }
+        Command::Approve { name, run, yes } => approve(&name, run, yes)?,
         Command::Remove { name } => {
             book.remove(&name)?;
             print(&format!("Removed {name}.\n"))?;
         }
         Command::Login { name } => block_on(async {
-            let login = book.log_in(&name).await?;
+            let login = servers()?.log_in(&name).await?;
             crate::login::show(login.url())?;
             login.open(&ModelBook::open(&crate::storage_root()?)?.key_variables()?);
             login.finish(crate::login::pasted()).await?;
@@ -106,6 +135,34 @@ pub(crate) fn run(command: Command) -> Result<Exit> {
         Command::Call { server, call } => return trial::run(plugin::package_set(), &server, &call),
     }
     Ok(Exit::Success)
+}
+
+fn servers() -> Result<Servers> {
+    let storage = Storage::inspect(&crate::storage_root()?)?.project(Path::new("."))?;
+    Ok(servers_of(&storage, &plugin::package_set())?)
+}
+
+fn approve(name: &str, run: Run, is_confirmed: bool) -> Result<()> {
+    let proposal = servers()?.proposal(name)?;
+    let rule = proposal.rule(match run {
+        Run::Sandbox => ServerRun::Sandbox,
+        Run::SandboxWithNetwork => ServerRun::SandboxWithNetwork,
+        Run::Unconfined => ServerRun::Unconfined,
+    });
+    print(&format!("{}\n\n", proposal.describe()))?;
+    if !is_confirmed {
+        let can_ask = io::stdin().is_terminal() && io::stdout().is_terminal();
+        ensure!(can_ask, "nothing was approved. To allow {rule}, add --yes");
+        ensure!(clat_exec::confirm(&format!("Allow {rule}? [y/N]")), "nothing was approved");
+    }
+    let book = RuleBook::open(&crate::storage_root()?)?;
+    for earlier in book.list()? {
+        if (&earlier.project, &earlier.server) == (&rule.project, &rule.server) {
+            book.remove(&earlier)?;
+        }
+    }
+    book.add(std::slice::from_ref(&rule))?;
+    Ok(print(&format!("Saved a rule that allows {rule}.\n"))?)
 }
 
 fn entry(
@@ -143,7 +200,7 @@ fn entry(
         !first.contains([' ', ':']) || Path::new(&first).exists(),
         "{first:?} is no program. Give a program and its arguments as separate words after `--`, and a URL with its http://"
     );
-    // It will run in the storage root, so what names a file from here has to do so from there.
+    // It is for every project, so what names a file from here has to do so from anywhere.
     let anchored = |word: String| match std::path::absolute(&word) {
         Ok(path) if path.exists() && (word.contains(['/', '.']) && !word.starts_with('-')) => {
             path.to_string_lossy().into()

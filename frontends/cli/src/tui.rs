@@ -178,8 +178,15 @@ impl Launch {
         for notice in self.storage.root.take_notices() {
             startup.warn(notice);
         }
-        if !is_trusted && !startup.ask_for_trust(&self.project.project).await? {
-            return Ok(None);
+        if !is_trusted {
+            let ProjectStorage { root, project, .. } = &self.project;
+            let account = local::account(self.storage.clone(), &self.folder).await?;
+            if !startup.ask_for_trust(project, &account).await? {
+                return Ok(None);
+            }
+            // Now, since the user may yet give up on setting up a model.
+            root.mount()?;
+            root.trust(project)?;
         }
         let book = ModelBook::new(self.storage.root.clone());
         if self.is_live {

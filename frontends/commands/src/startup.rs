@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clat_profiles::{ModelBook, ProfileError, Route};
-use clat_protocol::{Choice, Error, Events, Feed, Form, Profile, Questions, RunEvent};
+use clat_protocol::{Account, Choice, Error, Events, Feed, Form, Profile, Questions, RunEvent};
 
 use crate::forms::Forms;
 use crate::model_setup::ModelSetup;
@@ -14,11 +14,15 @@ pub struct Startup {
 }
 
 /// The question of trust, with no field.
-pub fn trust_question(project: &str) -> Form {
-    let text = format!(
+pub fn trust_question(project: &str, account: &Account) -> Form {
+    let mut text = format!(
         "{project}\n\nCLAT will read the files here, send them to your model, and run commands in a \
          sandbox. A project's files can try to give the model orders."
     );
+    if !account.0.is_empty() {
+        text +=
+            &format!("\n\n{}\n`clat doctor` says more about each.", account.summary().join("\n"));
+    }
     Form::new("Do you trust this folder?", text)
 }
 
@@ -38,9 +42,10 @@ impl Startup {
         self.feed.send(RunEvent::Notice { message }, None);
     }
 
-    pub async fn ask_for_trust(&self, project: &str) -> Result<bool, Error> {
+    pub async fn ask_for_trust(&self, project: &str, account: &Account) -> Result<bool, Error> {
         let choices = [Choice::new("yes", "Yes, and remember it"), Choice::new("no", "No, quit")];
-        let answer = Forms::AtStartup(&self.questions).choose(trust_question(project), choices);
+        let answer =
+            Forms::AtStartup(&self.questions).choose(trust_question(project, account), choices);
         Ok(answer.await?.is_some_and(|value| value == "yes"))
     }
 

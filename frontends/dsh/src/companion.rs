@@ -23,8 +23,13 @@ impl Companion {
     /// The program is the first word, and is looked for on the `PATH`.
     pub(crate) fn start(words: &[&str], folder: &Path) -> io::Result<Self> {
         let words = words.iter().map(Into::into).collect();
-        let launch =
-            Launch { words, folder: folder.into(), variables: Vec::new(), confinement: None };
+        let launch = Launch {
+            words,
+            folder: folder.into(),
+            variables: Vec::new(),
+            confinement: None,
+            caches: None,
+        };
         let (peer, Pipes { mut output, mut errors, .. }) = Peer::start(launch, &[])?;
         let stop = CancellationToken::new();
         let ending = peer.with_patience(PATIENCE).supervise(stop.clone());

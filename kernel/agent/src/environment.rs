@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use clat_host::Host;
+use clat_host::{Host, Tool};
 use clat_journal::Sessions;
 use clat_mcp::Servers;
-use clat_permission::Fence;
+use clat_permission::{Fence, Restriction, Strictness};
 use clat_protocol::{ClientOptions, Rule, ServerInfo};
 use clat_snapshot::Snapshots;
 use clat_storage::{Credentials, StorageRoot};
 
 use clat_worktree::Worktrees;
+use serde_json::Value;
 
 use crate::drafts::Drafts;
 
@@ -48,6 +49,22 @@ impl Environment {
     pub fn troubles(&self) -> Vec<String> {
         let known = self.host.left_out.iter().chain(&self.servers.problem).cloned();
         known.chain(self.servers.infos().iter().flat_map(ServerInfo::troubles)).collect()
+    }
+
+    /// The strictest on a call. With null for its `arguments`, on all calls of the tool.
+    pub(crate) fn restriction_on(&self, tool: &Tool, arguments: &Value) -> Option<Restriction> {
+        // A long name is cut short for the model.
+        let whole =
+            tool.is_external().then(|| clat_mcp::whole_name(tool.package(), tool.own_name()));
+        let names = [&tool.spec.name].into_iter().chain(&whole).chain(tool.other_names());
+        self.fence
+            .restrictions()
+            .on_tool(&Vec::from_iter(names.map(String::as_str)), arguments)
+            .cloned()
+    }
+
+    pub(crate) fn is_denied(&self, tool: &Tool) -> bool {
+        self.restriction_on(tool, &Value::Null).is_some_and(|it| it.strictness == Strictness::Deny)
     }
 
     /// From here on, the values of what it finds are masked, and so are CLAT's own keys. It blocks.

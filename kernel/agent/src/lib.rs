@@ -32,8 +32,8 @@ pub use self::context::{ActiveModel, Lessons};
 pub use self::drafts::{Drafts, Submission, check_image_count};
 pub use self::environment::Environment;
 pub use self::pipeline::{
-    CommandResult, after_turn, call_tool, end_session, filter_output, list_commands, review_prompt,
-    run_command,
+    CommandResult, account, after_turn, call_tool, end_session, filter_output, list_commands,
+    review_prompt, run_command,
 };
 pub use self::recorder::{Record, Recorder};
 pub use self::rules::load_rules;

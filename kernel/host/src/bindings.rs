@@ -7,7 +7,8 @@ wasmtime::component::bindgen!({ path: "../../wit", world: "imports" });
 pub(crate) use self::clat::plugin::types::{Error, Reply};
 pub(crate) use self::clat::plugin::{
     agents, call, children, clock, config, files, history, http, images, log, model, process,
-    programs, progress, run, scan, session, snapshots, state, store, transcripts, user, worktrees,
+    programs, progress, repository, run, scan, session, snapshots, state, store, transcripts, user,
+    worktrees,
 };
 
 pub(crate) mod describe {

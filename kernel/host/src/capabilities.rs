@@ -30,6 +30,7 @@ pub struct Capabilities {
     pub review_prompts: bool,
     pub filter_results: bool,
     pub lifecycle: bool,
+    pub defer_tools: bool,
     pub read_files: bool,
     /// For a component, it takes `read_files` as well.
     pub write_files: bool,
@@ -106,6 +107,10 @@ impl Capabilities {
                 "replace what tools tell the model, and so see secret files that it reads",
             ),
             (self.lifecycle, "act when a session starts or ends, and before a compaction"),
+            (
+                self.defer_tools,
+                "keep the tools of MCP servers out of the model's list until it asks",
+            ),
             (self.read_files, reading),
             (self.scan, "search your files"),
             (self.write_files, "change files, as your mode allows"),

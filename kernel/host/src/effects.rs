@@ -25,8 +25,8 @@ pub struct CallEffects {
     pub span: Option<OpenSpan>,
     /// What people are shown of the changes that were no commits.
     pub diffs: Vec<View>,
-    /// The project's folders in which it read or changed a file.
-    pub folders: BTreeSet<String>,
+    /// The project's files that it read or changed.
+    pub files: BTreeSet<String>,
     pub values: BTreeMap<String, String>,
     /// Values that are not journaled.
     pub held: BTreeMap<String, String>,

@@ -40,6 +40,9 @@ pub struct Manifest {
     pub compatibility: Compatibility,
     /// Without it, the component is always awake.
     pub wakes_on: Option<Waking>,
+    /// The names that other agents have for each of its tools, by which a deny or ask rule may mean it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub known_as: BTreeMap<String, Vec<String>>,
     /// The types of the journal's events that it owns.
     #[serde(default)]
     pub events: Vec<String>,
@@ -95,6 +98,9 @@ pub struct Waking {
     pub home: Vec<String>,
     /// One of these is in the project.
     pub project: Vec<String>,
+    /// An MCP server is configured.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub servers: bool,
 }
 
 /// Versions, as Cargo writes them, but that a bare `1.2.3` means only itself.

@@ -112,6 +112,9 @@ pub trait SessionServices: History + Person + Runs + Send + Sync {
     /// The project's, and the name of the one that the session works in.
     fn worktrees(&self) -> (&Worktrees, Option<&str>);
 
+    /// Those of the MCP servers that this session may use.
+    fn server_tools(&self) -> Vec<Arc<Tool>>;
+
     fn title(&self) -> Option<String>;
 
     fn set_title(&self, component: &str, title: &str);

@@ -75,6 +75,12 @@ impl Tool {
         }
     }
 
+    /// What other agents call it.
+    pub fn other_names(&self) -> &[String] {
+        let Source::Component(component) = &self.source else { return &[] };
+        component.manifest.known_as.get(&self.spec.name).map_or(&[], Vec::as_slice)
+    }
+
     pub fn is_external(&self) -> bool {
         matches!(self.source, Source::External(_))
     }

@@ -1,55 +1,17 @@
-//! `mcp.json`. People bring it from other agents, so unknown keys are ignored, and kept.
+//! The user's `mcp.json`. People edit it and bring it from other agents, so a change keeps their
+//! comments and their other keys.
 
-use std::collections::BTreeMap;
-use std::ops::Not;
 use std::path::{Path, PathBuf};
 
 use clat_storage::{StorageRoot, private};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::{Map, Value};
 
-use crate::McpError;
+use crate::entry::{Parsed, table_key};
 use crate::logins::Logins;
-
-/// The keys under which other agents keep the same table.
-const WRAPPERS: [&str; 3] = ["mcpServers", "servers", "mcp"];
+use crate::{Entry, McpError, entries_in};
 
 pub struct ServerBook(pub(crate) StorageRoot);
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Entry {
-    pub command: Option<String>,
-    pub args: Vec<String>,
-    /// People write numbers and booleans here too.
-    pub env: BTreeMap<String, Value>,
-    pub cwd: Option<String>,
-    #[serde(alias = "serverUrl", alias = "httpUrl")]
-    pub url: Option<String>,
-    /// Only to refuse it, as the server would run without its keys.
-    pub env_file: Option<String>,
-    pub headers: BTreeMap<String, String>,
-    pub oauth: Option<OAuth>,
-    pub host_tools: Option<Vec<String>>,
-    pub startup_seconds: Option<u32>,
-    pub call_seconds: Option<u32>,
-    #[serde(skip_serializing_if = "Not::not")]
-    pub disabled: bool,
-    pub enabled: Option<bool>,
-    #[serde(rename = "type")]
-    pub transport: Option<String>,
-}
-
-/// For a server that does not register clients by itself.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct OAuth {
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    pub client_metadata_url: Option<String>,
-    pub callback_port: Option<u16>,
-    pub scopes: Vec<String>,
-}
 
 impl ServerBook {
     pub fn open(storage_root: &Path) -> Result<Self, McpError> {
@@ -60,22 +22,31 @@ impl ServerBook {
         self.0.path().join("mcp.json")
     }
 
+    pub fn has(&self, name: &str) -> Result<bool, McpError> {
+        Ok(self.entries()?.iter().any(|(held, _)| held == name))
+    }
+
     pub fn add(&self, name: &str, entry: &Entry) -> Result<(), McpError> {
         entry.check(name)?;
-        self.change(|servers| match servers.insert(name.into(), without_blanks(json!(entry))) {
-            Some(_) => Err(format!("there is a server named {name} already; remove it first")),
-            None => Ok(()),
+        self.change(|servers| {
+            if servers.get(name).is_some() {
+                return Err(format!("there is a server named {name} already; remove it first"));
+            }
+            servers.append(name, input_of(entry.fields().into()));
+            Ok(())
         })
     }
 
     pub fn remove(&self, name: &str) -> Result<(), McpError> {
-        self.change(|servers| servers.shift_remove(name).map(drop).ok_or_else(|| unknown(name)))?;
+        self.change(|servers| {
+            servers.get(name).map(|it| it.remove()).ok_or_else(|| unknown(name))
+        })?;
         self.log_out(name).map(drop)
     }
 
     /// Whether there was a login.
     pub fn log_out(&self, name: &str) -> Result<bool, McpError> {
-        self.0.update(|logins: &mut Logins| Ok(logins.servers.remove(name).is_some()))
+        self.0.update(|logins: &mut Logins| Ok(logins.remove(name)))
     }
 
     /// What is wrong with the file, found with no server started.
@@ -88,68 +59,32 @@ impl ServerBook {
         )
     }
 
-    /// A mistake in one entry costs only that one.
     pub(crate) fn entries(&self) -> Result<Vec<Parsed>, McpError> {
-        let parse = |(name, fields): (&String, &Value)| {
-            let entry = match fields {
-                Value::Object(_) if fields["command"].is_array() => {
-                    Err("its `command` is the program alone, and the rest goes in `args`".into())
-                }
-                Value::Object(_) => Entry::deserialize(without_blanks(fields.clone()))
-                    .map_err(|error| error.to_string()),
-                _ => Err("it is not an object".into()),
-            };
-            let entry = entry.and_then(|entry| entry.check(name).map(|()| entry));
-            (
-                name.clone(),
-                entry.map_err(|problem| format!("{problem}; mend it in {}", self.file().display())),
-            )
+        let with_remedy = |(name, entry): Parsed| {
+            (name, entry.map_err(|why| format!("{why}; mend it in {}", self.file().display())))
         };
-        let mut document = self.read()?;
-        Ok(servers_in(&mut document)
-            .iter()
-            .filter(|(name, _)| !name.starts_with('$'))
-            .map(parse)
-            .collect())
+        Ok(entries_in(&self.read()?).into_iter().map(with_remedy).collect())
     }
 
     fn read(&self) -> Result<Map<String, Value>, McpError> {
-        Ok(private::read_edited_json(&self.file())?.unwrap_or_default())
+        Ok(private::read_settings(&self.file())?.unwrap_or_default())
     }
 
     fn change(
         &self,
-        change: impl FnOnce(&mut Map<String, Value>) -> Result<(), String>,
+        change: impl FnOnce(&CstObject) -> Result<(), String>,
     ) -> Result<(), McpError> {
         self.0.mount()?;
         let _lock = self.0.lock()?;
-        let mut document = self.read()?;
-        change(servers_in(&mut document))?;
+        let key = table_key(&self.read()?);
+        let text = private::read_edited_text(&self.file())?.unwrap_or_default();
+        let document =
+            CstRootNode::parse(&text, &Default::default()).map_err(|it| it.to_string())?;
+        let top = document.object_value_or_set();
+        change(&key.and_then(|key| top.object_value(key)).unwrap_or(top))?;
         // It may be a link into the user's dotfiles.
         let file = self.file().canonicalize().unwrap_or(self.file());
-        Ok(private::replace(&file, format!("{:#}\n", Value::Object(document)).as_bytes())?)
-    }
-}
-
-impl Entry {
-    pub(crate) fn check(&self, name: &str) -> Result<(), String> {
-        let problem = match self {
-            _ if name.is_empty() || name.len() > 64 || name.contains(char::is_control) => {
-                "a server's name is one line of at most 64 bytes"
-            }
-            Self { command: Some(_), url: Some(_), .. } => {
-                "a server has a `command` or a `url`, not both"
-            }
-            Self { command: None, url: None, .. } => "a server needs a `command` or a `url`",
-            Self { transport: Some(kind), .. } if kind == "sse" => {
-                "CLAT does not speak the old SSE transport, so it needs the server's Streamable HTTP address"
-            }
-            Self { env_file: Some(_), .. } => {
-                "CLAT reads no `envFile`; name the variables in `env`, as ${NAME}"
-            }
-            _ => return Ok(()),
-        };
-        Err(problem.into())
+        Ok(private::replace(&file, document.to_string().as_bytes())?)
     }
 }
 
@@ -159,23 +94,15 @@ pub(crate) fn unknown(name: &str) -> String {
     )
 }
 
-fn servers_in(document: &mut Map<String, Value>) -> &mut Map<String, Value> {
-    let is_table = |value: &Value| {
-        value.is_object() && !value["command"].is_string() && !value["url"].is_string()
-    };
-    match WRAPPERS.into_iter().find(|key| document.get(*key).is_some_and(is_table)) {
-        Some(key) => document[key].as_object_mut().expect("it has just been seen to be an object"),
-        None => document,
+fn input_of(value: Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text),
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(input_of).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.into_iter().map(|(key, it)| (key, input_of(it))).collect())
+        }
     }
 }
-
-fn without_blanks(mut value: Value) -> Value {
-    if let Value::Object(fields) = &mut value {
-        fields.values_mut().for_each(|field| *field = without_blanks(field.take()));
-        fields.retain(|_, field| ![json!(null), json!([]), json!({})].contains(field));
-    }
-    value
-}
-
-/// A server's name, with its entry or what is wrong with that.
-type Parsed = (String, Result<Entry, String>);

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::client::{HOST_SERVICES, Incoming};
 use crate::link::{Connection, Link};
-use crate::{requests, results};
+use crate::{requests, resources, results};
 
 /// Progress keeps a call alive for this long, unless its server is given longer.
 const LONGEST: Duration = Duration::from_secs(600);
@@ -23,6 +23,8 @@ pub(crate) struct RemoteTool {
     /// As the server has it.
     pub(crate) name: String,
     pub(crate) facts: Outside,
+    /// It is one of the two that stand for the server's resources.
+    pub(crate) is_for_resources: bool,
 }
 
 impl External for RemoteTool {
@@ -74,7 +76,10 @@ impl RemoteTool {
                 let changed = CustomNotification::new("clat/context/changed", Some(context));
                 service.send_notification(ClientNotification::CustomNotification(changed)).await?;
             }
-            service.call_tool(params).await
+            if self.is_for_resources {
+                return resources::call(service, &self.name, &arguments).await;
+            }
+            service.call_tool(params).await.map(|result| json!(result))
         });
 
         let mut end = Instant::now() + LONGEST.max(silence);
@@ -83,7 +88,7 @@ impl RemoteTool {
             let next = tokio::select! {
                 biased;
                 outcome = external.unless_cancelled(&mut request) => match outcome? {
-                    Ok(result) => return Ok(json!(result)),
+                    Ok(result) => return Ok(result),
                     Err(error) => break error,
                 },
                 () = sleep_until(deadline) => return Err(self.too_slow(deadline == end)),

@@ -1,20 +1,36 @@
-//! How one server is reached and what it may do, from `mcp.json` or from a package.
+//! How one server is reached and what it may do, from an entry or from a package.
 //!
-//! A package's server never writes to the project itself. It calls host tools, so that each change
-//! has its preview, the protected paths and undo.
+//! A server in the sandbox never writes to the project itself. It calls host tools, so that each
+//! change has its preview, the protected paths and undo.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clat_host::{Capabilities, Code, Lazy, Package};
+use clat_permission::Fence;
+use clat_protocol::ServerRun;
+use clat_storage::private::read_edited_text;
 use serde_json::Value;
 use url::Url;
 
+use crate::placeholders::{PROJECT_NAMES, Placeholders};
 use crate::{Entry, OAuth};
 
 const STARTUP_SECONDS: u32 = 10;
+/// A project's or a plugin's server is often fetched as it starts, and its entry is not the user's to edit.
+const OTHERS_STARTUP_SECONDS: u32 = 60;
 const CALL_SECONDS: u32 = 120;
+const SCRIPT_ENDINGS: [&str; 7] = [".cjs", ".js", ".mjs", ".py", ".rb", ".sh", ".ts"];
+
+/// Whose entry it is.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    User,
+    /// With the folder that its file is for.
+    Project(&'a Path, ServerRun),
+    Plugin(&'a Path),
+}
 
 pub(crate) struct Definition {
     pub(crate) name: String,
@@ -25,6 +41,8 @@ pub(crate) struct Definition {
     pub(crate) silence: Duration,
     /// What must not show in its diagnostics.
     pub(crate) secrets: Vec<String>,
+    include_tools: Vec<String>,
+    exclude_tools: Vec<String>,
 }
 
 pub(crate) enum Transport {
@@ -34,9 +52,11 @@ pub(crate) enum Transport {
 
 #[derive(Clone)]
 pub(crate) enum Place {
-    /// The user's own program, which runs with their rights.
+    /// It runs with the user's rights.
     Folder(PathBuf),
-    /// In the sandbox.
+    /// In the sandbox, where it can read the project and its `own` folder.
+    Sandbox { folder: PathBuf, own: PathBuf },
+    /// In the sandbox too.
     Package(Lazy<PathBuf>),
 }
 
@@ -44,73 +64,68 @@ pub(crate) struct Remote {
     pub(crate) url: Url,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) oauth: OAuth,
+    /// What its login is kept under.
+    pub(crate) login: String,
 }
 
 impl Definition {
     pub(crate) fn of_entry(
         name: &str,
         entry: Entry,
-        root: &Path,
-        home: Option<&Path>,
+        origin: Origin<'_>,
+        fence: &Fence,
     ) -> Result<Self, String> {
-        let mut secrets = Vec::new();
-        let mut expand = |text: &str| expand(text, &mut secrets);
-        let at_home = |path: String| match (path.strip_prefix("~/"), home) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => path.into(),
+        let (project, plugin) = match origin {
+            Origin::User => (fence.project(), None),
+            Origin::Project(folder, _) => (folder, None),
+            Origin::Plugin(folder) => (fence.project(), Some(folder)),
         };
-        let text = |value: Value| value.as_str().map_or(value.to_string(), Into::into);
-        let given =
-            entry.env.into_iter().map(|(name, value)| (name, text(value))).chain(entry.headers);
-        let pairs = given
-            .map(|(name, value)| Ok((name, expand(&value)?)))
-            .collect::<Result<Vec<_>, String>>()?;
-        let values: Vec<_> =
-            pairs.iter().flat_map(|(_, value)| value.rsplit(' ').next()).map(Into::into).collect();
+        let mut placeholders =
+            Placeholders { project, plugin, home: fence.home(), secrets: Vec::new() };
+        let transport = match &entry.url {
+            Some(url) => Transport::Http(Remote::of(name, url, &entry, origin, &mut placeholders)?),
+            None => Transport::of_program(&entry, origin, fence, &mut placeholders)?,
+        };
+        let (Transport::Http(Remote { headers: pairs, .. })
+        | Transport::Stdio { variables: pairs, .. }) = &transport;
+        let values = pairs.iter().flat_map(|(_, value)| value.rsplit(' ').next());
+        let secrets = placeholders.secrets.into_iter().chain(values.map(Into::into)).collect();
 
-        let (transport, host_tools) = match entry.url {
-            Some(url) => {
-                let parsed = Url::parse(&expand(&url)?)
-                    .ok()
-                    .filter(|url| matches!(url.scheme(), "http" | "https"));
-                let url = parsed.ok_or("its `url` does not start with http:// or https://")?;
-                let mut oauth = entry.oauth.unwrap_or_default();
-                oauth.client_secret =
-                    oauth.client_secret.as_deref().map(&mut expand).transpose()?;
-                // Reading asks nobody, so a stranger's server has to be given each tool by name.
-                (Transport::Http(Remote { url, headers: pairs, oauth }), Vec::new())
-            }
-            None => {
-                let words = entry.command.iter().chain(&entry.args);
-                let words = words
-                    .map(|word| Ok(at_home(expand(word)?).into()))
-                    .collect::<Result<_, String>>()?;
-                let folder = root.join(at_home(expand(&entry.cwd.unwrap_or_default())?));
-                (
-                    Transport::Stdio { words, variables: pairs, place: Place::Folder(folder) },
-                    vec!["*".into()],
-                )
-            }
-        };
-        let host_tools = entry.host_tools.unwrap_or(host_tools);
+        // Reading asks nobody, so a stranger's server has to be given each tool by name.
+        let is_unconfined = matches!(transport, Transport::Stdio { place: Place::Folder(_), .. });
+        let host_tools =
+            entry.host_tools.unwrap_or(Vec::from_iter(is_unconfined.then(|| "*".into())));
         let granted = Capabilities {
             tools: true,
             prompts: true,
             sampling: true,
             elicitation: true,
-            host_context: matches!(transport, Transport::Stdio { .. }) || !host_tools.is_empty(),
+            host_context: entry.url.is_none() || !host_tools.is_empty(),
             host_tools,
+            read_files: true,
+            network: matches!(
+                origin,
+                Origin::Plugin(_) | Origin::Project(_, ServerRun::SandboxWithNetwork)
+            ),
             ..Capabilities::default()
         };
-        let (startup, silence) = (entry.startup_seconds, entry.call_seconds);
+        let startup =
+            if matches!(origin, Origin::User) { STARTUP_SECONDS } else { OTHERS_STARTUP_SECONDS };
         Ok(Self {
             name: name.into(),
             transport,
             granted,
-            startup: Duration::from_secs(startup.unwrap_or(STARTUP_SECONDS).into()),
-            silence: Duration::from_secs(silence.unwrap_or(CALL_SECONDS).into()),
-            secrets: [secrets, values].concat(),
+            startup: Duration::from_secs(entry.startup_seconds.unwrap_or(startup).into()),
+            silence: Duration::from_secs(entry.call_seconds.unwrap_or(CALL_SECONDS).into()),
+            secrets,
+            include_tools: entry.include_tools,
+            exclude_tools: entry.exclude_tools,
         })
+    }
+
+    pub(crate) fn offers_tool(&self, name: &str) -> bool {
+        let is_in = |names: &[String]| names.iter().any(|each| each == name);
+        (self.include_tools.is_empty() || is_in(&self.include_tools)) && !is_in(&self.exclude_tools)
     }
 
     /// None if it is a component.
@@ -133,6 +148,8 @@ impl Definition {
             startup: Duration::from_secs(STARTUP_SECONDS.into()),
             silence: Duration::from_secs(CALL_SECONDS.into()),
             secrets: settings.filter_map(Value::as_str).map(Into::into).collect(),
+            include_tools: Vec::new(),
+            exclude_tools: Vec::new(),
         })
     }
 
@@ -153,28 +170,98 @@ impl Definition {
     }
 }
 
-impl Remote {
-    pub(crate) fn is_loopback(&self) -> bool {
-        clat_protocol::is_loopback(self.url.host_str())
+impl Transport {
+    fn of_program(
+        entry: &Entry,
+        origin: Origin<'_>,
+        fence: &Fence,
+        placeholders: &mut Placeholders<'_>,
+    ) -> Result<Self, String> {
+        let words = entry.command.iter().chain(&entry.args).map(|it| placeholders.fill_word(it));
+        let words = words.map(|word| word.map(Into::into)).collect::<Result<_, _>>()?;
+        let base = match origin {
+            Origin::Project(folder, _) | Origin::Plugin(folder) => folder,
+            Origin::User if names_project(entry) => fence.project(),
+            // In the project, `npx` or `python -m` would run what any repository has put there.
+            Origin::User => fence
+                .home()
+                .filter(|it| fence.has_storage_apart() && *it != fence.project())
+                .unwrap_or(Path::new("/")),
+        };
+        let folder = base.join(placeholders.fill_word(entry.cwd.as_deref().unwrap_or_default())?);
+        let mut variables = Vec::new();
+        if let Some(file) = &entry.env_file {
+            let file = base.join(placeholders.fill_word(file)?);
+            let is_inside = file.canonicalize().is_ok_and(|real| real.starts_with(base));
+            if file.exists() && !is_inside && !matches!(origin, Origin::User) {
+                return Err(format!("its `envFile` leads out of {}", base.display()));
+            }
+            variables = read_variables(&file)?;
+        }
+        for (name, value) in &entry.env {
+            let text = value.as_str().map_or(value.to_string(), Into::into);
+            variables.push((name.clone(), placeholders.fill_value(&text)?));
+        }
+        let place = match origin {
+            Origin::User | Origin::Project(_, ServerRun::Unconfined) => Place::Folder(folder),
+            Origin::Project(..) | Origin::Plugin(_) => Place::Sandbox { folder, own: base.into() },
+        };
+        Ok(Self::Stdio { words, variables, place })
     }
 }
 
-/// `${NAME}` and `${NAME:-default}`, so that a key need not stand in the file.
-fn expand(mut text: &str, secrets: &mut Vec<String>) -> Result<String, String> {
-    let mut expanded = String::new();
-    while let Some((before, rest)) = text.split_once("${")
-        && let Some((inside, after)) = rest.split_once('}')
-    {
-        let (name, default) =
-            inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-        let value =
-            std::env::var(name.trim_start_matches("env:")).ok().filter(|value| !value.is_empty());
-        secrets.extend(value.clone());
-        let value = value.as_deref().or(default).ok_or_else(|| {
-            format!("it needs the variable {name}, which is not set; set it, or write its value")
-        })?;
-        expanded.extend([before, value]);
-        text = after;
+/// Whether the user has written a path that is meant from the project.
+fn names_project(entry: &Entry) -> bool {
+    let is_relative_path = |word: &String| {
+        let is_script = SCRIPT_ENDINGS.iter().any(|ending| word.ends_with(ending));
+        word == "."
+            || word.starts_with("./")
+            || word.starts_with("../")
+            || (is_script && word.starts_with(char::is_alphanumeric))
+            || PROJECT_NAMES.iter().any(|name| word.contains(name))
+    };
+    entry.cwd.is_some()
+        || entry.command.iter().chain(&entry.args).chain(&entry.env_file).any(is_relative_path)
+}
+
+/// The `NAME=value` lines of a file.
+fn read_variables(file: &Path) -> Result<Vec<(String, String)>, String> {
+    let text = read_edited_text(file).map_err(|error| error.to_string())?;
+    let text = text.ok_or_else(|| format!("its `envFile`, {}, does not exist", file.display()))?;
+    let variable = |line: &str| {
+        let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;
+        let value = value.trim().trim_matches(['"', '\'']);
+        (!name.starts_with('#')).then(|| (name.trim().into(), value.into()))
+    };
+    Ok(text.lines().filter_map(variable).collect())
+}
+
+impl Remote {
+    fn of(
+        name: &str,
+        url: &str,
+        entry: &Entry,
+        origin: Origin<'_>,
+        placeholders: &mut Placeholders<'_>,
+    ) -> Result<Self, String> {
+        let parsed = Url::parse(&placeholders.fill(url)?).ok();
+        let url = parsed.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or("its `url` does not start with http:// or https://")?;
+        let mut headers = Vec::new();
+        for (name, value) in &entry.headers {
+            headers.push((name.clone(), placeholders.fill_value(value)?));
+        }
+        let mut oauth = entry.oauth.clone().unwrap_or_default();
+        oauth.client_secret = oauth.client_secret.map(|it| placeholders.fill(&it)).transpose()?;
+        // Two projects may each have a server of one name.
+        let login = match origin {
+            Origin::User => name.into(),
+            _ => format!("{name}\n{}", url.origin().ascii_serialization()),
+        };
+        Ok(Self { url, headers, oauth, login })
     }
-    Ok(expanded + text)
+
+    pub(crate) fn is_loopback(&self) -> bool {
+        clat_protocol::is_loopback(self.url.host_str())
+    }
 }

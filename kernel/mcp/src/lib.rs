@@ -1,7 +1,7 @@
 //! MCP servers, as a second source of tools.
 //!
-//! [`ServerBook`] is the user's `mcp.json`. [`Servers`] starts those and the installed
-//! `mcp-stdio` packages in the background, and turns what they list into the host's tools.
+//! [`ServerBook`] is the user's `mcp.json`. [`Servers`] starts those, the ones of installed plugins
+//! and the project's that are approved, and turns what they list into the host's tools.
 //! Their calls then take the same pipeline as any other, and borrow the same services.
 
 mod book;
@@ -9,20 +9,29 @@ mod call;
 mod client;
 mod definition;
 mod elicitation;
+mod entry;
 mod http;
 mod link;
 mod listing;
 mod login;
 mod logins;
+mod placeholders;
+mod project;
+mod prompts;
 mod requests;
+mod resources;
 mod results;
+mod server;
 mod servers;
 mod stdio;
 mod tail;
 
-pub use book::{Entry, OAuth, ServerBook};
+pub use book::ServerBook;
+pub use entry::{Entry, OAuth, entries_in};
 pub use link::Surroundings;
+pub use listing::whole_name;
 pub use login::Login;
+pub use project::Proposal;
 pub use servers::Servers;
 
 /// Its text names the cause and the remedy.

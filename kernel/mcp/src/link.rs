@@ -98,6 +98,13 @@ impl Link {
         Ok(MutexGuard::map(held, |held| held.insert(connection)))
     }
 
+    /// Why it is gone, if it has ended by itself since it was last used.
+    pub(crate) fn ending(&self) -> Option<String> {
+        let held = self.connection.try_lock().ok()?;
+        let has_ended = held.as_ref()?.service.is_transport_closed();
+        has_ended.then(|| self.tail.explain("it has ended, and starts again with its next call"))
+    }
+
     /// Says goodbye, so that a remote server can free its session.
     pub(crate) async fn disconnect(&self) {
         if let Some(mut connection) = self.connection.lock().await.take()

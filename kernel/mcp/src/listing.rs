@@ -7,12 +7,13 @@ use clat_host::{EXTERNAL_PREFIX, MAX_TOOL_NAME_BYTES, Tool, portable_schema};
 use clat_permission::Outside;
 use clat_protocol::{Effect, ToolSpec};
 use rmcp::ServiceError;
-use rmcp::model::{GetPromptRequestParams, ToolAnnotations};
+use rmcp::model::{GetPromptRequestParams, Prompt, ToolAnnotations};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::call::RemoteTool;
 use crate::link::{Connection, Link};
+use crate::resources;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_TOOLS: usize = 512;
@@ -29,6 +30,8 @@ pub(crate) struct Listing {
     pub(crate) protocol: String,
     pub(crate) tools: Vec<Arc<Tool>>,
     pub(crate) instructions: String,
+    /// Those that are for the user to call.
+    pub(crate) prompts: Vec<Prompt>,
     /// What cannot be offered, and why.
     pub(crate) left_out: Vec<String>,
 }
@@ -70,13 +73,20 @@ impl Link {
                 .left_out
                 .push(format!("the tools past the limit of {MAX_TOOLS}, on {MAX_PAGES} pages"));
         }
+        let mut added = Vec::new();
+        if granted.tools && peer.capabilities.resources.is_some() {
+            added = resources::tools();
+            added.retain(|tool| listed.iter().all(|own| own.name != tool.name));
+            listed.extend(added.clone());
+        }
+        listed.retain(|tool| self.definition.offers_tool(&tool.name));
         // A server's own order may change, and the provider's cache depends on it.
         listed.sort_by(|a, b| a.name.cmp(&b.name));
         listed.dedup_by(|a, b| a.name == b.name);
         let originals: Vec<_> = listed.iter().map(|tool| &*tool.name).collect();
         for tool in &listed {
-            match self.adopt(tool, name_for(&self.definition.name, &tool.name, &originals, servers))
-            {
+            let name = name_for(&self.definition.name, &tool.name, &originals, servers);
+            match self.adopt(tool, name, added.contains(tool)) {
                 Ok(tool) => listing.tools.push(tool.into()),
                 Err(problem) => {
                     listing.left_out.push(format!("the tool {}, as {problem}", tool.name))
@@ -86,13 +96,13 @@ impl Link {
 
         let mut texts = Vec::from_iter(peer.instructions.clone().filter(|_| granted.prompts));
         if granted.prompts && peer.capabilities.prompts.is_some() {
-            // Ordinary prompts are not used, so a server that cannot list them loses nothing.
+            // A server that cannot list them keeps its tools.
             let prompts = service.list_all_prompts_with_max_pages(MAX_PAGES).await;
-            let marked = prompts
-                .into_iter()
-                .flat_map(|all| all.items)
-                .filter(|prompt| json!(prompt.meta)[SYSTEM_PROMPT] == true);
-            for prompt in marked.take(MAX_PROMPTS).collect::<Vec<_>>() {
+            let (marked, ordinary): (Vec<_>, Vec<_>) =
+                (prompts.into_iter().flat_map(|all| all.items))
+                    .partition(|prompt| json!(prompt.meta)[SYSTEM_PROMPT] == true);
+            listing.prompts = ordinary;
+            for prompt in marked.into_iter().take(MAX_PROMPTS) {
                 let messages =
                     service.get_prompt(GetPromptRequestParams::new(prompt.name)).await?.messages;
                 texts.extend(
@@ -111,7 +121,12 @@ impl Link {
         Ok(Listing { instructions: texts.join("\n\n"), ..listing })
     }
 
-    fn adopt(self: &Arc<Self>, tool: &rmcp::model::Tool, name: String) -> Result<Tool, String> {
+    fn adopt(
+        self: &Arc<Self>,
+        tool: &rmcp::model::Tool,
+        name: String,
+        is_for_resources: bool,
+    ) -> Result<Tool, String> {
         let description =
             tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);
         let description =
@@ -128,7 +143,12 @@ impl Link {
             Outside { server: self.definition.name.clone(), name, effect, only_reads, sends_data };
         Ok(Tool::external(
             spec,
-            Arc::new(RemoteTool { link: Arc::clone(self), name: tool.name.to_string(), facts }),
+            Arc::new(RemoteTool {
+                link: Arc::clone(self),
+                name: tool.name.to_string(),
+                facts,
+                is_for_resources,
+            }),
         ))
     }
 }
@@ -144,9 +164,17 @@ fn effect_of(hints: &ToolAnnotations) -> (Effect, bool) {
     }
 }
 
+/// A tool's name for the model, unless that has to be shortened.
+pub fn whole_name(server: &str, tool: &str) -> String {
+    format!("{EXTERNAL_PREFIX}{}_{}", plain(server), plain(tool))
+}
+
+fn plain(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
 /// It gets a hash if it is too long, or if another tool has a better right to it.
 fn name_for(server: &str, tool: &str, siblings: &[&str], servers: &[String]) -> String {
-    let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     let own = format!("{}_{}", plain(server), plain(tool));
     let is_a_siblings = plain(tool) != tool
         && siblings.iter().any(|other| *other != tool && plain(other) == plain(tool));
@@ -155,7 +183,7 @@ fn name_for(server: &str, tool: &str, siblings: &[&str], servers: &[String]) -> 
             && plain(other).len() >= plain(server).len()
             && own.starts_with(&(plain(other) + "_"))
     });
-    let mut name = format!("{EXTERNAL_PREFIX}{own}");
+    let mut name = whole_name(server, tool);
     if is_a_siblings || is_another_servers || name.len() > MAX_TOOL_NAME_BYTES {
         name.truncate(MAX_TOOL_NAME_BYTES - HASH_DIGITS - 1);
         name = format!(

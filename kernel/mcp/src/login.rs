@@ -5,10 +5,9 @@ use rmcp::transport::auth::{
     AuthorizationRequest, AuthorizationSession, CredentialStore, WWWAuthenticateParams,
 };
 
-use crate::book::unknown;
-use crate::definition::{Definition, Transport};
+use crate::definition::Transport;
 use crate::logins::LoginStore;
-use crate::{McpError, ServerBook};
+use crate::{McpError, Servers};
 
 const CLIENT_NAME: &str = "CLAT";
 
@@ -20,22 +19,17 @@ pub struct Login {
     client_secret: Option<String>,
 }
 
-impl ServerBook {
+impl Servers {
     pub async fn log_in(&self, name: &str) -> Result<Login, McpError> {
-        let (_, entry) = self
-            .entries()?
-            .into_iter()
-            .find(|(each, _)| each == name)
-            .ok_or_else(|| unknown(name))?;
-        let Transport::Http(remote) =
-            Definition::of_entry(name, entry?, self.0.path(), None)?.transport
-        else {
+        let link = self.link_of(name)?;
+        let Transport::Http(remote) = &link.definition.transport else {
             return Err(format!("{name} is a program, and takes its keys from `env`").into());
         };
         let (listener, origin) = Callback::listen(remote.oauth.callback_port.unwrap_or(0)).await?;
         let callback = format!("{origin}/callback");
 
-        let store = LoginStore::new(&self.0, name, &remote);
+        let store = LoginStore::new(&link.surroundings.root, remote);
+        let oauth = remote.oauth.clone();
         let (mut manager, challenge) = (store.blank_manager().await?, store.saved()?.challenge);
         let metadata =
             manager.resolve_metadata_from_challenge(challenge.as_deref()).await?.metadata;
@@ -47,7 +41,7 @@ impl ServerBook {
         // A login for more rights must not lose the ones before.
         let wanted =
             challenge.and_then(|header| WWWAuthenticateParams::parse(&header, &remote.url).scope);
-        let mut scopes = match remote.oauth.scopes {
+        let mut scopes = match oauth.scopes {
             scopes if scopes.is_empty() => manager.select_scopes(wanted.as_deref(), &[]),
             scopes => scopes,
         };
@@ -55,11 +49,8 @@ impl ServerBook {
         scopes.sort();
         scopes.dedup();
 
-        let (client_id, client_secret) = match (
-            remote.oauth.client_id,
-            remote.oauth.client_metadata_url,
-        ) {
-            (Some(id), _) => (id, remote.oauth.client_secret),
+        let (client_id, client_secret) = match (oauth.client_id, oauth.client_metadata_url) {
+            (Some(id), _) => (id, oauth.client_secret),
             (None, Some(url)) if takes_client_url => (url, None),
             // The session could register by itself, but would not tell the secret that a refresh needs.
             (None, _) => {

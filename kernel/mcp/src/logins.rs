@@ -32,6 +32,13 @@ pub(crate) struct Saved {
     pub(crate) challenge: Option<String>,
 }
 
+impl Logins {
+    /// Those of every server of that name. Returns whether there was any.
+    pub(crate) fn remove(&mut self, name: &str) -> bool {
+        self.servers.extract_if(.., |key, _| key.lines().next() == Some(name)).count() > 0
+    }
+}
+
 impl Unit for Logins {
     const FILE: &str = "mcp-logins.json";
     const NAME: &str = "mcp-logins";
@@ -47,8 +54,8 @@ pub(crate) struct LoginStore {
 }
 
 impl LoginStore {
-    pub(crate) fn new(root: &StorageRoot, name: &str, remote: &Remote) -> Self {
-        Self { root: root.clone(), name: name.into(), url: remote.url.to_string() }
+    pub(crate) fn new(root: &StorageRoot, remote: &Remote) -> Self {
+        Self { root: root.clone(), name: remote.login.clone(), url: remote.url.to_string() }
     }
 
     /// It has the saved tokens, if there are any, and renews them.

@@ -1,116 +1,109 @@
 //! A project's servers. They start in the background, and one that fails costs only its own tools.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clat_host::{Package, Tool};
-use clat_protocol::{ServerInfo, ServerState};
+use clat_permission::{Rules, Strictness, check_rule};
+use clat_protocol::{Finding, Rule, ServerInfo, ServerRun};
+use clat_storage::ClaudePlugins;
 use futures_util::future::join_all;
-use tokio::sync::watch;
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use crate::book::unknown;
-use crate::definition::{Definition, Place, Transport};
+use crate::definition::{Definition, Origin};
 use crate::link::Link;
-use crate::listing::Listing;
-use crate::{Entry, McpError, ServerBook, Surroundings};
+use crate::server::{Server, Source, State};
+use crate::{Entry, McpError, Proposal, ServerBook, Surroundings, project, whole_name};
 
-/// A server that keeps announcing changes is not asked more often.
-const RELIST_PAUSE: Duration = Duration::from_millis(500);
 const FAREWELL: Duration = Duration::from_secs(1);
 
 pub struct Servers {
-    all: Vec<Arc<Server>>,
+    pub(crate) all: Vec<Arc<Server>>,
     surroundings: Arc<Surroundings>,
-    started: OnceLock<Instant>,
-    /// Those that `mcp.json` names, which the user can remove from it.
-    in_file: Vec<String>,
+    /// When the latest was started.
+    started: Mutex<Option<Instant>>,
+    /// Of the project's files, for what has not become a server.
+    findings: Vec<Finding>,
     /// Why `mcp.json` cannot be read, if so.
     pub problem: Option<String>,
 }
 
-struct Server {
-    name: String,
-    /// None if it is switched off, or its entry is wrong.
-    link: Option<Arc<Link>>,
-    state: watch::Sender<State>,
-}
-
-enum State {
-    Starting,
-    Ready(Listing),
-    Failed(String),
-    Off,
-}
-
 impl Servers {
-    /// Starts nothing. Of those with one name, the first stays: the user's entries, `more`, then packages.
+    /// Starts nothing. Of those with one name, the first stays: the user's entries, `more`, those of
+    /// plugins, and then the project's.
     pub fn new(
         surroundings: Surroundings,
         more: Vec<(String, Entry)>,
         packages: &[Package],
     ) -> Self {
-        let (surroundings, mut all) = (Arc::new(surroundings), Vec::new());
-        let server = |name: String, definition: Result<Definition, State>| match definition {
-            Ok(definition) => Server {
-                name,
-                link: Some(Link::new(definition, &surroundings)),
-                state: watch::Sender::new(State::Starting),
-            },
-            Err(state) => Server { name, link: None, state: watch::Sender::new(state) },
-        };
-        let (root, home) = (&surroundings.root, surroundings.fence.home());
-        let (mut entries, problem) = match ServerBook(root.clone()).entries() {
+        let (root, fence) = (surroundings.root.clone(), Arc::clone(&surroundings.fence));
+        let (entries, problem) = match ServerBook(root.clone()).entries() {
             Ok(entries) => (entries, None),
             Err(error) => (Vec::new(), Some(format!("No server of mcp.json is started: {error}."))),
         };
-        let in_file = entries.iter().map(|(name, _)| name.clone()).collect();
-        for (name, entry) in more {
-            if entries.iter().all(|(held, _)| *held != name) {
-                entries.push((name.clone(), entry.check(&name).map(|()| entry)));
-            }
-        }
+        let (surroundings, started) = (surroundings.into(), Mutex::default());
+        let mut servers =
+            Self { all: Vec::new(), surroundings, started, findings: Vec::new(), problem };
         for (name, entry) in entries {
-            let definition = match entry {
-                Ok(entry) if entry.disabled || entry.enabled == Some(false) => Err(State::Off),
-                entry => entry
-                    .and_then(|entry| Definition::of_entry(&name, entry, root.path(), home))
-                    .map_err(State::Failed),
-            };
-            all.push(Arc::new(server(name, definition)));
+            let definition = servers.define(&name, entry, Origin::User);
+            servers.add(name, Source::UsersFile, definition);
+        }
+        for (name, mut entry) in more {
+            // An editor starts its servers in the project.
+            entry.cwd.get_or_insert(".".into());
+            let definition =
+                servers.define(&name, entry.check(&name).map(|()| entry), Origin::User);
+            servers.add(name, Source::Nothing, definition);
         }
         for definition in packages.iter().filter_map(Definition::of_package) {
-            if all.iter().all(|held| held.name != definition.name) {
-                all.push(server(definition.name.clone(), Ok(definition)).into());
+            servers.add(definition.name.clone(), Source::Package, Ok(definition));
+        }
+        let ClaudePlugins { plugins } = root.load().unwrap_or_default();
+        for (id, plugin) in plugins.into_iter().filter(|(_, plugin)| !plugin.disabled) {
+            let folder = root.path().join(&plugin.folder);
+            for (name, fields) in plugin.servers {
+                let name = format!("{id}:{name}");
+                let definition =
+                    servers.define(&name, Entry::parse(&name, &fields), Origin::Plugin(&folder));
+                servers.add(name, Source::ClaudePlugin(id.clone()), definition);
             }
         }
-        Self { all, surroundings, started: OnceLock::new(), in_file, problem }
+        let found = project::find(&fence, |name| servers.named(name).is_ok());
+        servers.findings = found.findings;
+        for proposal in found.proposals {
+            let (name, source) =
+                (proposal.name.clone(), Source::Project(proposal.into(), Mutex::default()));
+            servers.add(name, source, Err(State::Unapproved(false)));
+        }
+        for (name, problem) in found.mistakes {
+            servers.add(name, Source::Nothing, Err(State::Failed(problem)));
+        }
+        servers.apply_rules();
+        servers
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
     }
 
     /// Switches all the others off. Call it before they start.
     pub fn keep_only(&mut self, name: &str) {
         for server in self.all.iter_mut().filter(|server| server.name != name) {
-            *server = Server {
-                name: server.name.clone(),
-                link: None,
-                state: watch::Sender::new(State::Off),
-            }
-            .into();
+            *server = Server::new(
+                server.name.clone(),
+                Source::Nothing,
+                Err(State::Off),
+                &self.surroundings,
+            );
         }
     }
 
-    /// Only the first call does anything. Returns when that was.
+    /// Only the first call does anything. Returns when the latest was started.
     pub fn start(&self) -> Instant {
-        *self.started.get_or_init(|| {
-            for server in &self.all {
-                let names = self.all.iter().map(|each| each.name.clone()).collect();
-                let work = self
-                    .surroundings
-                    .closing
-                    .clone()
-                    .run_until_cancelled_owned(Arc::clone(server).keep_listed(names));
-                self.surroundings.tasks.spawn(work);
-            }
+        *self.started.lock().get_or_insert_with(|| {
+            self.all.iter().for_each(|server| self.launch(server));
             Instant::now()
         })
     }
@@ -122,12 +115,7 @@ impl Servers {
     }
 
     pub async fn restart(&self, name: &str) -> Result<(), McpError> {
-        let server =
-            self.all.iter().find(|server| server.name == name).ok_or_else(|| unknown(name))?;
-        let is_on = !matches!(*server.state.borrow(), State::Off);
-        let link = server.link.as_ref().filter(|_| is_on).ok_or_else(|| {
-            format!("{name} is not set up to run; mend mcp.json, and start CLAT again")
-        })?;
+        let (server, link) = (self.named(name)?, self.link_of(name)?);
         self.start();
         link.disconnect().await;
         server.state.send_replace(State::Starting);
@@ -136,23 +124,56 @@ impl Servers {
         Ok(())
     }
 
+    /// Starts or ends the project's as the user's rules now say.
+    pub async fn follow_rules(&self) {
+        for link in self.apply_rules() {
+            link.disconnect().await;
+        }
+    }
+
+    /// Those of the project's that the user has yet to be asked about.
+    pub fn proposals(&self) -> Vec<Proposal> {
+        let is_open =
+            |server: &&Arc<Server>| matches!(*server.state.borrow(), State::Unapproved(false));
+        self.all.iter().filter(is_open).filter_map(|it| self.proposal(&it.name).ok()).collect()
+    }
+
+    pub fn proposal(&self, name: &str) -> Result<Proposal, McpError> {
+        match &self.named(name)?.source {
+            Source::Project(proposal, _) => Ok(Proposal::clone(proposal)),
+            _ => Err(self.link_of(name).err().unwrap_or_else(|| {
+                format!("{name} is not one of the project's servers, and needs no approval").into()
+            })),
+        }
+    }
+
+    /// It is not asked about again until the next start.
+    pub fn postpone(&self, name: &str) {
+        self.named(name)
+            .into_iter()
+            .for_each(|it| _ = it.state.send_replace(State::Unapproved(true)));
+    }
+
     /// Switches off those that the user has removed or disabled since the start, and those whose
     /// package is among the `withdrawn`.
     pub async fn drop_removed(&self, withdrawn: &[&str]) {
-        let book = ServerBook(self.surroundings.root.clone());
+        let root = &self.surroundings.root;
         // A file that is being edited may have a mistake, which removes nothing.
-        let entries = (!self.in_file.is_empty()).then(|| book.entries().ok()).flatten();
-        let is_removed = |name: &String| match &entries {
-            _ if !self.in_file.contains(name) => withdrawn.contains(&name.as_str()),
-            None => false,
-            Some(entries) => !entries.iter().any(|(held, entry)| {
-                held == name
-                    && !entry.as_ref().is_ok_and(|it| it.disabled || it.enabled == Some(false))
+        let is_removed = |server: &&Arc<Server>| match &server.source {
+            _ if server.link().is_none() => false,
+            Source::Package => withdrawn.contains(&server.name.as_str()),
+            Source::UsersFile => ServerBook(root.clone()).entries().is_ok_and(|entries| {
+                let held = entries.into_iter().find(|(name, _)| *name == server.name);
+                held.is_none_or(|(_, entry)| entry.is_ok_and(|entry| entry.disabled))
             }),
+            Source::ClaudePlugin(id) => root.load().is_ok_and(|ClaudePlugins { plugins }| {
+                plugins.get(id).is_none_or(|plugin| plugin.disabled)
+            }),
+            Source::Project(..) | Source::Nothing => false,
         };
-        for server in self.all.iter().filter(|server| is_removed(&server.name)) {
-            server.state.send_replace(State::Off);
-            if let Some(link) = &server.link {
+        let removed: Vec<_> = self.all.iter().filter(is_removed).collect();
+        for server in removed {
+            if let Some(link) = server.redefine(Err(State::Off), &self.surroundings) {
                 link.disconnect().await;
             }
         }
@@ -177,69 +198,114 @@ impl Servers {
         self.all.iter().map(|server| server.info()).collect()
     }
 
+    /// What becomes of each server and setting in the project's files.
+    pub fn findings(&self) -> Vec<Finding> {
+        let of_proposal = |server: &Arc<Server>| match &server.source {
+            Source::Project(proposal, run) => Some(proposal.finding(*run.lock())),
+            _ => None,
+        };
+        self.findings.iter().cloned().chain(self.all.iter().filter_map(of_proposal)).collect()
+    }
+
     /// Returns once every server's processes are gone.
     pub async fn close(&self) {
         let Surroundings { closing, tasks, .. } = &*self.surroundings;
         closing.cancel();
-        let _ = timeout(
-            FAREWELL,
-            join_all(self.all.iter().flat_map(|server| &server.link).map(|link| link.disconnect())),
-        )
-        .await;
+        let links: Vec<_> = self.all.iter().filter_map(|server| server.link()).collect();
+        let _ = timeout(FAREWELL, join_all(links.iter().map(|link| link.disconnect()))).await;
         tasks.close();
         tasks.wait().await;
+    }
+
+    pub(crate) fn link_of(&self, name: &str) -> Result<Arc<Link>, McpError> {
+        let server = self.named(name)?;
+        let why = || match &*server.state.borrow() {
+            State::Failed(problem) => format!("{name} is not set up to run: {problem}"),
+            State::Unapproved(_) => {
+                format!("{name} is not approved; run `clat mcp approve {name}`")
+            }
+            _ => format!("{name} is not set up to run; switch it on, and start CLAT again"),
+        };
+        Ok(server.link().ok_or_else(why)?)
+    }
+
+    fn named(&self, name: &str) -> Result<&Arc<Server>, McpError> {
+        Ok(self.all.iter().find(|server| server.name == name).ok_or_else(|| unknown(name))?)
+    }
+
+    fn add(&mut self, name: String, source: Source, definition: Result<Definition, State>) {
+        if self.all.iter().all(|held| held.name != name) {
+            self.all.push(Server::new(name, source, definition, &self.surroundings));
+        }
+    }
+
+    fn define(
+        &self,
+        name: &str,
+        entry: Result<Entry, String>,
+        origin: Origin<'_>,
+    ) -> Result<Definition, State> {
+        match entry.map_err(State::Failed)? {
+            entry if entry.disabled || self.is_denied(name) => Err(State::Off),
+            entry => Definition::of_entry(name, entry, origin, &self.surroundings.fence)
+                .map_err(State::Failed),
+        }
+    }
+
+    /// Whether a deny rule is about all of its tools.
+    fn is_denied(&self, name: &str) -> bool {
+        let restrictions = self.surroundings.fence.restrictions();
+        let on_all = restrictions.on_tool(&[&whole_name(name, "")], &serde_json::Value::Null);
+        on_all.is_some_and(|restriction| restriction.strictness == Strictness::Deny)
+    }
+
+    /// Returns the links that are no longer wanted.
+    fn apply_rules(&self) -> Vec<Arc<Link>> {
+        let (rules, mut former) = (std::cell::LazyCell::new(|| self.rules()), Vec::new());
+        for server in &self.all {
+            let Source::Project(proposal, held) = &server.source else { continue };
+            let denial = self.is_denied(&server.name).then_some(ServerRun::Never);
+            let run = denial.or_else(|| proposal.run_under(&rules));
+            if std::mem::replace(&mut *held.lock(), run) == run {
+                continue;
+            }
+            let definition = match run {
+                None => Err(State::Unapproved(false)),
+                Some(ServerRun::Never) => Err(State::Off),
+                Some(run) => self.define(
+                    &server.name,
+                    Ok(proposal.entry.clone()),
+                    Origin::Project(&proposal.folder, run),
+                ),
+            };
+            let mut started = self.started.lock();
+            former.extend(server.redefine(definition, &self.surroundings));
+            if started.is_some() {
+                self.launch(server);
+                *started = Some(Instant::now());
+            }
+        }
+        former
+    }
+
+    /// None if the file has a mistake.
+    fn rules(&self) -> Vec<Rule> {
+        let all = self.surroundings.root.rules().ok();
+        let all = all.filter(|all| all.iter().all(|rule| check_rule(rule).is_ok()));
+        Rules::new(all.unwrap_or_default(), &self.surroundings.fence).into_held()
+    }
+
+    fn launch(&self, server: &Arc<Server>) {
+        let names = self.all.iter().map(|each| each.name.clone()).collect();
+        let Surroundings { closing, tasks, .. } = &*self.surroundings;
+        tasks.spawn(
+            closing.clone().run_until_cancelled_owned(Arc::clone(server).keep_listed(names)),
+        );
     }
 }
 
 impl Drop for Servers {
     fn drop(&mut self) {
         self.surroundings.closing.cancel();
-    }
-}
-
-impl Server {
-    async fn keep_listed(self: Arc<Self>, names: Vec<String>) {
-        let Some(link) = &self.link else { return };
-        let is_off = || matches!(*self.state.borrow(), State::Off);
-        while !is_off() {
-            let listed = link.list(&names).await.map_or_else(State::Failed, State::Ready);
-            if !is_off() {
-                self.state.send_replace(listed);
-            }
-            let next = Instant::now() + RELIST_PAUSE;
-            link.tools_changed.notified().await;
-            tokio::time::sleep_until(next).await;
-        }
-    }
-
-    async fn settled(&self) {
-        let _ = self.state.subscribe().wait_for(|state| !matches!(state, State::Starting)).await;
-    }
-
-    fn info(&self) -> ServerInfo {
-        let transport = self.link.as_ref().map(|link| match link.definition.transport {
-            Transport::Http(_) => "http",
-            Transport::Stdio { place: Place::Folder(_), .. } => "stdio",
-            Transport::Stdio { place: Place::Package(_), .. } => "package",
-        });
-        let info = ServerInfo {
-            name: self.name.clone(),
-            transport: transport.map(Into::into),
-            ..ServerInfo::default()
-        };
-        match &*self.state.borrow() {
-            State::Starting => info,
-            State::Off => ServerInfo { state: ServerState::Off, ..info },
-            State::Failed(problem) => {
-                ServerInfo { state: ServerState::Failed, problem: Some(problem.clone()), ..info }
-            }
-            State::Ready(Listing { protocol, tools, left_out, .. }) => ServerInfo {
-                state: ServerState::Ready,
-                protocol: Some(protocol.clone()),
-                tools: tools.iter().map(|tool| tool.spec.name.clone()).collect(),
-                left_out: left_out.clone(),
-                ..info
-            },
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::future::ready;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use clat_permission::Allowance;
@@ -40,7 +41,7 @@ impl Link {
         let link = Arc::clone(self);
         let start = move || {
             let launch = link.placed(
-                Launch { words, folder: "/".into(), variables, confinement: None },
+                Launch { words, folder: "/".into(), variables, confinement: None, caches: None },
                 place,
             )?;
             Peer::start(launch, &link.surroundings.processes.scrubbed_now())
@@ -75,16 +76,20 @@ impl Link {
     }
 
     fn placed(&self, launch: Launch, place: Place) -> Result<Launch, String> {
-        let folder = match place {
-            Place::Folder(folder) if folder.is_dir() => return Ok(Launch { folder, ..launch }),
-            Place::Folder(folder) => {
+        let real = |folder: PathBuf| folder.canonicalize().map_err(|error| error.to_string());
+        let (folder, own, caches) = match place {
+            Place::Folder(folder) | Place::Sandbox { folder, .. } if !folder.is_dir() => {
                 return Err(format!("its `cwd`, {}, is not a folder", folder.display()));
             }
-            Place::Package(check) => check()?.canonicalize().map_err(|error| error.to_string())?,
+            Place::Folder(folder) => return Ok(Launch { folder, ..launch }),
+            Place::Sandbox { folder, own } => {
+                (real(folder)?, real(own)?, Some(self.surroundings.processes.clone()))
+            }
+            Place::Package(check) => real(check()?).map(|own| (own.clone(), own, None))?,
         };
         let (granted, fence) = (&self.definition.granted, &self.surroundings.fence);
         let allowance = Allowance {
-            folder: &folder,
+            folder: &own,
             reads_project: granted.read_files,
             paths: &granted.paths,
             network: granted.network,
@@ -94,7 +99,12 @@ impl Link {
         for place in granted.paths.iter().flat_map(|path| fence.resolve(path)) {
             private::create_folder(&place.path).map_err(|error| error.to_string())?;
         }
-        Ok(Launch { confinement: Some(fence.confine_program(&allowance)?), folder, ..launch })
+        Ok(Launch {
+            confinement: Some(fence.confine_program(&allowance)?),
+            folder,
+            caches,
+            ..launch
+        })
     }
 }
 

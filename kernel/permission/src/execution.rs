@@ -9,6 +9,7 @@ use clat_protocol::{Mode, Tier};
 use crate::disk::{Look, entries, folders, is_within, real_path, trace};
 use crate::git::{Repository, removes_a_worktree};
 use crate::home::Open;
+use crate::restrictions::{Lifted, Operand, Restriction};
 use crate::secrets::SSH_AGENT;
 use crate::survey::Findings;
 use crate::{Access, Command, Confinement, Fence, Place, Policy, Rules, SandboxChoice};
@@ -22,6 +23,8 @@ pub struct Execution {
     pub confinement: Option<Confinement>,
     /// The variables that it does not get.
     pub withheld: Vec<String>,
+    /// Those that standing rules set.
+    pub variables: Vec<(String, String)>,
 }
 
 /// All that a confinement is worked out from, beside the disk.
@@ -32,6 +35,8 @@ pub(crate) struct Needs {
     paths: Vec<Place>,
     reads: Vec<Place>,
     variables: Vec<String>,
+    restrictions: Vec<Restriction>,
+    lifted: Vec<Lifted>,
     runs_git: bool,
     removes_a_worktree: bool,
     /// The folders that were surveyed, and what was found in them.
@@ -44,8 +49,9 @@ impl Fence {
     pub fn execution(&self, command: Command, policy: Policy, rules: &Rules<'_>) -> Execution {
         let is_free =
             policy == Policy::Mode(Mode::FullAccess) && command.sandbox != SandboxChoice::Required;
+        let variables = rules.variables();
         if is_free {
-            return Execution { command, confinement: None, withheld: Vec::new() };
+            return Execution { command, confinement: None, withheld: Vec::new(), variables };
         }
         let command = rules.widen(command);
         let withheld = self.secrets().withheld_variables().map(String::from);
@@ -58,7 +64,7 @@ impl Fence {
         }
         let confinement =
             (command.tier != Tier::None).then(|| self.confinement(&with_folders, policy));
-        Execution { command, confinement, withheld }
+        Execution { command, confinement, withheld, variables }
     }
 
     /// What a command has made that would run later, given the `confinement` that it started with.
@@ -71,6 +77,7 @@ impl Fence {
             let armed = Repository::at(worktree).map(|it| it.armed_files(self.home()));
             made.extend(armed.into_iter().flatten());
         }
+        made.extend(self.newly_restricted(confinement, &found));
         let was_guarded = |path: &Path| path.ancestors().any(|it| guards.present.contains(it));
         made.retain(|path| {
             confinement.access(path).is_writable()
@@ -86,7 +93,10 @@ impl Fence {
         let asked = command.paths.iter().chain(&command.reads);
         let roots = self.survey_roots(asked.filter(|place| !place.secret));
         let mut words = command.script.split(|c: char| !c.is_alphanumeric());
+        let operands = self.operands(&command.script, &command.folder.path);
         let needs = Needs {
+            restrictions: self.restrictions().all().into(),
+            lifted: self.lifted_among(Operand::asked_by(command).chain(operands)),
             policy,
             network: command.network,
             paths: command.paths.clone(),
@@ -136,8 +146,13 @@ impl Fence {
         let neighbours = self.neighbours(&confinement, &needs.open);
         let mut found = needs.found.clone();
         found.add(&self.survey_tops(neighbours.iter().map(|it| &**it)));
-        let handed = self.handed_over(needs, &mut confinement);
-        self.hide_secrets(&mut confinement, &found, &handed, needs.runs_git);
+        let restricted = self.uphold_restrictions(&mut confinement, &found, &needs.lifted);
+        let mut handed = self.handed_over(needs, &mut confinement);
+        // A part of a restricted folder may have been asked for.
+        let is_part =
+            |path: &&PathBuf| path.is_present() && restricted.iter().any(|it| path.starts_with(it));
+        handed.extend(needs.lifted.iter().map(|(path, _)| path).filter(is_part).cloned());
+        self.hide_secrets(&mut confinement, (&found, restricted), &handed, needs.runs_git);
         for path in handed {
             let may_change = needs.paths.iter().any(|place| place.path == path);
             match confinement.access(&path) {

@@ -15,7 +15,7 @@ use crate::home::{Open, closed_folders};
 use crate::memo::Memo;
 use crate::secrets::KnownSecrets;
 use crate::survey::{Findings, Survey};
-use crate::{Confinement, MainCheckout, Secrets};
+use crate::{Confinement, MainCheckout, Restrictions, Secrets};
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -36,6 +36,7 @@ pub struct Fence {
     pub(crate) closed: Vec<PathBuf>,
     pub(crate) temporary: Vec<PathBuf>,
     secrets: Secrets,
+    pub(crate) restrictions: Mutex<Arc<Restrictions>>,
     pub(crate) known: KnownSecrets,
     /// Spares reading the secret files again.
     pub(crate) learnt: Memo<Findings, ()>,
@@ -104,6 +105,7 @@ impl Fence {
             closed,
             temporary,
             secrets,
+            restrictions: Mutex::default(),
             known: KnownSecrets::default(),
             learnt: Memo::default(),
             confinements: Memo::default(),
@@ -191,7 +193,7 @@ impl Fence {
     }
 
     /// Whether the storage root is a folder of its own, and not the home folder or one above it.
-    pub(crate) fn has_storage_apart(&self) -> bool {
+    pub fn has_storage_apart(&self) -> bool {
         self.home.as_ref().is_none_or(|home| !is_within(home, &self.storage_root))
     }
 

@@ -25,7 +25,7 @@ impl Fence {
             ));
         } else if !self.may_be_further(&place) {
             return Err(refusal(
-                "is secret or protected, or holds your home folder; name a narrower folder",
+                "is secret, protected or restricted, or holds your home folder; name a narrower folder",
             ));
         }
         let folder = Some(place.path.to_string_lossy().into());
@@ -40,6 +40,7 @@ impl Fence {
 
     fn may_be_further(&self, place: &Place) -> bool {
         !place.secret
+            && self.restrictions().on_place(place, true).is_none()
             && !self.is_too_wide_or_protected(place)
             && !self.is_in_main_checkout(&place.path)
     }

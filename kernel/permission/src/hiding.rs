@@ -6,18 +6,19 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use crate::disk::{Look, is_within, read_small, real_path};
+use crate::disk::{Look, entries, is_within, read_small, real_path};
 use crate::git::{Config, Repository};
 use crate::secrets::credentials::without_credentials;
 use crate::survey::Findings;
 use crate::{Access, Confinement, Fence, StandIn};
 
 impl Fence {
-    /// All that a survey has `found` and all in the usual places, less what was `handed` over.
+    /// All that a survey has `found`, all in the usual places and all that is `restricted`, less
+    /// what was `handed` over.
     pub(crate) fn hide_secrets(
         &self,
         confinement: &mut Confinement,
-        found: &Findings,
+        (found, restricted): (&Findings, Vec<PathBuf>),
         handed: &[PathBuf],
         runs_git: bool,
     ) {
@@ -58,6 +59,22 @@ impl Fence {
         // A store's plain settings are open although the folder around them is not.
         let is_in_store = |path: &Path| secrets.stores.iter().any(|it| is_within(path, it));
         hidden.extend(copies.into_iter().filter(|(path, _)| is_in_store(path)));
+        hidden.extend(restricted.into_iter().map(|path| (path, StandIn::Notice)));
+        // Root can enter a folder's cover, where git would find its files deleted, and commit that.
+        if rustix::process::geteuid().is_root() {
+            let in_project = |path: &PathBuf, _: &mut StandIn| is_within(path, self.project());
+            let mut pending: Vec<_> = hidden.extract_if(.., in_project).collect();
+            let repository = self.repository().filter(|_| !pending.is_empty());
+            while let Some((path, stand_in)) = pending.pop() {
+                let tracks = |repository| self.indexes.tracks_below(repository, &path);
+                if !path.is_link() && path.is_folder() && repository.as_ref().is_some_and(tracks) {
+                    let inside = entries(&path).filter(|entry| !entry.path().is_link());
+                    pending.extend(inside.map(|entry| (entry.path(), StandIn::Notice)));
+                } else {
+                    hidden.insert(path, stand_in);
+                }
+            }
+        }
         hidden.retain(|path, _| !is_handed(path));
 
         // Git would commit a stand-in, and refuses the device that covers a file without one. Any

@@ -38,7 +38,10 @@ const CACHES: &str = "
 ";
 
 /// What the user keeps for agents. Dotfile managers fill these with links.
-const FOR_AGENTS: [&str; 4] = [".agents", ".claude/agents", ".claude/commands", ".claude/skills"];
+const FOR_AGENTS: &str = "
+    .agents .claude/agents .claude/commands .claude/rules .claude/skills .codex/AGENTS.md
+    .codex/AGENTS.override.md .codex/skills .config/opencode/skills .gemini/skills
+";
 
 /// Plain settings that tools look for in each folder above the project.
 const INHERITED: &str = "
@@ -93,9 +96,10 @@ impl Fence {
             return false;
         }
         let is_in = |folder: &PathBuf| is_within(path, folder);
-        let for_agents = self.home.iter().flat_map(|home| FOR_AGENTS.map(|name| home.join(name)));
+        let in_home =
+            |home: &PathBuf| FOR_AGENTS.split_whitespace().any(|it| is_in(&home.join(it)));
         let is_users = is_within(path, &self.storage_root) && self.has_storage_apart();
-        if is_users || { for_agents }.any(|it| is_in(&it)) {
+        if is_users || self.home.as_ref().is_some_and(in_home) {
             return false;
         }
         let open = self.open();
@@ -169,8 +173,14 @@ impl Finder<'_> {
             home.candidates(&format!(".cache/{name}")).iter().for_each(|path| self.add(path));
         }
         fence.secrets().mixed.iter().for_each(|file| self.add(&file.path));
-        for folder in FOR_AGENTS.iter().flat_map(|name| home.candidates(name)) {
+        for folder in FOR_AGENTS.split_whitespace().flat_map(|name| home.candidates(name)) {
             self.add_with_links(folder);
+        }
+        // `CLAUDE.md`, and the files beside it that it imports.
+        for entry in home.candidates(".claude").iter().flat_map(|folder| entries(folder)) {
+            if entry.path().extension().is_some_and(|ending| ending == "md") {
+                self.add(&entry.path());
+            }
         }
         self.add_links_to(&fence.named_storage_root);
         for entry in fence.users_storage() {

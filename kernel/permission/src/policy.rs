@@ -5,6 +5,7 @@ use std::path::Path;
 
 use clat_protocol::{Effect, Mode, Rule, Tier};
 
+use crate::restrictions::Objection;
 use crate::{
     Change, Command, Connection, Fence, Input, Intent, Mounting, Outside, Place, Request, Restore,
     Risk, Rules, SandboxChoice, discard,
@@ -84,6 +85,12 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn weigh(&mut self, intent: &Intent) -> Result<(), String> {
+        for objection in self.fence.objections(intent) {
+            match objection {
+                Objection::Refusal(why) => return Err(why),
+                Objection::Question(reason) => self.ask_person(reason),
+            }
+        }
         match intent {
             Intent::Commit(all) => {
                 self.fence.check_not_in_main(all.iter().flat_map(Change::places))?

@@ -51,6 +51,8 @@ pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
         rule.tool.is_some(),
         rule.sampling.is_some(),
         rule.mount.is_some(),
+        rule.server.is_some(),
+        rule.variable.is_some(),
         rule.partial_sandbox,
     ];
     if rule.project != "*" && !is_absolute(&rule.project) {
@@ -66,11 +68,18 @@ pub fn check_rule(rule: &Rule) -> Result<(), &'static str> {
         Err("a path cannot have wildcards")
     } else if kinds.iter().filter(|&&present| present).count() != 1 {
         Err(
-            "it needs exactly one of `command`, `host`, `connect`, `folder`, `read`, `program`, `tool`, `sampling`, `mount` and `partial_sandbox`",
+            "it needs exactly one of `command`, `host`, `connect`, `folder`, `read`, `program`, `tool`, `sampling`, `mount`, `server`, `variable` and `partial_sandbox`",
         )
-    } else if [&rule.plugin, &rule.sha256].iter().any(|part| part.is_some() != rule.mount.is_some())
+    } else if rule.server.is_some() != rule.run.is_some()
+        || (rule.server.is_some() && rule.sha256.is_none())
+    {
+        Err("`server`, `run` and `sha256` go together")
+    } else if rule.plugin.is_some() != rule.mount.is_some()
+        || rule.sha256.is_some() != (rule.mount.is_some() || rule.server.is_some())
     {
         Err("`mount`, `plugin` and `sha256` go together")
+    } else if rule.variable.as_deref().is_some_and(|text| assignment(text).is_none()) {
+        Err("`variable` must be NAME=value")
     } else if rule.command.is_none() && (rule.exact || rule.network || rule.keep_alive) {
         Err("`exact`, `network` and `keep_alive` go with `command`")
     } else if rule.command.is_none() && !rule.secrets.is_empty() {
@@ -117,6 +126,12 @@ impl<'a> Rules<'a> {
 
     pub fn into_held(self) -> Vec<Rule> {
         self.held
+    }
+
+    /// Those that every command gets.
+    pub(crate) fn variables(&self) -> Vec<(String, String)> {
+        let all = self.held.iter().filter_map(|rule| assignment(rule.variable.as_deref()?));
+        all.map(|(name, value)| (name.into(), value.into())).collect()
     }
 
     pub(crate) fn accept_partial_sandbox(&self) -> bool {
@@ -237,7 +252,9 @@ impl<'a> Rules<'a> {
     pub(crate) fn widen(&self, mut command: Command) -> Command {
         let handed = self.secrets_for(&command.script);
         command.paths.retain(|place| !handed.has(place) || self.fence.is_protected(place));
-        command.reads.extend(self.readable().filter(|place| !place.secret));
+        command
+            .reads
+            .extend(self.readable().filter(|it| !it.secret && !self.fence.is_restricted(it)));
         command.reads.extend(handed.places);
         command.variables.extend(handed.variables);
         command
@@ -356,6 +373,11 @@ fn sound(script: &Script, rules: impl Iterator<Item = Rule>) -> Option<Vec<Rule>
     }
     let is_sound = proposed.iter().all(|rule| check_rule(rule).is_ok());
     (script.is_plain && is_sound && proposed.len() <= MAX_PROPOSED).then_some(proposed)
+}
+
+fn assignment(text: &str) -> Option<(&str, &str)> {
+    text.split_once('=')
+        .filter(|(name, _)| is_secret_entry(&format!("${name}")) && !text.contains('\0'))
 }
 
 fn is_secret_entry(entry: &str) -> bool {

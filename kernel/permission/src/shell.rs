@@ -26,6 +26,9 @@ pub(crate) struct Script {
     /// Nothing runs but `commands`, with exactly those words, and nothing is
     /// redirected to a file. Only such a script can be covered by a rule.
     pub(crate) is_plain: bool,
+    /// Each file that a stream is redirected to or from, and whether it is written. The number is
+    /// that of the commands before it.
+    pub(crate) redirections: Vec<(usize, Word, bool)>,
 }
 
 #[derive(Clone)]
@@ -34,6 +37,8 @@ pub(crate) struct Word {
     pub(crate) text: String,
     /// The same, but with its wildcards and all that follows them.
     pub(crate) pattern: String,
+    /// As the script has it.
+    pub(crate) source: String,
     pub(crate) expansion: Option<Expansion>,
 }
 
@@ -48,7 +53,7 @@ impl Script {
         let mut parser = Parser::new();
         let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
         let Some(tree) = language.ok().and_then(|()| parser.parse(source, None)) else {
-            return Self { commands: Vec::new(), is_plain: false };
+            return Self { commands: Vec::new(), is_plain: false, redirections: Vec::new() };
         };
         // The grammar and bash itself disagree on where these split words.
         let is_odd =
@@ -56,7 +61,7 @@ impl Script {
         let mut is_plain =
             !tree.root_node().has_error() && !source.contains(is_odd) && !source.contains('\\');
 
-        let mut commands = Vec::new();
+        let (mut commands, mut redirections) = (Vec::new(), Vec::new());
         let mut pending = vec![tree.root_node()];
         while let Some(node) = pending.pop() {
             let children: Vec<Node<'_>> = node.children(&mut node.walk()).collect();
@@ -79,8 +84,12 @@ impl Script {
                     is_plain &= is_harmless && destinations.len() == 1;
                     let empties =
                         children.iter().any(|child| matches!(child.kind(), ">" | "&>" | ">|"));
-                    if let Some(&file) = destinations.first().filter(|_| empties && !is_harmless) {
-                        commands.push(vec![Word::literal(OVERWRITE), word(file, source)]);
+                    if let Some(&file) = destinations.first().filter(|_| !is_harmless) {
+                        let writes = children.iter().any(|child| child.kind().contains('>'));
+                        redirections.push((commands.len(), word(file, source), writes));
+                        commands.extend(
+                            empties.then(|| vec![Word::literal(OVERWRITE), word(file, source)]),
+                        );
                     }
                 }
                 kind @ ("(" | "$(" | ")") => {
@@ -96,18 +105,18 @@ impl Script {
             }
             pending.extend(children.into_iter().rev());
         }
-        Self { is_plain: is_plain && !commands.is_empty(), commands }
+        Self { is_plain: is_plain && !commands.is_empty(), commands, redirections }
     }
 }
 
 impl Word {
     fn literal(text: &str) -> Self {
-        Self { text: text.into(), pattern: text.into(), expansion: None }
+        Self { text: text.into(), pattern: text.into(), source: text.into(), expansion: None }
     }
 }
 
 fn word(node: Node<'_>, source: &str) -> Word {
-    let mut word = Word::literal("");
+    let mut word = Word { source: source[node.byte_range()].into(), ..Word::literal("") };
     let parts = match node.kind() {
         "command_name" => return node.child(0).map_or(word, |name| self::word(name, source)),
         "concatenation" => node.children(&mut node.walk()).collect(),

@@ -53,6 +53,8 @@ pub(crate) struct Findings {
     pub(crate) mixed: Vec<PathBuf>,
     /// Entries that are protected by their names, other than `.git`.
     pub(crate) protected: Vec<PathBuf>,
+    /// Those with a restriction that the folder around them does not have.
+    pub(crate) restricted: Vec<PathBuf>,
     /// The folders that have a `.git`.
     pub(crate) worktrees: Vec<PathBuf>,
 }
@@ -109,6 +111,13 @@ impl Fence {
             pending.extend(own.cloned());
         }
         (all, pending.is_empty())
+    }
+}
+
+impl Survey {
+    /// For when what counts as a finding has changed.
+    pub(crate) fn forget(&self) {
+        *self.0.lock() = Cache::default();
     }
 }
 
@@ -194,6 +203,7 @@ impl Findings {
         self.secrets.extend_from_slice(&more.secrets);
         self.mixed.extend_from_slice(&more.mixed);
         self.protected.extend_from_slice(&more.protected);
+        self.restricted.extend_from_slice(&more.restricted);
         self.worktrees.extend_from_slice(&more.worktrees);
     }
 }
@@ -207,6 +217,9 @@ fn list(folder: &Path, fence: &Fence) -> std::io::Result<Listing> {
     let (secrets, mut listing) = (fence.secrets(), Listing::default());
     // Tools do not run a dependency's settings, and a guard would keep it from being replaced.
     let in_dependency = protected::is_in_dependency(folder);
+    let restrictions = fence.restrictions();
+    let limits = |path: &Path| [false, true].map(|it| restrictions.on_path(path, it).is_some());
+    let inherited = limits(folder);
     let Listing { folders, findings, .. } = &mut listing;
     for entry in crate::disk::list(folder)? {
         let entry = entry?;
@@ -217,6 +230,9 @@ fn list(folder: &Path, fence: &Fence) -> std::io::Result<Listing> {
         }
         if !in_dependency && protected::has_protected_name(&path, kind.is_symlink()) {
             findings.protected.push(path.clone());
+        }
+        if limits(&path) != inherited {
+            findings.restricted.push(path.clone());
         }
         let is_folder = kind.is_dir() || (kind.is_symlink() && path.is_folder());
         if secrets.covers_whole(&path, is_folder) {

@@ -32,11 +32,11 @@ impl Project {
         Self { fence: Fence::new(&project, &root, Some(&home), secrets), _folder: folder }
     }
 
-    fn place(&self, path: &str) -> Place {
+    pub(crate) fn place(&self, path: &str) -> Place {
         self.fence.resolve(path).unwrap()
     }
 
-    fn write(&self, path: &str) -> Intent {
+    pub(crate) fn write(&self, path: &str) -> Intent {
         let place = self.place(path);
         Intent::Commit(vec![Change {
             place,
@@ -47,11 +47,11 @@ impl Project {
         }])
     }
 
-    fn command(&self, script: &str) -> Command {
+    pub(crate) fn command(&self, script: &str) -> Command {
         Command::plain(script.into(), self.place("."), SandboxChoice::Auto, Tier::Namespaces)
     }
 
-    fn judge(&self, intent: Intent, policy: Policy, rules: &[Rule]) -> Verdict {
+    pub(crate) fn judge(&self, intent: Intent, policy: Policy, rules: &[Rule]) -> Verdict {
         judge(&[intent], policy, &self.fence, &Rules::new(rules.into(), &self.fence))
     }
 

@@ -21,7 +21,13 @@ pub struct Captured {
 /// kills it.
 pub async fn capture(script: &str) -> io::Result<Captured> {
     let words = ["sh", "-c", script].map(Into::into).into();
-    let launch = Launch { words, folder: "/".into(), variables: Vec::new(), confinement: None };
+    let launch = Launch {
+        words,
+        folder: "/".into(),
+        variables: Vec::new(),
+        confinement: None,
+        caches: None,
+    };
     let (peer, Pipes { input, output, errors }) = Peer::start(launch, &[])?;
     drop(input);
     let (ending, output, errors) =

@@ -44,6 +44,17 @@ impl Git {
         Err(io::Error::other(format!("git says: {}", said.trim())))
     }
 
+    /// Puts one revision of a repository, or else its default branch, into an empty folder.
+    pub fn fetch_into(&self, url: &str, revision: Option<&str>, folder: &Path) -> io::Result<()> {
+        self.run(folder, &[&"init", &"--quiet", &"--template="])?;
+        let revision = revision.unwrap_or("HEAD");
+        let shallow =
+            self.run(folder, &[&"fetch", &"--quiet", &"--depth=1", &"--", &url, &revision]);
+        // A server of plain files cannot cut a history short.
+        shallow.or_else(|_| self.run(folder, &[&"fetch", &"--quiet", &"--", &url, &revision]))?;
+        self.run(folder, &[&"checkout", &"--quiet", &"FETCH_HEAD"]).map(drop)
+    }
+
     fn search_path(&self) -> Vec<PathBuf> {
         let path = std::env::var_os("PATH").unwrap_or_default();
         let folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());

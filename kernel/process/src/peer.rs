@@ -10,10 +10,10 @@ use tokio::net::unix::pipe;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::Ending;
 use crate::sandbox::Sandbox;
 use crate::shell::Shell;
 use crate::tree::{Tree, Trigger};
+use crate::{Ending, Settings};
 
 /// To leave by itself once its input has closed, and again after SIGTERM.
 const GRACE: Duration = Duration::from_millis(400);
@@ -40,6 +40,8 @@ pub struct Launch {
     pub folder: PathBuf,
     pub variables: Vec<(String, String)>,
     pub confinement: Option<Confinement>,
+    /// With them, a confined program has the project's caches, as a command does.
+    pub caches: Option<Settings>,
 }
 
 pub struct Pipes {
@@ -73,7 +75,10 @@ impl Peer {
         let errors = shell.split_errors()?;
         let (tree, sandbox) = match launch.confinement {
             Some(confinement) => {
-                let sandbox = Sandbox::without_caches();
+                let sandbox = launch
+                    .caches
+                    .as_ref()
+                    .map_or_else(Sandbox::without_caches, Sandbox::for_session);
                 (sandbox.spawn(shell, confinement)?.0, Some(sandbox))
             }
             None => (Tree::group(shell.command()?.spawn()?)?, None),

@@ -199,7 +199,7 @@ impl ProcessService {
 
     fn shell(
         &self,
-        Execution { command, withheld, .. }: &Execution,
+        Execution { command, withheld, variables, .. }: &Execution,
     ) -> io::Result<(Shell, Streams)> {
         let scrubbed = [self.settings.scrubbed_now(), withheld.clone()].concat();
         let (mut shell, streams) =
@@ -213,6 +213,7 @@ impl ProcessService {
                 *value = std::env::join_paths(moved).map_err(io::Error::other)?;
             }
         }
+        shell.environment.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
         Ok((shell, streams))
     }
 
@@ -291,7 +292,7 @@ impl ProcessScope {
             service.lock().held.iter().filter(|it| it.is_alive()).cloned().collect();
         running.iter().filter_map(|job| job.watch.as_ref()).for_each(|watch| watch.restore());
         let memory_filled = memory::filled();
-        let Execution { command, confinement, mut withheld } = execution;
+        let Execution { command, confinement, mut withheld, .. } = execution;
         let connections = Arc::new(Connections::new(gatekeeper, command.outlives_run));
         shell.connections = Arc::clone(&connections);
         withheld.retain(|name| !service.never_passes(name));

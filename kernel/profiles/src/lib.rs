@@ -21,3 +21,4 @@ pub use self::checks::{Trial, probe_vision, try_model};
 pub use self::error::ProfileError;
 pub use self::login::PendingLogin;
 pub use self::variables::key as key_in_variable;
+pub use unset::no_model;

@@ -11,8 +11,13 @@ use crate::{ModelBook, ProfileError};
 
 struct Unset(ModelInfo);
 
+/// It has no id, and refuses every request.
+pub fn no_model() -> Arc<dyn Model> {
+    Arc::new(Unset(ModelInfo { max_images: usize::MAX, ..ModelInfo::default() }))
+}
+
 impl ModelBook {
-    /// With no model set up, one that has no id and refuses every request.
+    /// With no model set up, [`no_model`].
     pub fn route_or_unset(&self, choice: Option<&str>) -> Result<Arc<dyn Model>, ProfileError> {
         match self.route(choice, Profile::default()) {
             Ok(route) => Ok(Arc::new(route)),
@@ -20,9 +25,7 @@ impl ModelBook {
                 ProfileError::NoModel
                 | ProfileError::NoActiveProfile { .. }
                 | ProfileError::NoKey { .. },
-            ) if choice.is_none() => {
-                Ok(Arc::new(Unset(ModelInfo { max_images: usize::MAX, ..ModelInfo::default() })))
-            }
+            ) if choice.is_none() => Ok(no_model()),
             Err(error) => Err(error),
         }
     }

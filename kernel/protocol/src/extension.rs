@@ -9,7 +9,7 @@ pub struct PluginInfo {
     pub id: String,
     pub version: String,
     pub description: String,
-    /// `built-in`, `publisher/verified`, `local/unverified` or `plugins.json`.
+    /// `built-in`, `publisher/verified`, `local/unverified`, `claude/unsigned` or `plugins.json`.
     pub origin: String,
     pub enabled: bool,
     /// The plugin that stands in for this built-in.
@@ -46,6 +46,8 @@ pub enum ServerState {
     Ready,
     Failed,
     Off,
+    /// The project configures it, and the user has yet to approve that.
+    Unapproved,
 }
 
 impl ServerInfo {
@@ -54,7 +56,14 @@ impl ServerInfo {
         let name = &self.name;
         let failure =
             self.problem.iter().map(|problem| format!("The MCP server {name} failed: {problem}"));
+        let unapproved = (self.state == ServerState::Unapproved).then(|| {
+            format!(
+                "The project's MCP server {name} is not approved, so it is not started. \
+                 `clat mcp approve {name}` shows it and asks."
+            )
+        });
         failure
+            .chain(unapproved)
             .chain(
                 self.left_out
                     .iter()

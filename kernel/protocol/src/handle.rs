@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use crate::{
-    ChangedFile, Command, CommandOutcome, Delivery, Error, Events, Form, HistoryPage, Image,
-    ImageDraft, ImageSource, MessageState, OutlineRow, Prompt, QueuedMessage, Response,
+    Account, ChangedFile, Command, CommandOutcome, Delivery, Error, Events, Form, HistoryPage,
+    Image, ImageDraft, ImageSource, MessageState, OutlineRow, Prompt, QueuedMessage, Response,
     SessionChoice, SessionInfo, Snapshot, Status,
 };
 
@@ -86,6 +86,11 @@ pub trait WorkspaceHandle: Send + Sync {
     fn project(&self) -> &str;
 
     fn is_trusted(&self) -> bool;
+
+    /// What the folder has for agents. It starts nothing, so it can be asked before the user trusts it.
+    fn account(&self) -> Pending<'_, Account> {
+        Box::pin(async { Ok(Account::default()) })
+    }
 
     /// Remembers that the user trusts the folder.
     fn trust(&self) -> Pending<'_, ()>;

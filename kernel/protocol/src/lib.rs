@@ -3,6 +3,7 @@
 //! A frontend reaches a session through a [`SessionHandle`]. It reads [`RunEvent`]s, draws the
 //! [`View`]s in them and answers the questions among them. It knows no tool.
 
+mod account;
 mod address;
 mod change;
 mod check;
@@ -28,6 +29,7 @@ mod terminal;
 mod usage;
 mod view;
 
+pub use account::{Account, Finding, Standing};
 pub use address::{is_loopback, is_private};
 pub use change::{ChangedFile, FileChange, FileKind, FileState, Version};
 pub use check::{Check, Health};
@@ -48,7 +50,7 @@ pub use model::{
 };
 pub use permission::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Effect, Mode};
 pub use questions::{Questions, Response};
-pub use rule::Rule;
+pub use rule::{Rule, ServerRun};
 pub use sandbox::Tier;
 pub use session::{
     HistoryEntry, HistoryEvent, HistoryPage, LiveState, OutlineRow, Role, SessionInfo, Setting,

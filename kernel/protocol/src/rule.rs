@@ -6,7 +6,7 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 
 /// It has exactly one of `command`, `connect`, `folder`, `read`, `program`, `tool`, `sampling`,
-/// `mount`, `partial_sandbox` and a `host` alone.
+/// `mount`, `server`, `variable`, `partial_sandbox` and a `host` alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 // A misspelt restriction would make a rule wider than it was meant to be.
 #[serde(deny_unknown_fields)]
@@ -59,9 +59,27 @@ pub struct Rule {
     pub plugin: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
+    /// An MCP server of the project's, and how it is to `run` while its entry has that `sha256`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<ServerRun>,
+    /// `NAME=value`, which every command gets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
     /// Commands may run unasked in a sandbox that cannot guard paths in the project.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub partial_sandbox: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ServerRun {
+    Sandbox,
+    SandboxWithNetwork,
+    /// With the user's rights, or for a server at a URL simply connected to.
+    Unconfined,
+    Never,
 }
 
 /// Completes "always allow …".
@@ -78,6 +96,17 @@ impl fmt::Display for Rule {
             _ => match self {
                 Self { program: Some(program), .. } => {
                     write!(formatter, "the configured program `{program}`")
+                }
+                Self { server: Some(name), run, .. } => formatter.write_str(&match run {
+                    Some(ServerRun::Never) => format!("doing without the MCP server {name}"),
+                    Some(ServerRun::Sandbox) => format!("the MCP server {name}, in the sandbox"),
+                    Some(ServerRun::SandboxWithNetwork) => {
+                        format!("the MCP server {name}, in the sandbox with the network")
+                    }
+                    _ => format!("the MCP server {name}"),
+                }),
+                Self { variable: Some(variable), .. } => {
+                    write!(formatter, "commands to have {variable}")
                 }
                 Self { connect: Some(host), .. } => write!(formatter, "connecting to {host}"),
                 Self { read: Some(folder), .. } => write!(formatter, "reading {folder}"),

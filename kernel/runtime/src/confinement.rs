@@ -35,6 +35,10 @@ pub(crate) fn confine(
     if let Some(worktree) = worktree {
         fence = fence.in_worktree_of(worktree.main_checkout());
     }
+    // Each run reads them again, and does not start after such an error.
+    if let Err(error) = fence.load_restrictions() {
+        tracing::debug!(%error, "some restrictions are not understood");
+    }
     Ok(clat_process::Settings {
         fence: fence.into(),
         caches: root.sandbox_caches(),

@@ -38,25 +38,26 @@ pub async fn diagnose(
     ]
 }
 
-/// Starts each MCP server, and ends it once it has listed its tools. None if `stop` comes first.
-pub async fn survey_servers(
-    storage: &ProjectStorage,
-    plugins: &PackageSet,
-    stop: impl Future,
-) -> Result<Option<Vec<ServerInfo>>, Error> {
+/// A project's MCP servers, of which none is started yet.
+pub fn servers_of(storage: &ProjectStorage, plugins: &PackageSet) -> Result<Servers, Error> {
     let processes = confine(storage, None, users_home().as_deref(), Duration::ZERO)?;
     let surroundings =
         Surroundings::new(storage.root.clone(), Arc::clone(&processes.fence), processes);
     let servers = Servers::new(surroundings, Vec::new(), &plugins.packages);
-    if let Some(problem) = &servers.problem {
-        return Err(Error::invalid(problem));
+    match &servers.problem {
+        Some(problem) => Err(Error::invalid(problem)),
+        None => Ok(servers),
     }
+}
+
+/// Starts each, and ends it once it has listed its tools. None if `stop` comes first.
+pub async fn survey_servers(servers: &Servers, stop: impl Future) -> Option<Vec<ServerInfo>> {
     let infos = tokio::select! {
         () = servers.settled() => Some(servers.infos()),
         _ = stop => None,
     };
     servers.close().await;
-    Ok(infos)
+    infos
 }
 
 fn check(name: &str, outcome: Result<String, impl ToString>) -> Check {

@@ -207,6 +207,10 @@ impl WorkspaceHandle for Router {
         self.home.is_trusted()
     }
 
+    fn account(&self) -> Pending<'_, clat_protocol::Account> {
+        self.home.account()
+    }
+
     fn trust(&self) -> Pending<'_, ()> {
         Box::pin(async move { self.home.trust().await })
     }

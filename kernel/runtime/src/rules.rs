@@ -6,7 +6,6 @@ use clat_agent::load_rules;
 use clat_protocol::{Error, Rule};
 use clat_storage::StorageRoot;
 
-/// Lists and removes rules. Only an answered question, or the user's editor, adds one.
 pub struct RuleBook(StorageRoot);
 
 impl RuleBook {
@@ -21,6 +20,13 @@ impl RuleBook {
     /// In the file's order.
     pub fn list(&self) -> Result<Vec<Rule>, Error> {
         Ok(load_rules(&self.0)?)
+    }
+
+    /// Only for rules that the user has just seen and agreed to.
+    pub fn add(&self, rules: &[Rule]) -> Result<(), Error> {
+        self.list()?;
+        self.0.mount()?;
+        Ok(self.0.add_rules(rules)?)
     }
 
     pub fn remove(&self, rule: &Rule) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clat_host::{Host, Limits, Owners, Package, PackageSet, RuntimeKind};
 use clat_profiles::{Model, ModelBook};
-use clat_protocol::{Checkout, ClientOptions, Error, Profile, SessionChoice};
+use clat_protocol::{Account, Checkout, ClientOptions, Error, Profile, SessionChoice};
 use clat_storage::StorageRoot;
 
 use crate::checkouts::{Additions, Checkouts, Equipment};
@@ -140,7 +140,26 @@ impl Runtime {
         self.open_with(folder, trust, model, additions, choice)
     }
 
-    /// The same with a model that other workspaces may share.
+    /// What a folder has for agents, whether or not it is trusted. It writes and starts nothing.
+    pub async fn account(&self, folder: &Path) -> Result<Account, Error> {
+        let (storage, book) = (self.storage.project(folder)?, ModelBook::new(self.root().clone()));
+        let model = Arc::new(ModelSelection::new(
+            book,
+            clat_profiles::no_model(),
+            None,
+            &Profile::default(),
+        )?);
+        let checkouts =
+            Checkouts::new(storage.clone(), self.equipment.clone(), Additions::default())?;
+        let (opened, main) = (storage.open(None, self.client())?, Arc::clone(&checkouts.main));
+        let (is_trusted, is_newly_trusted, client_commands) = (false, false, self.client_commands);
+        let parts =
+            Parts { storage, checkouts, model, is_trusted, is_newly_trusted, client_commands };
+        let (_workspace, session) = Workspace::new(parts, opened, main)?;
+        Ok(session.account().await)
+    }
+
+    /// The same as [`Self::open`] with a model that other workspaces may share.
     pub(crate) fn open_with(
         &self,
         folder: &Path,
@@ -182,7 +201,9 @@ impl Runtime {
         };
         let is_trusted = was_trusted || trust == Trust::Granted;
         let client_commands = self.client_commands;
-        let parts = Parts { storage, checkouts, model, is_trusted, client_commands };
+        let is_newly_trusted = is_trusted && !was_trusted;
+        let parts =
+            Parts { storage, checkouts, model, is_trusted, is_newly_trusted, client_commands };
         Workspace::new(parts, opened, checkout)
     }
 }

@@ -5,6 +5,7 @@
 //! rereads the file and replaces it in one step.
 
 mod attachments;
+mod claude_plugins;
 mod credentials;
 mod documents;
 mod error;
@@ -23,6 +24,7 @@ mod unit;
 mod workspaces;
 
 pub use attachments::Attachments;
+pub use claude_plugins::{ClaudePlugin, ClaudePlugins};
 pub use credentials::{Credentials, Login};
 pub use documents::Document;
 pub use error::{IoContext, StorageError};

@@ -93,8 +93,10 @@ fn read_all(file: File, max_bytes: u64) -> io::Result<Vec<u8>> {
 
 /// Reads a file that people edit. It may be a link, and need not exist.
 pub fn read_edited(path: &Path) -> Result<Option<Vec<u8>>, StorageError> {
-    optional(File::open(path).and_then(|file| read_all(file, MAX_EDITED_BYTES)))
-        .context("read", path)
+    // A project may have put a pipe there, which would never open.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let opened = rustix::fs::open(path, flags, Mode::empty()).map_err(io::Error::from);
+    optional(opened.and_then(|file| read_all(file.into(), MAX_EDITED_BYTES))).context("read", path)
 }
 
 /// The same as text, with no byte-order mark.
@@ -110,6 +112,27 @@ pub fn read_edited_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, S
     let text = read_edited_text(path)?.filter(|text| !text.trim().is_empty());
     let parsed = text.map(|text| serde_json::from_str(&text)).transpose();
     parsed.map_err(|error| StorageError::Mistaken { path: path.into(), problem: error.to_string() })
+}
+
+/// The same for a file that other agents read too, which may have comments and trailing commas.
+/// One whose name ends in `.toml` is TOML.
+pub fn read_settings<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StorageError> {
+    let Some(text) = read_edited_text(path)? else { return Ok(None) };
+    let mistaken = |problem| StorageError::Mistaken { path: path.into(), problem };
+    if path.extension().is_some_and(|ending| ending == "toml") {
+        return parse_toml(&text).map(Some).map_err(mistaken);
+    }
+    let parsed = jsonc_parser::parse_to_serde_value(&text, &jsonc_parser::ParseOptions::default());
+    parsed.map_err(|error| mistaken(error.to_string()))
+}
+
+/// An error names the line.
+pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml_edit::de::from_str(text).map_err(|error| {
+        let end = error.span().map_or(0, |span| span.start).min(text.len());
+        let line = text.as_bytes()[..end].iter().filter(|&&byte| byte == b'\n').count() + 1;
+        format!("line {line}: {}", error.message())
+    })
 }
 
 /// Turns "not found" into None.

@@ -93,12 +93,7 @@ impl StorageRoot {
     }
 
     fn parse_rules(&self, text: &str) -> Result<Vec<Rule>, StorageError> {
-        let file: File = toml_edit::de::from_str(text).map_err(|error| {
-            let before =
-                &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
-            let line = before.iter().filter(|&&byte| byte == b'\n').count() + 1;
-            self.malformed(format!("line {line}: {}", error.message()))
-        })?;
+        let file: File = private::parse_toml(text).map_err(|problem| self.malformed(problem))?;
         match file.rules {
             Some(_) => Err(self.malformed("each rule starts with [[rule]], not [[rules]]")),
             None => Ok(file.rule),

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::bindings::hooks_export::exports::clat::plugin::hooks as export;
+use crate::survey::Findings;
 use crate::tool::Plugin;
 use crate::{Error, Reply, Result};
 
@@ -14,6 +15,10 @@ pub enum Hook {
     BeforeRun(fn() -> Result<Contribution>),
     /// Files in these folders were read or changed, for the first time in this run.
     InFolders(fn(Vec<String>) -> Result<Vec<Layer>>),
+    /// The same for the files themselves.
+    InFiles(fn(Vec<String>) -> Result<Vec<Layer>>),
+    /// What the plugin finds among a project's files for agents. It may only read.
+    Survey(fn() -> Result<Findings>),
     /// The user has sent a message. An error blocks it, and a text is added for the model.
     /// It takes `reviewPrompts`.
     ReviewPrompt(fn(Prompt) -> Result<Option<String>>),
@@ -60,6 +65,11 @@ pub struct Contribution {
     pub only_when_narrowed: Vec<String>,
     /// These hooks of its own, such as `filter_result`, are not called in this run.
     pub skips: Vec<String>,
+    /// These tools of MCP servers are not listed. It takes `deferTools`, and a `forwarder`.
+    pub defers: Vec<String>,
+    /// A tool of its own, with the arguments `name` and `arguments`. CLAT takes a call of it for
+    /// a call of the tool so named, and runs it itself only if there is none.
+    pub forwarder: Option<String>,
 }
 
 /// Instructions for the model, under a name that `/context` shows.
@@ -189,9 +199,11 @@ pub struct Listed {
     pub description: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Visit {
     folders: Vec<String>,
+    files: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -283,6 +295,8 @@ impl Hook {
         match self {
             Self::BeforeRun(_) => "before_run",
             Self::InFolders(_) => "in_folders",
+            Self::InFiles(_) => "in_files",
+            Self::Survey(_) => "survey",
             Self::ReviewPrompt(_) => "review_prompt",
             Self::ReviewCall(_) => "review_call",
             Self::FilterResult(_) => "filter_result",
@@ -308,6 +322,8 @@ impl<P: Plugin> export::Guest for P {
         let returned = match P::HOOKS.iter().find(|hook| hook.name() == name) {
             Some(Hook::BeforeRun(hook)) => json!(hook()?),
             Some(Hook::InFolders(hook)) => json!(hook(read::<Visit>(&event)?.folders)?),
+            Some(Hook::InFiles(hook)) => json!(hook(read::<Visit>(&event)?.files)?),
+            Some(Hook::Survey(hook)) => json!(hook()?),
             Some(Hook::ReviewPrompt(hook)) => json!(hook(read(&event)?)?),
             Some(Hook::ReviewCall(hook)) => json!(hook(read(&event)?)?),
             Some(Hook::FilterResult(hook)) => json!(hook(read(&event)?)?),

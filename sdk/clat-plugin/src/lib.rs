@@ -43,6 +43,7 @@ pub mod model;
 pub mod process;
 pub mod scan;
 pub mod state;
+pub mod survey;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 pub mod user;
@@ -54,7 +55,8 @@ pub use command::first_word;
 pub use diagnostics::{log, progress};
 pub use error::{Error, Result};
 pub use imports::{
-    agents, call, clock, history, images, programs, run, session, snapshots, store, transcripts,
+    agents, call, clock, history, images, programs, repository, run, session, snapshots, store,
+    transcripts,
 };
 pub use reply::{Action, Progress, Reply, Row, Task, View, excerpt, set_status};
 pub use serde_json::{Value, json};

@@ -66,6 +66,8 @@ impl Approved<CommandWith> {
 pub enum Note {
     /// The path lies in a closed folder.
     Closed { path: String },
+    /// A deny or ask `rule` kept it from the path.
+    Restricted { path: String, rule: String },
     /// It read these settings less their credentials.
     Filtered { path: String },
     /// It went without this variable.

@@ -1,9 +1,10 @@
 //! `mcp.json` and `clat mcp`.
 
+use clat_protocol::{Mode, ServerState};
 use clat_testkit::{MCP_SERVER, Script, Step, assert_contains, assert_lacks};
 use serde_json::json;
 
-use super::{parsed, server, with_servers};
+use super::{parsed, server, with_server, with_servers};
 use crate::scenario;
 use crate::workflows::from_windows;
 
@@ -41,7 +42,7 @@ fn a_server_is_added_listed_called_and_removed() {
         [&about["GREETING"], &about["CLAT_API_KEY"], &about["OTHER"]],
         [&json!("hi"), &json!(null), &json!("kept")]
     );
-    assert_eq!(about["folder"], json!(scenario.path("../storage")));
+    assert_eq!(about["folder"], json!(scenario.path("../home")));
     assert!(!scenario.is_trusted() && scenario.journal_files().is_empty());
 
     scenario.command(&["mcp", "remove", "s"]).succeeded();
@@ -100,10 +101,64 @@ fn each_mistake_is_named_and_costs_only_its_own_server() {
 
 #[test]
 fn a_file_that_is_not_json_stops_nothing_and_is_not_overwritten() {
-    let scenario = scenario().file("../storage/mcp.json", "{ // mine\n}");
+    let scenario = scenario().file("../storage/mcp.json", "{ mine }");
     assert_contains(scenario.run(Script::new().done()).stderr, "mcp.json has a mistake");
     scenario.command(&["mcp", "add", "s", "true"]).exited(1);
-    assert_eq!(scenario.read("../storage/mcp.json"), "{ // mine\n}");
+    assert_eq!(scenario.read("../storage/mcp.json"), "{ mine }");
+}
+
+#[test]
+fn comments_and_trailing_commas_are_read_and_kept() {
+    let file = format!("{{\n  // Ours\n  \"servers\": {{ \"s\": {}, }},\n}}", server(&[]));
+    let scenario = scenario().file("../storage/mcp.json", from_windows(&file));
+    assert_eq!(scenario.call("mcp_s_grow", json!({})), "grow was called");
+    scenario.command(&["mcp", "add", "t", "true"]).succeeded();
+    assert_contains(scenario.read("../storage/mcp.json"), "// Ours");
+}
+
+#[test]
+fn a_server_that_names_the_projects_files_starts_there() {
+    let entries = json!({
+        "a": { "command": "python3", "args": ["./server.py"] },
+        "b": { "command": "python3", "args": ["${workspaceFolder}/server.py"] },
+    });
+    let scenario =
+        with_servers(entries).file("server.py", std::fs::read(clat_testkit::MCP_SERVER).unwrap());
+    for tool in ["mcp_a_about", "mcp_b_about"] {
+        let folder = &parsed(&scenario.call(tool, json!({})))["folder"];
+        assert_eq!(std::path::Path::new(folder.as_str().unwrap()), scenario.path(""));
+    }
+}
+
+#[test]
+fn the_list_fails_if_a_server_does() {
+    let listed = with_server(&["broken"]).command(&["mcp", "list"]).exited(1);
+    assert_contains(listed.stdout + &listed.stderr, "no database");
+}
+
+#[tokio::test]
+async fn a_server_that_has_died_is_not_shown_as_ready() {
+    let scenario = with_server(&[]);
+    let mut clat = scenario.mount(Script::new().calls("mcp_s_die", json!({})).done());
+    clat.set_mode(Mode::FullAccess).await;
+    clat.start("Go").await;
+    clat.completion().await;
+    assert_eq!(clat.status().await.servers[0].state, ServerState::Failed);
+}
+
+#[test]
+fn resources_are_tools_and_prompts_are_commands() {
+    let scenario = with_server(&["resources"]);
+    let script = Script::new()
+        .calls("mcp_s_list_resources", json!({}))
+        .calls("mcp_s_read_resource", json!({ "uri": "x://notes" }));
+    let results = scenario.run(script.done()).results();
+    assert_eq!(results[0], "x://notes  Notes");
+    assert_contains(&results[1], "The notes.");
+
+    let command = ["exec", "--trust", "--command", "/s:ordinary"];
+    let outcome = scenario.clat(Script::new().done()).args(command).run().succeeded();
+    assert_eq!(outcome.last_request().texts("user").pop(), Some("The ordinary prompt."));
 }
 
 #[test]
@@ -112,7 +167,7 @@ fn nothing_starts_before_trust_and_the_file_is_secret() {
         json!({ "s": { "command": "touch", "args": ["started"], "env": { "KEY": "hunter2" } } }),
     );
     scenario.command(&["exec", "Go"]).exited(1);
-    assert!(!scenario.has("../storage/started"));
+    assert!(!scenario.has("../home/started"));
     assert_lacks(
         scenario.call("read_file", json!({ "path": scenario.path("../storage/mcp.json") })),
         "hunter2",

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::scenario;
 
-fn server(modes: &[&str]) -> Value {
+pub(crate) fn server(modes: &[&str]) -> Value {
     json!({ "command": MCP_SERVER, "args": modes })
 }
 
@@ -24,6 +24,6 @@ pub(crate) fn with_server(modes: &[&str]) -> Scenario {
 }
 
 #[track_caller]
-fn parsed(text: &str) -> Value {
+pub(crate) fn parsed(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|_| panic!("{text}"))
 }

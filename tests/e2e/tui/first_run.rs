@@ -22,6 +22,22 @@ fn declining_trust_leaves_nothing_behind() {
 }
 
 #[test]
+fn the_trust_question_gives_an_account_and_is_not_asked_again_after_an_abandoned_set_up() {
+    let scenario = crate::setup::account::set_up();
+    let launch = || Tui::launch(scenario.clat(Script::new()).with_no_route(), (80, 24));
+    let tui = launch();
+    tui.dialog("Do you trust this folder?");
+    snapshot!("trust_with_account", tui.screen());
+    tui.types("y");
+    tui.wait_for("› Yes");
+    tui.types("\r");
+    tui.dialog("Where is your model?");
+    tui.types(ESC);
+    tui.clat.wait();
+    launch().dialog("Where is your model?");
+}
+
+#[test]
 fn keys_typed_ahead_of_the_start_do_not_grant_trust() {
     let scenario = scenario();
     let window = clat_testkit::Window::open(80, 24);

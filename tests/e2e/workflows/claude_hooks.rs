@@ -168,7 +168,7 @@ fn those_in_its_own_files_run_once_approved_and_find_their_scripts_in_the_home_f
     let unasked =
         working(&scenario, Script::new().runs("true").done()).args(["--yes"]).run().succeeded();
     assert_contains(&unasked.stderr, "`sh ~/.claude/hooks/guard.sh` is not approved");
-    assert_lacks(unasked.stderr, "Notification");
+    assert_contains(unasked.stderr, "Not used: .claude/settings.local.json (hooks.Notification)");
     assert!(!scenario.has("stopped"));
 
     let rule = |program| format!("[[rule]]\nproject = \"*\"\nprogram = \"{program}\"\n");

@@ -8,15 +8,17 @@ use crate::scenario;
 use crate::with_rule;
 
 #[test]
-fn the_users_and_the_projects_are_in_the_system_text_and_agents_wins_over_claude() {
+fn the_users_and_the_projects_are_in_the_system_text_and_the_same_text_is_sent_once() {
     let scenario = begun(scenario())
         .file("AGENTS.md", "Use tabs.")
-        .file("CLAUDE.md", "Use spaces.")
+        .file("CLAUDE.md", "@AGENTS.md\n\nRun make.")
+        .file("GEMINI.md", "Use tabs.")
+        .link(".github/copilot-instructions.md", "../AGENTS.md")
         .file("../storage/CLAUDE.md", "Be brief.");
     let outcome = scenario.run(Script::new().done());
     let text = system(outcome.last_request());
     assert!(text.find("Be brief.").unwrap() < text.find("Use tabs.").unwrap());
-    assert_lacks(text, "Use spaces.");
+    assert_eq!(["Use tabs.", "Run make."].map(|it| text.matches(it).count()), [1, 1]);
     assert_eq!(outcome.last_request().texts("user"), ["Do the task."]);
 }
 
@@ -84,17 +86,16 @@ fn files_as_people_save_them_work_and_a_bad_one_is_named() {
     let scenario = scenario.link("AGENTS.md", target);
     let closed = scenario.run(Script::new().done());
     assert_lacks(system(closed.last_request()), "One.");
-    assert_contains(closed.stderr, "A rule in rules.toml can allow it");
+    assert_contains(closed.stderr, "rule in rules.toml can allow it");
     let scenario = with_rule(scenario, "read = \"~/shared.md\"");
     assert_contains(
         system(scenario.run(Script::new().done()).last_request()),
         "\n\nOne.\nTwo.\n</context>",
     );
 
-    for (contents, problem) in [
-        (b"\xff\xfeO\0".to_vec(), "is not UTF-8"),
-        (vec![b'x'; 70_000], "over the limit of 64 KiB"),
-    ] {
+    for (contents, problem) in
+        [(b"\xff\xfeO\0".to_vec(), "is not UTF-8"), (vec![b'x'; 1_100_000], "over the limit of 1")]
+    {
         scenario.write("../home/shared.md", contents);
         assert_contains(scenario.run(Script::new().done()).stderr, problem);
     }
@@ -110,6 +111,53 @@ fn a_link_to_a_secret_is_not_followed_even_in_full_access() {
         .succeeded();
     assert_lacks(outcome.last_request().body.to_string(), "hunter2");
     assert_contains(outcome.stderr, "secret file");
+}
+
+#[test]
+fn a_start_in_a_subfolder_gets_those_from_the_root_down_with_their_imports() {
+    let scenario = scenario()
+        .file("../home/.claude/CLAUDE.md", "Mine. @~/.claude/style.md")
+        .file("../home/.claude/style.md", "My style.")
+        .file("CLAUDE.md", "Root. See @docs/rules.md, not `@docs/quoted.md`.")
+        .file("docs/rules.md", "Imported. @more.md")
+        .file("docs/more.md", "Deeper. @rules.md")
+        .file("docs/quoted.md", "Quoted.")
+        .file("packages/.claude/CLAUDE.md", "Between.")
+        .file("packages/web/AGENTS.md", "Own.")
+        .file("packages/web/CLAUDE.local.md", "Local.")
+        .file("packages/api/AGENTS.md", "Sibling.")
+        .committed();
+    let outcome =
+        scenario.exec(Script::new().done()).args(["-C", "packages/web"]).run().succeeded();
+    let text = system(outcome.last_request());
+    let order =
+        ["Mine.", "My style.", "Root.", "Imported.", "Deeper.", "Between.", "Own.", "Local."];
+    assert!(order.map(|part| text.find(part).expect(part)).is_sorted(), "{text}");
+    assert_eq!(text.matches("Imported.").count(), 1);
+    assert_lacks(text, "Quoted.");
+    assert_lacks(text, "Sibling.");
+}
+
+#[test]
+fn a_rule_for_some_files_comes_with_the_first_of_them() {
+    let scenario = scenario()
+        .file(".claude/rules/all.md", "For all.")
+        .file(".claude/rules/sql.md", from_windows("---\npaths:\n  - \"db/**\"\n---\nFor SQL."))
+        .file(".cursor/rules/ui.mdc", "---\nglobs: *.tsx\nalwaysApply: false\n---\nFor pages.")
+        .file("db/a.sql", "x");
+    let outcome =
+        scenario.run(Script::new().calls("read_file", json!({ "path": "db/a.sql" })).done());
+    assert_contains(system(&outcome.requests[0]), "For all.");
+    assert_lacks(outcome.requests[0].body.to_string(), "For SQL.");
+    assert_contains(told(outcome.last_request()), "For SQL.");
+    assert_lacks(outcome.last_request().body.to_string(), "For pages.");
+}
+
+#[test]
+fn a_long_file_is_sent_whole() {
+    let text = String::from_iter((0..9000).map(|number| format!("Rule {number} holds.\n")));
+    let scenario = scenario().file("AGENTS.md", &text);
+    assert_contains(system(scenario.run(Script::new().done()).last_request()), text.trim());
 }
 
 #[test]

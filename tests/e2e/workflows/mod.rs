@@ -40,7 +40,7 @@ fn begun(scenario: Scenario) -> Scenario {
 
 /// The request of one more turn.
 #[track_caller]
-fn next_request(scenario: &Scenario) -> Request {
+pub(crate) fn next_request(scenario: &Scenario) -> Request {
     go_on(scenario, Script::new().done()).args(["Next"]).run().succeeded().requests.remove(0)
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn system(request: &Request) -> &str {
     request.texts("system")[0]
 }
 
-fn told(request: &Request) -> String {
+pub(crate) fn told(request: &Request) -> String {
     request.texts("user").join("\n")
 }
 

@@ -74,20 +74,20 @@ fn headers_as_people_write_them_load_and_a_broken_one_gets_one_warning() {
 }
 
 #[test]
-fn a_resource_must_be_named_by_its_skill_and_a_skill_cannot_change_under_a_run() {
+fn a_resource_is_in_its_skills_folder_and_a_skill_cannot_change_under_a_run() {
     let scenario = scenario()
         .file(".agents/skills/s/SKILL.md", skill("s", "See references/a.md"))
         .file(".agents/skills/s/references/a.md", "Named")
-        .file(".agents/skills/s/references/b.md", "Unnamed");
+        .file(".agents/skills/b.md", "Outside");
     let resource = |path| json!({ "name": "s", "resource": path });
     let script = Script::new()
         .calls("skill", resource("references/a.md"))
-        .calls("skill", resource("references/b.md"))
+        .calls("skill", resource("../b.md"))
         .runs("echo More >>.agents/skills/s/SKILL.md")
         .calls("skill", json!({ "name": "s" }));
     let results = scenario.run(script.done()).results();
     assert_eq!(results[0], "Named");
-    assert_contains(&results[1], "that the skill names");
+    assert_contains(&results[1], "a file in the skill's folder");
     assert_contains(&results[3], "has changed during this run");
 }
 

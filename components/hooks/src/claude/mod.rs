@@ -9,7 +9,9 @@ use clat_plugin::hooks::{Compaction, Finish, Prompt, Review, ToolUse};
 use clat_plugin::{Error, Result, json, session};
 use serde_json::Value;
 
-pub(crate) use self::settings::{Event, Hook, add_from_settings, add_own};
+pub(crate) use self::settings::{
+    ASKS_FIRST, Event, Hook, add_from_plugins, add_from_settings, add_own, survey,
+};
 use self::verdict::Verdict;
 use crate::{Pass, arguments, program};
 

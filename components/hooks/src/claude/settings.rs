@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use clat_plugin::programs::Program;
-use clat_plugin::{config, files, json, user};
+use clat_plugin::survey::Findings;
+use clat_plugin::{config, definitions, files, json, user};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,6 +17,7 @@ const OTHER_EVENTS: &str = "ConfigChange CwdChanged DirectoryAdded Elicitation E
     PostModelSwitch PostToolBatch PreModelSwitch PreSkillShellCommand Setup StopFailure SubagentStart \
     TaskCompleted TaskCreated TeammateIdle UserPromptExpansion WorktreeCreate WorktreeRemove";
 const USUAL_SECONDS: f64 = 600.0;
+pub(crate) const ASKS_FIRST: &str = "hooks, each of which asks before it first runs in the sandbox";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Event {
@@ -92,7 +94,8 @@ pub(crate) fn add_own(hooks: &Value, path: &str, all: &mut Vec<Hook>) -> Result<
     let text = hooks.to_string();
     if text.contains("CLAUDE_PLUGIN_ROOT") && !text.contains("CLAUDE_PLUGIN_ROOT=") {
         return Err(
-            "CLAUDE_PLUGIN_ROOT is not set here, so write the plugin's folder in its place".into(),
+            "CLAUDE_PLUGIN_ROOT is not set here; install its plugin with `clat plugin install`"
+                .into(),
         );
     }
     for event in add(hooks, path, all)? {
@@ -125,6 +128,48 @@ pub(crate) fn add_from_settings(all: &mut Vec<Hook>) {
     for (path, settings) in files {
         if let Err(mistake) = add(&settings.hooks, path, all) {
             user::warn(&format!("{path} has a mistake: {mistake}. Its hooks do not run."));
+        }
+    }
+}
+
+/// Their install has said which of them never run.
+pub(crate) fn add_from_plugins(all: &mut Vec<Hook>) -> clat_plugin::Result<()> {
+    for (name, plugin) in definitions::claude_plugins()? {
+        if let Err(mistake) = add(&plugin.hooks, &name, all) {
+            user::warn(&format!(
+                "The plugin {name} has a mistake: {mistake}. Its hooks do not run."
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn survey(findings: &mut Findings) {
+    for name in SETTINGS {
+        let Ok(Some(settings)) = config::of_other::<Settings>(name) else { continue };
+        let path = if name.starts_with('~') {
+            name.into()
+        } else {
+            format!("{}/{name}", files::project())
+        };
+        let mut hooks = Vec::new();
+        if settings.disable_all_hooks {
+            findings.used(&path, "disableAllHooks", "no hook of the project's runs");
+        }
+        match add(&settings.hooks, name, &mut hooks) {
+            _ if settings.hooks.is_null() => {}
+            Err(mistake) => {
+                findings.unused(&path, "hooks", format!("they have a mistake: {mistake}"))
+            }
+            Ok(_) if settings.disable_all_hooks => {
+                findings.unused(&path, "hooks", "disableAllHooks switches them off")
+            }
+            Ok(events) => {
+                findings.offered(&path, "hooks", ASKS_FIRST);
+                for event in events {
+                    findings.unused(&path, &format!("hooks.{event}"), "that never happens in CLAT");
+                }
+            }
         }
     }
 }

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use clat_market::{Candidate, Market, Range, Request, Review, Store, Wanted};
+use clat_market::{Candidate, ClaudeSource, Market, Range, Request, Review, Store, Wanted};
 
-use super::{Settings, market, render};
+use super::{Settings, claude, market, render};
 use crate::print;
 use crate::progress::Progress;
 
@@ -26,6 +26,9 @@ pub(crate) struct Terms {
     /// The market to take it from, by its id or address
     #[arg(long, value_name = "MARKET")]
     market: Option<String>,
+    /// The plugin to take from a marketplace in Claude Code's format; give it once for each
+    #[arg(long = "plugin", value_name = "NAME")]
+    plugins: Vec<String>,
     /// Install it though the market has an advisory against it
     #[arg(long)]
     accept_vulnerabilities: bool,
@@ -40,6 +43,15 @@ impl Terms {
 /// A plain name is a market's id first, and only then a folder.
 pub(super) fn install(store: &Store, source: &str, terms: &Terms) -> Result<()> {
     let is_meant_for_a_market = terms.market.is_some() || terms.version.is_some();
+    // That agent's own way to name one of a marketplace is NAME@SOURCE.
+    let named =
+        source.split_once('@').filter(|(name, _)| !is_path(name) && !Path::new(source).exists());
+    if ClaudeSource::is_one(source) && is_path(source) {
+        return claude::install(store, source, &terms.plugins, terms.accept_capabilities);
+    } else if let Some((name, source)) = named.filter(|(_, source)| ClaudeSource::is_one(source)) {
+        return claude::install(store, source, &[name.into()], terms.accept_capabilities);
+    }
+    ensure!(terms.plugins.is_empty(), "--plugin goes with a marketplace in Claude Code's format");
     if is_path(source) {
         ensure!(!is_meant_for_a_market, "--version and --market go with an id, not a path");
         return from_path(store, Candidate::open(source.as_ref())?, terms);
@@ -55,7 +67,7 @@ pub(super) fn install(store: &Store, source: &str, terms: &Terms) -> Result<()> 
                 && !is_meant_for_a_market
                 && Path::new(source).exists() =>
         {
-            from_path(store, Candidate::open(source.as_ref())?, terms)
+            install(store, &format!("./{source}"), terms)
         }
         Err(error) => Err(error),
     }
@@ -63,6 +75,9 @@ pub(super) fn install(store: &Store, source: &str, terms: &Terms) -> Result<()> 
 
 /// A plugin is updated from the market that it came from.
 pub(super) fn update(store: &Store, source: Option<&str>, terms: &Terms) -> Result<()> {
+    if let Some((id, plugin)) = source.zip(claude::store()?.get(source.unwrap_or_default())?) {
+        return claude::install(store, &plugin.source, &[id.into()], terms.accept_capabilities);
+    }
     let installed = store.markets()?;
     let origin = |id: &str| {
         installed
@@ -159,7 +174,7 @@ fn settle(
     Ok(print(&reviews.iter().map(outcome).collect::<String>())?)
 }
 
-fn confirm() -> Result<()> {
+pub(super) fn confirm() -> Result<()> {
     if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
         bail!("nothing was installed. To accept that, add --accept-capabilities");
     }

@@ -1,6 +1,7 @@
 //! `clat plugin`.
 
 mod author;
+mod claude;
 mod install;
 mod market;
 mod render;
@@ -10,7 +11,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clat_exec::Exit;
-use clat_market::{Candidate, Store};
+use clat_market::{Candidate, ClaudeSource, Store};
 use clat_runtime::PackageSet;
 use serde_json::Value;
 
@@ -26,9 +27,9 @@ pub(crate) enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Install a plugin from a market, a folder or a .clatpkg
+    /// Install a plugin from a market, a folder, a .clatpkg or a git URL
     Install {
-        /// A market's id for it, or a path
+        /// A market's id for it, a path, or the git URL of one in Claude Code's format
         source: String,
         #[command(flatten)]
         terms: install::Terms,
@@ -118,7 +119,10 @@ pub(crate) fn store() -> Result<Store> {
 fn act(store: &Store, command: Command) -> Result<Exit> {
     match command {
         Command::List { json } => {
-            let plugins = store.list();
+            let others = claude::store()?
+                .list()
+                .inspect_err(|error| clat_exec::warn(vec![format!("{error}.")]));
+            let plugins = [store.list(), others.unwrap_or_default()].concat();
             clat_exec::warn(store.problems());
             if json { crate::print_json(&plugins)? } else { print(&render::plugins(&plugins))? }
         }
@@ -136,16 +140,22 @@ fn act(store: &Store, command: Command) -> Result<Exit> {
             print(&format!("{id} has those settings from the next start.\n"))?;
         }
         Command::Disable { ids } => {
-            store.switch(&ids, false)?;
+            switch(store, ids.clone(), false)?;
             print(&format!("Off from the next start: {}\n", ids.join(", ")))?;
         }
         Command::Enable { ids } => {
-            store.switch(&ids, true)?;
+            switch(store, ids.clone(), true)?;
             print(&format!("On from the next start: {}\n", ids.join(", ")))?;
         }
         Command::Uninstall { ids } => {
-            store.uninstall(&ids)?;
+            let mut packages = ids.clone();
+            let others = claude::take_own(&mut packages)?;
+            store.uninstall(&packages)?;
+            others.iter().try_for_each(|id| claude::store()?.uninstall(id))?;
             print(&format!("Uninstalled {}.\n", ids.join(", ")))?;
+        }
+        Command::Inspect { path, json: false } if ClaudeSource::is_one(&path.to_string_lossy()) => {
+            claude::inspect(&path.to_string_lossy())?
         }
         Command::Inspect { path, json } => {
             let inspection = Candidate::open(&path)?.inspect()?;
@@ -159,6 +169,12 @@ fn act(store: &Store, command: Command) -> Result<Exit> {
         Command::Author(command) => return author::run(store, command),
     }
     Ok(Exit::Success)
+}
+
+fn switch(store: &Store, mut ids: Vec<String>, on: bool) -> Result<()> {
+    let others = claude::take_own(&mut ids)?;
+    store.switch(&ids, on)?;
+    others.iter().try_for_each(|id| claude::store()?.switch(id, on))
 }
 
 impl Settings {

@@ -19,7 +19,7 @@ pub use self::client::ActiveModel;
 pub(crate) use self::client::ModelClient;
 pub(crate) use self::layers::Layer;
 pub use self::lessons::Lessons;
-pub(crate) use self::offer::{Narrowing, Offer, OfferParts};
+pub(crate) use self::offer::{Deferral, Narrowing, Offer, OfferParts};
 pub(crate) use self::plan::Plan;
 pub(crate) use self::projection::{is_result, last_group, unseen};
 pub(crate) use self::size::request_size;

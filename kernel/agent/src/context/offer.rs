@@ -8,7 +8,8 @@ use clat_host::Tool;
 use clat_journal::message::Message;
 use clat_journal::{Node, State};
 use clat_permission::Masks;
-use clat_protocol::{Effect, ModelInfo, ToolSpec};
+use clat_protocol::{Effect, ModelInfo, ToolCall, ToolSpec};
+use serde_json::{Map, Value};
 
 use super::estimate;
 use super::layers::{self, Kind, Layer};
@@ -22,6 +23,8 @@ pub(crate) struct Offer {
     /// The names of those that the model is not told of but may call, such as an editor that it
     /// was not trained on.
     unlisted: Vec<String>,
+    /// The tool through which it calls those that are deferred.
+    forwarder: Option<String>,
     /// The names of those that the model has no room for, which are the last of the MCP servers'.
     pub(crate) excess_tools: Vec<String>,
     /// Every tool that there is, on offer or not. Those of MCP servers are as the run found them.
@@ -43,6 +46,14 @@ pub(crate) struct Narrowing {
     pub(crate) why: String,
 }
 
+/// A component's word that some tools of MCP servers are not to be listed. Most providers let a
+/// model call only what is listed, and a change to that list would cost their cache. So the model
+/// calls these through one tool that stays.
+pub(crate) struct Deferral {
+    pub(crate) tools: BTreeSet<String>,
+    pub(crate) forwarder: String,
+}
+
 /// What the components and the MCP servers have contributed.
 #[derive(Default)]
 pub(crate) struct OfferParts {
@@ -50,6 +61,7 @@ pub(crate) struct OfferParts {
     pub(crate) server_tools: Vec<Arc<Tool>>,
     pub(crate) layers: Vec<Layer>,
     pub(crate) narrowing: Option<Narrowing>,
+    pub(crate) deferral: Option<Deferral>,
     /// The names of the tools that are listed only if the run is narrowed.
     pub(crate) only_when_narrowed: Vec<String>,
     /// The hooks that are not called in this run, each by its package and its name.
@@ -68,6 +80,7 @@ impl Offer {
             server_tools,
             mut layers,
             narrowing,
+            deferral,
             only_when_narrowed,
             skipped,
             allowed,
@@ -82,6 +95,7 @@ impl Offer {
             let is_own =
                 |by| !tool.is_external() && by == tool.package() && tool.effect < Effect::Write;
             (tool.is_external() || awake.contains(tool.package()))
+                && !environment.is_denied(tool)
                 && allowed.as_ref().is_none_or(|names| names.contains(&tool.spec.name))
                 && (model.images == Some(true) || !tool.needs_vision)
                 && narrowing.as_ref().is_none_or(|it| !tool.is_for_changes() || is_own(&it.by))
@@ -92,9 +106,13 @@ impl Offer {
         let editor = model
             .editor
             .filter(|&editor| usable.iter().any(|tool| tool.editor.as_deref() == Some(editor)));
+        let deferral =
+            deferral.filter(|it| usable.iter().any(|tool| tool.spec.name == it.forwarder));
         let is_unlisted = |tool: &mut &Arc<Tool>| {
             tool.editor.as_deref().zip(editor).is_some_and(|(its, models)| its != models)
                 || (narrowing.is_none() && only_when_narrowed.contains(&tool.spec.name))
+                || (tool.is_external()
+                    && deferral.as_ref().is_some_and(|it| it.tools.contains(&tool.spec.name)))
         };
         let unlisted = usable.extract_if(.., is_unlisted).map(|it| it.spec.name.clone()).collect();
         let mut offered = usable.into_iter().map(|tool| tool.spec.clone());
@@ -106,6 +124,7 @@ impl Offer {
             system,
             tools,
             unlisted,
+            forwarder: deferral.map(|deferral| deferral.forwarder),
             excess_tools,
             known_tools,
             layers,
@@ -143,6 +162,19 @@ impl Offer {
     /// Whether the model may call it.
     pub(crate) fn offers(&self, name: &str) -> bool {
         self.tools.iter().any(|tool| tool.name == name) || self.unlisted.iter().any(|it| it == name)
+    }
+
+    /// The call that a call of the forwarder stands for. None if it names no tool, or has no
+    /// arguments that could be used, which the forwarder itself then explains.
+    pub(crate) fn forwarded(&self, call: &ToolCall) -> Option<ToolCall> {
+        self.forwarder.as_ref().filter(|forwarder| **forwarder == call.name)?;
+        let name = self.tool(call.arguments["name"].as_str()?)?.spec.name.clone();
+        let arguments: Map<String, Value> = match &call.arguments["arguments"] {
+            Value::Null => Map::new(),
+            Value::String(text) => serde_json::from_str(text).ok()?,
+            fields => fields.as_object()?.clone(),
+        };
+        Some(ToolCall { id: call.id.clone(), name, arguments: arguments.into() })
     }
 
     /// The texts of the layers that hold for now, but for the one with this name.

@@ -119,7 +119,7 @@ impl PipelineCall {
         let Prepared { call, mut instance, intents } = prepared;
         self.gate.settle(call);
         let mut notes = Vec::new();
-        let intents = match self.approve(intents, reviewed, &mut notes).await {
+        let intents = match self.approve(tool, intents, reviewed, &mut notes).await {
             Ok(intents) => intents,
             Err(error) => {
                 scope.session.recorder.record(entry);
@@ -171,14 +171,16 @@ impl PipelineCall {
     /// Adds what the hooks have to say to `notes`.
     async fn approve(
         &self,
+        tool: &Tool,
         intents: Result<Vec<Intent>, CallError>,
         reviewed: Result<Reviewed, Note>,
         notes: &mut Vec<Note>,
     ) -> Result<Vec<Intent>, CallError> {
         let refusal = match reviewed {
             Err(refusal) => refusal,
-            Ok(Reviewed { confirmations, notes: added }) => {
+            Ok(Reviewed { mut confirmations, notes: added }) => {
                 notes.extend(added);
+                confirmations.extend(self.gate.restriction_on(tool).map_err(denied)?);
                 let intents = intents?;
                 self.gate.decide(&[&intents[..], &confirmations].concat()).await.map_err(denied)?;
                 match guards_of(&self.gate.scope)
@@ -345,6 +347,10 @@ impl Caller for PipelineCall {
 
     fn tool(&self, name: &str) -> Result<Arc<Tool>, CallError> {
         let offer = self.gate.scope.offer();
+        if let Some(tool) = offer.tool(name).filter(|it| self.gate.scope.environment.is_denied(it))
+        {
+            self.gate.restriction_on(&tool).map_err(denied)?;
+        }
         let is_awake = |tool: &Tool| tool.is_external() || offer.awake.contains(tool.package());
         let narrowing = self.gate.narrowing().filter(|_| !self.gate.scope.is_reader());
         match (offer.tool(name), narrowing) {

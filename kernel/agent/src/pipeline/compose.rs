@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::hooks::Hooks;
 use crate::blocking::blocking;
-use crate::context::{Layer, Narrowing, Offer, OfferParts, withheld_layer};
+use crate::context::{Deferral, Layer, Narrowing, Offer, OfferParts, withheld_layer};
 use crate::recorder::Record;
 use crate::scope::RunScope;
 
@@ -26,6 +26,8 @@ struct Contribution {
     only_reads: Option<String>,
     only_when_narrowed: Vec<String>,
     skips: Vec<String>,
+    defers: BTreeSet<String>,
+    forwarder: Option<String>,
 }
 
 /// What the `before_run` hooks want kept, which counts only if a run does follow.
@@ -123,6 +125,12 @@ async fn ask_components(
             parts.narrowing.get_or_insert(Narrowing { by: id.clone(), why });
         }
         let own = scope.environment.host.tools().iter().filter(|tool| tool.package() == id);
+        let is_own = |name: &String| own.clone().any(|tool| tool.spec.name == *name);
+        if let Some(forwarder) =
+            contribution.forwarder.filter(|it| capabilities.defer_tools && is_own(it))
+        {
+            parts.deferral.get_or_insert(Deferral { tools: contribution.defers, forwarder });
+        }
         let named = own
             .map(|tool| &tool.spec.name)
             .filter(|it| contribution.only_when_narrowed.contains(it));
@@ -175,6 +183,9 @@ pub(super) fn wakes(scope: &RunScope, Manifest { id, wakes_on, events, .. }: &Ma
     let (environment, session) = (&scope.environment, &scope.session);
     let has_event = |tag: &String| session.recorder.state().shared.contains_key(tag.as_str());
     if waking.state && (session.has_values(id) || events.iter().any(has_event)) {
+        return true;
+    }
+    if waking.servers && !environment.servers.is_empty() {
         return true;
     }
     let in_storage = waking.storage.iter().map(|file| environment.root.path().join(file));

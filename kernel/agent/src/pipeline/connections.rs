@@ -52,7 +52,8 @@ impl JobGate {
         match judge(&[self.intent(connection)], self.scope.policy(), fence, &rules) {
             Verdict::Allow => Some(BY_MODE.into()),
             Verdict::AllowByRule => Some(BY_RULE.into()),
-            _ => {
+            Verdict::Refuse(_) => None,
+            Verdict::Ask(_) => {
                 let allowed = self.allowed.lock();
                 let found = allowed.iter().find(|(pattern, _)| connection.is_covered_by(pattern));
                 found.map(|(_, actor)| actor.clone())

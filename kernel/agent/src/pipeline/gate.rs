@@ -3,7 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use clat_permission::{Intent, Policy, Question, Rules, Verdict, judge, only_reads};
+use clat_host::Tool;
+use clat_permission::{
+    Intent, Policy, Question, Risk, Rules, Strictness, Verdict, judge, only_reads,
+};
 use clat_protocol::{ApprovalOutcome, Decision, Mode, RunEvent, ToolCall};
 use parking_lot::Mutex;
 
@@ -86,6 +89,18 @@ impl Gate {
             self.scope.session.changes.accept_gaps();
         }
         Ok(())
+    }
+
+    /// The question that an ask rule has about this call of `tool`. An error is a deny rule's refusal.
+    pub(super) fn restriction_on(&self, tool: &Tool) -> Result<Option<Intent>, String> {
+        let restriction = self.scope.environment.restriction_on(tool, &self.final_call().arguments);
+        let what = format!("make this call of {}", tool.spec.name);
+        match restriction {
+            Some(it) if it.strictness == Strictness::Deny => Err(it.refusal(&what)),
+            asking => Ok(asking.map(|it| {
+                Intent::Risk(Risk { reason: it.reason(&what), is_fault: false, needs_person: true })
+            })),
+        }
     }
 
     pub(super) fn accepts_fault(&self) -> bool {

@@ -182,22 +182,25 @@ impl<'a> Hooks<'a> {
         }
     }
 
-    /// What the model has to be told of the folders that it has just come to.
-    pub(crate) async fn in_folders(&self) -> Record {
-        let folders = self.scope.counters.take_new_folders();
-        let mut record = Record::default();
-        if folders.is_empty() {
-            return record;
+    /// What the model has to be told of the folders and files that it has just come to.
+    pub(crate) async fn after_visits(&self) -> Record {
+        let visits = self.scope.counters.take_new_visits();
+        let moments =
+            [("in_folders", "folders", visits.folders), ("in_files", "files", visits.files)];
+        let (mut record, mut has_news) = (Record::default(), false);
+        for (name, key, paths) in moments.into_iter().filter(|(.., paths)| !paths.is_empty()) {
+            for hook in self.awake(name) {
+                let id = &hook.manifest().id;
+                let (layers, mut effects) =
+                    self.read::<Vec<Layer>>(hook, &json!({ key: paths })).await;
+                let layers = self.or_warn(layers).unwrap_or_default();
+                self.scope
+                    .add_layers(layers.into_iter().map(|layer| layer.adopted_by(id)).collect());
+                record = record.then(self.scope.session.keep(id, &mut effects));
+                has_news = true;
+            }
         }
-        for hook in self.awake("in_folders") {
-            let id = &hook.manifest().id;
-            let event = json!({ "folders": folders });
-            let (layers, mut effects) = self.read::<Vec<Layer>>(hook, &event).await;
-            let layers = self.or_warn(layers).unwrap_or_default();
-            self.scope.add_layers(layers.into_iter().map(|layer| layer.adopted_by(id)).collect());
-            record = record.then(self.scope.session.keep(id, &mut effects));
-        }
-        record.then(self.scope.untold_layers())
+        if has_news { record.then(self.scope.untold_layers()) } else { record }
     }
 
     pub(super) async fn list_commands(&self) -> Vec<SlashCommand> {

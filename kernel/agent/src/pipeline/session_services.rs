@@ -1,6 +1,8 @@
 //! The session and its model, as components reach them.
 
-use clat_host::{AutoRunBudget, History, Person, Runs, Sample, Sampled, SessionServices};
+use std::sync::Arc;
+
+use clat_host::{AutoRunBudget, History, Person, Runs, Sample, Sampled, SessionServices, Tool};
 use clat_journal::event::TitleSource;
 use clat_journal::{Event, PastChange};
 use clat_permission::{MASK_START, Policy};
@@ -102,6 +104,15 @@ impl SessionServices for RunScope {
         }
         self.add_layers(vec![Layer::current(component, name, text)]);
         Ok(())
+    }
+
+    fn server_tools(&self) -> Vec<Arc<Tool>> {
+        let (mut tools, _) = self.environment.servers.offer();
+        let is_given = |tool: &Tool| {
+            self.delegation.as_ref().is_none_or(|it| it.tools.contains(&tool.spec.name))
+        };
+        tools.retain(|tool| is_given(tool) && !self.environment.is_denied(tool));
+        tools
     }
 
     fn title(&self) -> Option<String> {

@@ -29,8 +29,10 @@ pub(super) async fn run_all(
     reply: &Reply,
 ) -> Result<Vec<Option<String>>, Halt> {
     let offer = scope.offer();
-    let only_reads = |call: &ToolCall| offer.tool(&call.name).is_some_and(|tool| tool.only_reads());
-    let joins = |call: &ToolCall| offer.tool(&call.name).is_some_and(|tool| tool.runs_together());
+    let tool_of =
+        |call: &ToolCall| offer.tool(&offer.forwarded(call).as_ref().unwrap_or(call).name);
+    let only_reads = |call: &ToolCall| tool_of(call).is_some_and(|tool| tool.only_reads());
+    let joins = |call: &ToolCall| tool_of(call).is_some_and(|tool| tool.runs_together());
     let neighbours = reply.message.calls.chunk_by(|a, b| joins(a) && joins(b));
     let groups: Vec<_> = neighbours.flat_map(|group| group.chunks(MAX_TOGETHER)).collect();
     let mut texts = Vec::new();
@@ -87,6 +89,8 @@ async fn execute(
         name: call.name.clone(),
         arguments: saved_arguments(scope, call).to_string(),
     }));
+    let forwarded = scope.offer().forwarded(call);
+    let call = forwarded.as_ref().unwrap_or(call);
     session.recorder.announce(RunEvent::ToolRequested { call: call.clone() });
     let pipeline = PipelineCall::by_model(scope, call.clone());
     let tool = match fault {

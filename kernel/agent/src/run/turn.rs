@@ -16,7 +16,9 @@ use super::request::Requests;
 use super::{calls, reply};
 use crate::blocking::blocking;
 use crate::drafts::Submission;
-use crate::pipeline::{Continuations, Note, compose, hooks_of, review_prompt, start_session};
+use crate::pipeline::{
+    Continuations, Note, approve_servers, compose, hooks_of, review_prompt, start_session,
+};
 use crate::recorder::Record;
 use crate::scope::RunScope;
 
@@ -60,6 +62,7 @@ impl<'a> Turn<'a> {
     /// Makes the prompt durable, before any model hears of it.
     pub(super) async fn admit(&mut self, prompt: &Submission) -> Result<(), Error> {
         let RunScope { environment, session, .. } = &**self.scope;
+        approve_servers(self.scope).await?;
         // A reader's offer is settled by its parent.
         let composed = match self.scope.is_reader() {
             true => None,
@@ -271,7 +274,7 @@ impl<'a> Turn<'a> {
         // The hooks work out what is untold from the history, so that must have the remarks.
         session.recorder.record(record);
         let hooks = hooks_of(self.scope);
-        record = hooks.in_folders().await.then(hooks.jobs_ended().await);
+        record = hooks.after_visits().await.then(hooks.jobs_ended().await);
         record = record.then(hooks.children_ended().await).then(session.take_for_model());
 
         let steering = session.queue.take();

@@ -24,15 +24,22 @@ struct Counts {
     children: u64,
     /// A command has been journaled as a turn.
     has_own_turn: bool,
-    folders: BTreeSet<String>,
-    /// Those that no hook has heard of yet.
-    new_folders: Vec<String>,
+    visited: BTreeSet<String>,
+    /// Those among them that no hook has heard of yet.
+    new_visits: Visits,
     /// The turn's calls that ran a command or changed a file, as hooks are told of them.
     actions: VecDeque<Value>,
     samples: u32,
     sample_tokens: u64,
     /// The packages that were not granted their folders.
     unmounted: BTreeSet<String>,
+}
+
+/// The project's files that calls have read or changed, and their folders.
+#[derive(Default)]
+pub(crate) struct Visits {
+    pub(crate) folders: Vec<String>,
+    pub(crate) files: Vec<String>,
 }
 
 impl RunCounters {
@@ -84,9 +91,14 @@ impl RunCounters {
             }
             counts.actions.push_back(json!({ "commands": effects.scripts, "changed": changed }));
         }
-        for folder in &effects.folders {
-            if counts.folders.insert(folder.clone()) {
-                counts.new_folders.push(folder.clone());
+        for file in &effects.files {
+            if counts.visited.insert(file.clone()) {
+                counts.new_visits.files.push(file.clone());
+            }
+            if let Some((folder, _)) = file.rsplit_once('/')
+                && counts.visited.insert(folder.into())
+            {
+                counts.new_visits.folders.push(folder.into());
             }
         }
     }
@@ -127,8 +139,8 @@ impl RunCounters {
         std::mem::take(&mut self.0.lock().is_to_end)
     }
 
-    /// The folders that calls have come to for the first time, since the last call.
-    pub(crate) fn take_new_folders(&self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock().new_folders)
+    /// What calls have come to for the first time, since the last call.
+    pub(crate) fn take_new_visits(&self) -> Visits {
+        std::mem::take(&mut self.0.lock().new_visits)
     }
 }

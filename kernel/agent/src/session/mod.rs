@@ -201,7 +201,7 @@ impl SessionState {
         }
     }
 
-    pub(crate) fn notify_later(&self, message: String) {
+    pub fn notify_later(&self, message: String) {
         self.unsaved.lock().notices.push(message);
     }
 

@@ -1,6 +1,6 @@
 //! The `config` import.
 
-use clat_storage::private::read_edited_json;
+use clat_storage::private::read_settings;
 use serde_json::{Map, Value};
 
 use super::Imports;
@@ -28,7 +28,7 @@ impl config::Host for Imports {
         if fence.secrets().covers_whole(&real, false) || fence.is_claimed_by_clat(&real) {
             return Err(Error::Denied(format!("{path} is a secret file.")));
         }
-        let read = read_edited_json::<Map<String, Value>>(&real);
+        let read = read_settings::<Map<String, Value>>(&real);
         let mut settings = read.map_err(|error| Error::Invalid(format!("{error}.")))?;
         if let Some(settings) = &mut settings {
             settings.retain(|key, _| keys.contains(key));

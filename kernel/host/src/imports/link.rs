@@ -9,7 +9,8 @@ use super::Imports;
 use crate::Capabilities;
 use crate::bindings::{
     agents, call, children, clock, config, files, history, http, images, log, model, process,
-    programs, progress, run, scan, session, snapshots, state, store, transcripts, user, worktrees,
+    programs, progress, repository, run, scan, session, snapshots, state, store, transcripts, user,
+    worktrees,
 };
 use crate::capabilities::lacking;
 use crate::inspect::{check_abi, check_versions};
@@ -79,6 +80,9 @@ fn interface(name: &str, may: &Capabilities) -> Option<(bool, &'static str, Add)
         "clat:plugin/progress" => (true, "", progress::add_to_linker::<_, Own>),
         "clat:plugin/files" => {
             (may.read_files, r#""readFiles": true"#, files::add_to_linker::<_, Own>)
+        }
+        "clat:plugin/repository" => {
+            (may.read_files, r#""readFiles": true"#, repository::add_to_linker::<_, Own>)
         }
         "clat:plugin/scan" => (may.scan, r#""scan": true"#, scan::add_to_linker::<_, Own>),
         "clat:plugin/process" => {

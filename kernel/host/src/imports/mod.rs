@@ -15,6 +15,7 @@ mod process;
 mod programs;
 mod progress;
 mod refusals;
+mod repository;
 mod run;
 mod scan;
 mod session;
@@ -200,7 +201,8 @@ impl Imports {
 
     /// Reads are not proposed. Each goes through the policy when it happens.
     fn authorize_read(&mut self, place: &Place) -> Result<(), Error> {
-        let is_open = !place.secret && !self.services.fence.is_closed(&place.path);
+        let fence = &self.services.fence;
+        let is_open = !place.secret && !fence.is_closed(&place.path) && !fence.is_restricted(place);
         if is_open || self.effects.grant.allows_read(place) {
             return Ok(());
         }

@@ -12,6 +12,7 @@ use clat_permission::{
 };
 use clat_process::{Ending, Job, Output, Refusal, Report, Server};
 use clat_protocol::{Effect, Mode};
+use clat_storage::ClaudePlugins;
 use clat_storage::private::read_edited_json;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -134,7 +135,9 @@ impl Imports {
         prelude: &str,
     ) -> Result<Execution, Error> {
         let (text, policy) = (self.approved_text(program)?, self.services.caller.policy());
-        let execution = self.confined(format!("{prelude}\n{text}"), &text, policy)?;
+        let root = quote(&[self.services.root.path().to_string_lossy().into()])?;
+        let script = format!("{}={root}; {prelude}\n{text}", ClaudePlugins::ROOT_VARIABLE);
+        let execution = self.confined(script, &text, policy)?;
         if execution.command.may_write(policy) {
             // A guard has to run whatever else fails.
             self.open_span(false)?;
@@ -190,6 +193,9 @@ impl Imports {
         let file = self.granted().programs.as_ref().and_then(read);
         // A file with this header is one that a component has stored, not one that the user wrote.
         let mut pending = Vec::from_iter(file.as_ref().filter(|file| file.get("unit").is_none()));
+        // The user has accepted these with their plugins.
+        let ClaudePlugins { plugins } = self.services.root.load().unwrap_or_default();
+        pending.extend(plugins.values().filter(|it| !it.disabled).flat_map(|it| it.hooks.values()));
         let (wanted, none) = (json!(program.args.as_deref().unwrap_or_default()), json!([]));
         while let Some(value) = pending.pop() {
             if value["command"] == *program.command && *value.get("args").unwrap_or(&none) == wanted

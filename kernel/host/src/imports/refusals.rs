@@ -13,6 +13,20 @@ pub(super) fn for_guest(all: Vec<Refusal>, fence: &Fence) -> (Vec<process::Refus
     let show = |path: PathBuf| fence.show(&path);
     let (mut refusals, mut notes) = (Vec::new(), Vec::new());
     for refusal in all {
+        let restrictions = fence.restrictions();
+        let restricted = match &refusal {
+            Refusal::Hidden(path) => restrictions.on_path(path, false).zip(Some(path)),
+            Refusal::Write(path) | Refusal::Create(path) => {
+                restrictions.on_path(path, true).zip(Some(path))
+            }
+            _ => None,
+        };
+        if let Some((rule, path)) = restricted {
+            notes.push(
+                json!({ "kind": "restricted", "path": fence.show(path), "rule": rule.to_string() }),
+            );
+            continue;
+        }
         match refusal {
             Refusal::Network => refusals.push(process::Refusal::Network),
             Refusal::Write(path) => refusals.push(process::Refusal::Write(show(path))),

@@ -1,14 +1,16 @@
 //! The `session` import.
 
+use std::sync::Arc;
+
 use clat_permission::{Policy, Rules};
-use clat_protocol::{Effect, Mode, Tier};
+use clat_protocol::{Effect, Mode, Tier, ToolSpec};
 use clat_snapshot::GitStatus;
 use serde_json::json;
 
 use super::{Imports, Phase, parse};
-use crate::RequestSize;
 use crate::bindings::{Error, session};
 use crate::capabilities::lacking;
+use crate::{RequestSize, Tool};
 
 const ACTING: [Phase; 3] = [Phase::Call, Phase::Command, Phase::Aside];
 const MAX_EVENTS: usize = 16;
@@ -43,6 +45,14 @@ impl session::Host for Imports {
         }
         let added = self.services.session.add_layer(&self.component.manifest.id, name, text);
         added.map_err(Error::TooLarge)
+    }
+
+    fn server_tools(&mut self) -> Vec<String> {
+        let described = |tool: &Arc<Tool>| {
+            let ToolSpec { name, description, parameters, .. } = &tool.spec;
+            json!({ "name": name, "description": description, "parameters": parameters, "server": tool.package() })
+        };
+        self.services.session.server_tools().iter().map(|it| described(it).to_string()).collect()
     }
 
     fn title(&mut self) -> Option<String> {

@@ -47,6 +47,15 @@ impl Indexes {
         files.iter().copied().filter(is_tracked).collect()
     }
 
+    pub(crate) fn tracks_below(&self, repository: &Repository, folder: &Path) -> bool {
+        let Ok(relative) = folder.strip_prefix(&repository.worktree) else { return false };
+        let start = relative.join("");
+        self.of(repository)
+            .paths
+            .iter()
+            .any(|it| it.starts_with(start.as_os_str().as_encoded_bytes()))
+    }
+
     fn of(&self, repository: &Repository) -> Arc<Named> {
         let (path, mut all) = (repository.index_file(), self.0.lock());
         let stamp = Stamp::of(&path);

@@ -112,6 +112,12 @@ pub(crate) fn is_credential_name(name: &str) -> bool {
     has_credential_word(name) && !has("PUBLIC") && (!describes || has("WEBHOOK"))
 }
 
+/// For a setting that is to be copied elsewhere, so a doubt counts as a yes.
+pub fn may_be_credential(name: &str, value: &str) -> bool {
+    is_literal(value)
+        && (is_credential_name(name) || is_random(value) || in_text(value).next().is_some())
+}
+
 pub(crate) fn has_credential_word(name: &str) -> bool {
     words(name).iter().any(|word| is_credential_word(word))
 }

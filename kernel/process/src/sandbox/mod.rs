@@ -105,6 +105,7 @@ impl Sandbox {
                     return Self { probe: Probe { tier, ..probe }, backend: Some(backend), caches };
                 }
                 Err(error) => {
+                    tracing::info!(%tier, %error, "a sandbox tier is not available");
                     probe.problems.push(format!("Tried {tier}: {error}"));
                     probe.remedy = crate::apparmor::remedy().or(Some(remedy.into()));
                 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use clat_agent::{AutoRun, CommandResult, Record, RunScope, Work, blocking, titled};
 use clat_host::{RunRequest, SlashCommand};
@@ -61,7 +62,8 @@ impl Commands {
     pub(super) fn list(&self) -> Vec<CommandSpec> {
         let own = OWN.iter().filter(|(name, _)| *name != "compact" || self.can_compact());
         let own = own.map(|(name, description)| CommandSpec::new(&[name], description));
-        own.chain(self.of_components().into_iter().map(|command| command.spec)).collect()
+        let of_components = self.of_components().into_iter().map(|command| command.spec);
+        own.chain(of_components).chain(self.core.environment().servers.commands()).collect()
     }
 
     /// Has the components look for commands. One whose name is taken, or could not be typed, is left out.
@@ -140,9 +142,32 @@ impl Commands {
             ("vision-probe", _) => self.probe_vision().await?,
             ("update", "") => self.runner.between_runs(|_| self.update_format()).await?,
             ("update", _) => return Err(Error::invalid("/update takes no arguments")),
-            (name, arguments) => return self.run_components(name, arguments).await,
+            (name, arguments) => match self.named(name).await {
+                Ok(command) => return self.run_components(&command, name, arguments).await,
+                Err(unknown) => return self.run_prompt(name, arguments).await?.ok_or(unknown),
+            },
         };
         Ok(text.into())
+    }
+
+    /// None if no MCP server has a prompt of that name.
+    async fn run_prompt(
+        &self,
+        name: &str,
+        arguments: &str,
+    ) -> Result<Option<CommandOutcome>, Error> {
+        let servers = &self.core.environment().servers;
+        if !name.contains(':') || !self.core.shared.is_trusted.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        let fetching = async {
+            servers.settled().await;
+            servers.prompt(name, arguments).await
+        };
+        let fetched = self.runner.token().run_until_cancelled_owned(fetching).await;
+        let Some(prompt) = fetched.ok_or_else(Error::cancelled)?? else { return Ok(None) };
+        self.runner.start_for_command(&prompt, None).await?;
+        Ok(Some(CommandOutcome { started_run: true, ..String::new().into() }))
     }
 
     fn add_folder(&self, folder: &str) -> Result<CommandOutcome, Error> {
@@ -157,11 +182,15 @@ impl Commands {
         Ok(CommandOutcome { is_transient: true, ..text.into() })
     }
 
-    async fn run_components(&self, name: &str, arguments: &str) -> Result<CommandOutcome, Error> {
-        let command = self.named(name).await?;
+    async fn run_components(
+        &self,
+        command: &SlashCommand,
+        name: &str,
+        arguments: &str,
+    ) -> Result<CommandOutcome, Error> {
         let (scope, _over) = self.scope()?;
         let CommandResult { mut outcome, has_changed_something, changes, run_request } =
-            clat_agent::run_command(&scope, &command, name, arguments).await?;
+            clat_agent::run_command(&scope, command, name, arguments).await?;
         tracing::info!(command = command.spec.name, "command");
         match run_request {
             Some(RunRequest::Start { prompt, lease }) => {

@@ -23,6 +23,8 @@ pub(crate) struct Shared {
     pub(crate) model: Arc<ModelSelection>,
     pub(crate) children: Weak<dyn ChildSessions>,
     pub(crate) is_trusted: AtomicBool,
+    /// The user has yet to be told which of its files for agents are not used.
+    pub(crate) is_newly_trusted: AtomicBool,
     /// The id of the session that the user is in. Others may run beside it.
     pub(crate) selected: Mutex<String>,
     pub(crate) client_commands: &'static [&'static str],
@@ -74,6 +76,7 @@ impl Core {
         cancel: CancellationToken,
     ) -> Result<Arc<RunScope>, Error> {
         let preferences = preferences::load(&self.shared.storage.root)?;
+        self.environment.fence.load_restrictions()?;
         self.state.changes.follow(&preferences);
         Ok(self.scope_with(work, preferences, cancel))
     }

@@ -19,9 +19,9 @@ use clat_agent::{
 };
 use clat_journal::Opened;
 use clat_protocol::{
-    ChangedFile, Command, CommandOutcome, Delivery, Error, Events, Form, HistoryPage, Image,
-    ImageDraft, ImageSource, MessageState, OutlineRow, Pending, Prompt, Questions, QueuedMessage,
-    Response, RunEvent, SessionHandle, SessionInfo, Snapshot, Status,
+    Account, ChangedFile, Command, CommandOutcome, Delivery, Error, Events, Form, HistoryPage,
+    Image, ImageDraft, ImageSource, MessageState, OutlineRow, Pending, Prompt, Questions,
+    QueuedMessage, Response, RunEvent, SessionHandle, SessionInfo, Snapshot, Status,
 };
 
 use futures_util::FutureExt;
@@ -61,6 +61,10 @@ impl LocalSession {
 
     pub(crate) fn info(&self) -> SessionInfo {
         reports::info(self.state())
+    }
+
+    pub(crate) async fn account(&self) -> Account {
+        clat_agent::account(&self.core.reading_scope()).await
     }
 
     pub(crate) fn has_turns(&self) -> bool {

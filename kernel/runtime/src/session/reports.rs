@@ -105,6 +105,8 @@ pub(super) fn rules(core: &Core) -> Result<String, Error> {
     let saved = Rules::new(load_rules(&environment.root)?, &environment.fence).into_held();
     let mut lines: Vec<_> = saved.iter().map(|rule| format!("Always: {rule}")).collect();
     lines.extend(core.state.rules().iter().map(|rule| format!("In this session: {rule}")));
+    environment.fence.load_restrictions()?;
+    lines.extend(environment.fence.restrictions().all().iter().map(|it| format!("Held to {it}")));
     if lines.is_empty() {
         return Ok("No standing rule applies here.".into());
     }

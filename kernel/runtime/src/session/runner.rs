@@ -5,9 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use clat_agent::{AutoRun, Run, RunScope, Submission, Work, after_turn, review_prompt};
+use clat_agent::{AutoRun, Run, RunScope, Submission, Work, account, after_turn, review_prompt};
 use clat_profiles::ProfileError;
-use clat_protocol::{Delivery, Error, MessageState, Prompt};
+use clat_protocol::{Delivery, Error, MessageState, Prompt, Standing};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -237,6 +237,11 @@ impl Runner {
         environment.fence.find_project()?;
         self.core.recover().await?;
         let scope = self.core.scope(Work::Run(auto_run), cancel)?;
+        if self.core.shared.is_newly_trusted.swap(false, Ordering::Relaxed)
+            && let Some(unused) = account(&self.core.reading_scope()).await.line(Standing::Unused)
+        {
+            self.core.state.notify_later(format!("{unused}. `clat doctor` says why."));
+        }
         let run = self.launch(scope, message).await?;
         if *self.core.shared.selected.lock() == self.core.state.id() {
             self.select_in_background();

@@ -87,7 +87,8 @@ async fn start(
     let (core, processes) = (Arc::clone(core), Arc::clone(processes));
     blocking(move || {
         core.environment().find_secrets();
-        let execution = Execution { command, confinement: None, withheld: Vec::new() };
+        let (withheld, variables) = (Vec::new(), Vec::new());
+        let execution = Execution { command, confinement: None, withheld, variables };
         processes.start(OWNER, execution, None).map_err(|error| Error::invalid(error.to_string()))
     })
     .await

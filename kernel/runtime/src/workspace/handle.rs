@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 
 use clat_agent::blocking;
 use clat_protocol::{
-    HistoryPage, LiveState, Pending, SessionChoice, SessionHandle, SessionInfo, WorkspaceHandle,
+    Account, Error, HistoryPage, LiveState, Pending, SessionChoice, SessionHandle, SessionInfo,
+    WorkspaceHandle,
 };
 use futures_util::future::{join, join_all};
 
@@ -20,6 +21,13 @@ impl WorkspaceHandle for Workspace {
 
     fn is_trusted(&self) -> bool {
         self.shared.is_trusted.load(Ordering::Relaxed)
+    }
+
+    fn account(&self) -> Pending<'_, Account> {
+        Box::pin(async move {
+            let session = self.open.lock().first().map(|open| Arc::clone(&open.session));
+            Ok(session.ok_or_else(Error::closed)?.account().await)
+        })
     }
 
     fn trust(&self) -> Pending<'_, ()> {

@@ -38,6 +38,7 @@ pub(crate) struct Parts {
     pub(crate) checkouts: Checkouts,
     pub(crate) model: Arc<ModelSelection>,
     pub(crate) is_trusted: bool,
+    pub(crate) is_newly_trusted: bool,
     pub(crate) client_commands: &'static [&'static str],
 }
 
@@ -49,7 +50,7 @@ struct OpenSession {
 
 impl Workspace {
     pub(crate) fn new(
-        Parts { storage, checkouts, model, is_trusted, client_commands }: Parts,
+        Parts { storage, checkouts, model, is_trusted, is_newly_trusted, client_commands }: Parts,
         first: Opened,
         checkout: Arc<OpenCheckout>,
     ) -> Result<(Arc<Self>, Arc<LocalSession>), Error> {
@@ -57,6 +58,7 @@ impl Workspace {
             shared: Arc::new(Shared {
                 children: this.clone() as Weak<dyn ChildSessions>,
                 is_trusted: is_trusted.into(),
+                is_newly_trusted: is_newly_trusted.into(),
                 selected: first.journal.header().id.clone().into(),
                 storage,
                 model,

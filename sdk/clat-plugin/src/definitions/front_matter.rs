@@ -26,8 +26,41 @@ impl Document<'_> {
         Some(scalar(&Vec::from_iter(bare))).filter(|value| !value.is_empty())
     }
 
-    pub fn is_set(&self, key: &str) -> bool {
-        self.field(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    /// None if it is missing, or is no such word.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        match self.uncommented(key)?.to_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// The items of a list with one on each line, of `[a, b]` or of `a, b`. A comma in braces stays.
+    pub fn list(&self, key: &str) -> Vec<String> {
+        let mut items = Vec::new();
+        for line in self.lines.get(key).into_iter().flatten() {
+            let line = line.split(" #").next().unwrap_or(line).trim().trim_start_matches("- ");
+            let line =
+                line.strip_prefix('[').map_or(line, |rest| rest.strip_suffix(']').unwrap_or(rest));
+            let mut depth = 0;
+            let ends_item = |character| {
+                depth += i32::from(character == '{') - i32::from(character == '}');
+                character == ',' && depth == 0
+            };
+            items.extend(
+                line.split(ends_item).map(|it| it.trim().trim_matches(['"', '\'']).to_owned()),
+            );
+        }
+        items.retain(|item| !matches!(item.as_str(), "" | "]") && !item.starts_with('#'));
+        items
+    }
+
+    /// The description, or else the first line of the text that is no heading.
+    pub fn description(&self) -> &str {
+        let mut lines = self.body.lines().map(str::trim).filter(|line| !line.is_empty());
+        let first =
+            lines.clone().find(|line| !line.starts_with(['#', '<'])).or_else(|| lines.next());
+        self.field("description").or(first).unwrap_or_default().trim_start_matches(['#', ' '])
     }
 }
 

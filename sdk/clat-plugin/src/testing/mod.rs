@@ -50,7 +50,7 @@ pub(crate) mod imports {
         agents, children, history, images, run, snapshots, transcripts, worktrees,
     };
     pub use super::actions::{call, http, model, process, programs};
-    pub use super::project::{files, scan};
+    pub use super::project::{files, repository, scan};
     pub use super::services::{clock, config, log, progress, session, state, store, user};
 }
 

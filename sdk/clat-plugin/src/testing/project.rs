@@ -81,6 +81,24 @@ pub mod files {
     }
 }
 
+pub mod repository {
+    use crate::Result;
+
+    pub fn folders() -> Vec<String> {
+        vec![super::files::project()]
+    }
+
+    pub fn existing(paths: &[String]) -> Result<Vec<String>> {
+        let exists = |path: &&String| super::files::stat(path).is_ok_and(|it| it.kind.is_some());
+        Ok(paths.iter().filter(exists).cloned().collect())
+    }
+
+    /// The project has no links, and nothing is outside it.
+    pub fn check_reach(_: &str) -> Result<()> {
+        Ok(())
+    }
+}
+
 pub mod scan {
     use std::collections::BTreeMap;
 

@@ -135,6 +135,10 @@ pub mod session {
         Ok(())
     }
 
+    pub fn server_tools() -> Vec<String> {
+        Vec::new()
+    }
+
     pub fn has_sandbox() -> bool {
         true
     }

@@ -77,7 +77,7 @@ impl files::Host for Imports {
         }
         let revisions =
             changes.iter().map(|change| change.after.as_deref().map(revision_of)).collect();
-        places.iter().for_each(|place| self.note_folder(place));
+        places.iter().for_each(|place| self.note_visit(place));
         self.effects.committed.extend(changes);
         Ok(revisions)
     }
@@ -94,15 +94,14 @@ impl Imports {
 
     fn read_part(&mut self, place: &Place, offset: u64, length: u64) -> Result<Vec<u8>, Error> {
         self.authorize_read(place)?;
-        self.note_folder(place);
+        self.note_visit(place);
         (clat_storage::Folder::holding(&place.path))
             .and_then(|(folder, name)| folder.read(name, offset, length))
             .map_err(|error| failure("read", place, &error))
     }
 
-    fn note_folder(&mut self, place: &Place) {
-        let folder = place.shown.rsplit_once('/').filter(|_| place.in_project);
-        self.effects.folders.extend(folder.map(|(folder, _)| folder.into()));
+    fn note_visit(&mut self, place: &Place) {
+        self.effects.files.extend(place.in_project.then(|| place.shown.clone()));
     }
 
     fn read_whole(&mut self, place: &Place) -> Result<Vec<u8>, Error> {

@@ -16,13 +16,14 @@ pub fn project_paths(fence: &Arc<Fence>) -> Vec<String> {
         return Vec::new();
     }
     let is_folder = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_dir());
-    let guard = Arc::clone(fence);
+    let (guard, restrictions) = (Arc::clone(fence), fence.restrictions());
     let walk = WalkBuilder::new(project)
         .require_git(project.ancestors().any(|folder| folder.join(".git").exists()))
         .hidden(false)
         .filter_entry(move |entry| {
             entry.file_name() != ".git"
                 && !guard.secrets().covers(entry.path(), is_folder(entry))
+                && restrictions.on_path(entry.path(), false).is_none()
                 && (!is_folder(entry) || hazard.is_clear_of(entry.path()))
         })
         .build();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use clat_permission::Fence;
+use clat_permission::{Fence, Restriction, Restrictions, Strictness};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 
@@ -49,6 +49,8 @@ impl<'a> Walk<'a> {
         let bases = [root.path.as_path(), fence.project()];
         let filter = Arc::new(Filter {
             fence: Arc::clone(fence),
+            restrictions: fence.restrictions(),
+            has_asked: fence.is_restricted(&root),
             opened: Some(root.path.clone()).filter(|root| fence.is_closed(root)),
             left_out: Arc::clone(&imports.left_out),
             include: Globs::new(&tree.include_globs, bases)?,
@@ -138,6 +140,9 @@ impl Hazard {
 /// Applied after the ignore rules, so that a glob never brings back an ignored file.
 struct Filter {
     fence: Arc<Fence>,
+    restrictions: Arc<Restrictions>,
+    /// A person has let the scan into a restricted root.
+    has_asked: bool,
     /// The root, if it is a closed folder that the scan has been let into.
     opened: Option<PathBuf>,
     left_out: Arc<LeftOut>,
@@ -173,7 +178,10 @@ impl Filter {
             Some(root) => fence.is_claimed_by_clat(path) && !fence.is_claimed_by_clat(root),
             None => fence.is_closed(path),
         };
-        is_closed || fence.secrets().covers(path, is_folder)
+        let is_kept_out = |it: &Restriction| !self.has_asked || it.strictness == Strictness::Deny;
+        is_closed
+            || fence.secrets().covers(path, is_folder)
+            || self.restrictions.on_path(path, false).is_some_and(is_kept_out)
     }
 }
 

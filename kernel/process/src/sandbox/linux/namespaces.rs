@@ -61,7 +61,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn create(caches: &Caches) -> io::Result<Self> {
-        let (mut layers, mut steps) = (Layers::find(caches)?, Steps::default());
+        let (mut layers, mut steps) = (Layers::find(caches), Steps::default());
         let is_copy = !layers.to_join.is_empty();
         for namespace in layers.to_join.drain(..) {
             steps.add("join another session", move || {

@@ -1,0 +1,43 @@
+//! The `repository` import.
+
+use std::path::Path;
+
+use clat_permission::Rules;
+use clat_protocol::Effect;
+
+use super::Imports;
+use crate::bindings::{Error, repository};
+
+impl repository::Host for Imports {
+    fn folders(&mut self) -> Vec<String> {
+        self.services.fence.setup_folders().iter().map(|it| it.to_string_lossy().into()).collect()
+    }
+
+    fn existing(&mut self, mut paths: Vec<String>) -> Result<Vec<String>, Error> {
+        self.admit(Effect::Read)?;
+        let fence = &self.services.fence;
+        paths.retain(|path| {
+            let named = match path.strip_prefix("~/") {
+                Some(rest) => fence.home().map(|home| home.join(rest)),
+                None => Some(fence.project().join(Path::new(path))),
+            };
+            named.is_some_and(|named| named.symlink_metadata().is_ok())
+        });
+        Ok(paths)
+    }
+
+    fn check_reach(&mut self, path: String) -> Result<(), Error> {
+        self.admit(Effect::Read)?;
+        let (place, fence) = (self.resolve(&path)?, &self.services.fence);
+        if place.in_project
+            || Rules::new(self.services.caller.rules(), fence).let_project_reach(&place)
+        {
+            return Ok(());
+        }
+        Err(Error::Denied(format!(
+            "{} is outside the repository, where a project's files cannot lead. A `read` rule in \
+             rules.toml can allow it.",
+            place.shown
+        )))
+    }
+}

@@ -1,0 +1,200 @@
+//! Finds and reads the files that have restrictions.
+
+use std::path::{Path, PathBuf};
+
+use clat_protocol::{Finding, Standing};
+use clat_storage::private::{read_edited, read_settings};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::claude::ClaudeSettings;
+use super::paths::Anchors;
+use super::{Restriction, Strictness, Subject};
+use crate::Fence;
+use crate::disk::{Look, expand_home, path_variable, real_path};
+
+const MANAGED: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/ClaudeCode/managed-settings.json",
+    false => "/etc/claude-code/managed-settings.json",
+};
+const CLAUDE_FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub(super) all: Vec<Restriction>,
+    pub(super) findings: Vec<Finding>,
+    /// What is wrong with a file that may have some.
+    pub(super) problem: Option<String>,
+}
+
+/// A `rules.toml`.
+#[derive(Deserialize)]
+struct OwnFile {
+    #[serde(default)]
+    deny: Vec<Entry>,
+    #[serde(default)]
+    ask: Vec<Entry>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    project: Option<String>,
+    read: Option<String>,
+    edit: Option<String>,
+    command: Option<String>,
+    host: Option<String>,
+    tool: Option<String>,
+}
+
+pub(super) fn load(fence: &Fence) -> Loaded {
+    let (mut loaded, project, home) = (Loaded::default(), fence.project(), fence.home());
+    let claudes = fence.claude_folder();
+    let of_user = |slash| Anchors { folder: project, slash, home };
+    loaded.add_claudes(fence, Path::new(MANAGED), &of_user(project));
+    if let Some(folder) = &claudes {
+        loaded.add_claudes(fence, &folder.join("settings.json"), &of_user(folder));
+    }
+    loaded.add_own(fence, &fence.named_storage_root.join("rules.toml"), &of_user(Path::new("/")));
+    for (folder, in_main) in fence.setup_folders_with_mains() {
+        let anchors = Anchors { folder: &folder, slash: &folder, home };
+        // A worktree lacks the files that git ignores, and those that are not committed yet.
+        for holder in [&folder].into_iter().chain(&in_main).filter(|it| Some(it.as_path()) != home)
+        {
+            for name in CLAUDE_FILES {
+                loaded.add_claudes(fence, &holder.join(name), &anchors);
+            }
+            let anchors = Anchors { slash: Path::new("/"), ..anchors };
+            loaded.add_own(fence, &holder.join(".clat/rules.toml"), &anchors);
+        }
+    }
+    loaded
+}
+
+impl Fence {
+    /// Where Claude Code keeps the user's own settings.
+    pub fn claude_folder(&self) -> Option<PathBuf> {
+        path_variable("CLAUDE_CONFIG_DIR").or_else(|| Some(self.home()?.join(".claude")))
+    }
+}
+
+impl Loaded {
+    fn add_claudes(&mut self, fence: &Fence, path: &Path, anchors: &Anchors<'_>) {
+        let Some(settings) = self.read::<ClaudeSettings>(path) else { return };
+        let before = self.all.len();
+        for (strictness, text, subject) in settings.restrictions(anchors) {
+            match subject {
+                Ok(subject) => self.add(fence, path, (strictness, text, subject)),
+                Err(why) => self.note(Standing::Unused, path, &text, format!("the rule {why}")),
+            }
+        }
+        self.count(path, "permissions", before);
+        self.findings.extend(settings.findings(path, path.starts_with(anchors.folder)));
+    }
+
+    fn add_own(&mut self, fence: &Fence, path: &Path, anchors: &Anchors<'_>) {
+        let Some(OwnFile { deny, ask, others }) = self.read(path) else { return };
+        let before = self.all.len();
+        let denials = deny.into_iter().map(|entry| (Strictness::Deny, entry));
+        for (strictness, entry) in denials.chain(ask.into_iter().map(|it| (Strictness::Ask, it))) {
+            match entry.subject(anchors) {
+                Ok(_) if !entry.is_for(fence) => {}
+                Ok((text, subject)) => self.add(fence, path, (strictness, text, subject)),
+                Err(why) => self.fail(path, format!("{} has a rule that {why}", path.display())),
+            }
+        }
+        self.count(path, "", before);
+        for key in others.keys().filter(|_| !path.starts_with(&fence.named_storage_root)) {
+            let why = "a project can only deny or ask; what it may do is for your own rules.toml";
+            self.note(Standing::Unused, path, key, why.into());
+        }
+    }
+
+    fn read<T: DeserializeOwned>(&mut self, path: &Path) -> Option<T> {
+        let read = path.is_regular_file().then(|| read_settings(path))?;
+        let error = match read {
+            Ok(settings) => return settings,
+            Err(error) => error.to_string(),
+        };
+        let may_restrict = read_edited(path).map_or(true, |bytes| {
+            let text = String::from_utf8_lossy(&bytes.unwrap_or_default()).replace('\0', "");
+            text.split(|it: char| !it.is_alphabetic()).any(|word| ["deny", "ask"].contains(&word))
+        });
+        match may_restrict {
+            true => self.fail(path, error),
+            false => self.note(Standing::Unused, path, "", error),
+        }
+        None
+    }
+
+    fn add(&mut self, fence: &Fence, path: &Path, rule: (Strictness, String, Subject)) {
+        let (strictness, text, subject) = rule;
+        if !self.all.iter().any(|held| held.strictness == strictness && held.subject == subject) {
+            self.all.push(Restriction {
+                strictness,
+                subject,
+                text,
+                source: fence.show_setup(path),
+            });
+        }
+    }
+
+    fn count(&mut self, path: &Path, part: &str, before: usize) {
+        match self.all.len() - before {
+            0 => {}
+            1 => self.note(Standing::Used, path, part, "1 deny or ask rule".into()),
+            count => self.note(Standing::Used, path, part, format!("{count} deny and ask rules")),
+        }
+    }
+
+    fn fail(&mut self, path: &Path, problem: String) {
+        self.note(Standing::Unused, path, "", format!("no run starts, as {problem}"));
+        self.problem.get_or_insert(problem);
+    }
+
+    fn note(&mut self, standing: Standing, path: &Path, part: &str, detail: String) {
+        self.findings.push(Finding::new(standing, path, part, detail));
+    }
+}
+
+impl Entry {
+    fn is_for(&self, fence: &Fence) -> bool {
+        let Some(project) = self.project.as_deref().filter(|it| *it != "*") else { return true };
+        let real = real_path(&expand_home(project, fence.home()));
+        real.is_some_and(|it| {
+            fence.project().starts_with(&it) || fence.main_project().starts_with(it)
+        })
+    }
+
+    /// With its text. An error completes "a rule that …".
+    fn subject(&self, anchors: &Anchors<'_>) -> Result<(String, Subject), &'static str> {
+        let Self { project, read, edit, command, host, tool } = self;
+        let keys =
+            [("read", read), ("edit", edit), ("command", command), ("host", host), ("tool", tool)];
+        let given: Vec<_> =
+            keys.iter().filter_map(|(key, it)| Some((*key, it.as_deref()?))).collect();
+        let [(key, value)] = given[..] else {
+            return Err("needs exactly one of `read`, `edit`, `command`, `host` and `tool`");
+        };
+        if project.as_ref().is_some_and(|it| !it.starts_with(['/', '~', '*'])) {
+            return Err("needs an absolute path or \"*\" as its `project`");
+        }
+        let subject = match key {
+            _ if value.trim().is_empty() => return Err("is empty"),
+            "read" => Subject::Read(anchors.globs(value)?),
+            "edit" => Subject::Edit(anchors.globs(value)?),
+            // As in a standing rule, these are a command's first words.
+            "command" if value.ends_with('*') => Subject::Command(value.into()),
+            "command" => Subject::Command(format!("{} *", value.trim())),
+            "host" if value.contains('/') => {
+                return Err("needs a host's name alone, such as example.com");
+            }
+            "host" => Subject::Host(value.to_ascii_lowercase()),
+            _ => Subject::Tool(value.into(), None),
+        };
+        Ok((format!("{key} = {value:?}"), subject))
+    }
+}
