@@ -15,7 +15,8 @@ worker.addEventListener("fetch", (/** @type {any} */ event) => {
 
 worker.addEventListener("notificationclick", (/** @type {any} */ event) => {
   event.notification.close();
-  const focus = (/** @type {any[]} */ [open]) => open?.focus() ?? worker.clients.openWindow("/");
+  const address = event.notification.tag;
+  const focus = (/** @type {any[]} */ tabs) => tabs.find(({ url }) => url === address)?.focus() ?? worker.clients.openWindow(address);
   event.waitUntil(worker.clients.matchAll({ includeUncontrolled: true }).then(focus));
 });
 

@@ -6,12 +6,10 @@ import { readdirSync } from "node:fs";
 import { after, test } from "node:test";
 
 import { launch, look, say, shown, visit } from "./browser.js";
-import { Scenario, calls, until } from "./kit.js";
+import { Scenario, calls, said, until } from "./kit.js";
 
 const browser = await launch();
 after(() => browser.close());
-
-const said = (request, role) => request.messages.filter((message) => message.role === role).map(({ content }) => content);
 
 /** A shell on a terminal of its own, which `script` lends it. Killing that closes the terminal. */
 function terminal(scenario, line) {
@@ -48,7 +46,7 @@ test("three background sessions outlast their terminal: one is answered here, on
   assert.deepEqual(await states(), { [asker]: "waiting", [thinker]: "running", [victim]: "running" });
 
   const { page, leave } = await visit(t, browser, await scenario.serve());
-  await page.getByRole("button", { name: /needs you/ }).click();
+  await page.locator("#sessions").getByRole("link", { name: /needs you/ }).click();
   await page.getByRole("button", { name: "Allow once" }).click({ trial: true });
   await look(page, "background");
   await page.getByRole("button", { name: "Allow once" }).click();
@@ -84,14 +82,14 @@ test("one server holds every trusted project, and starts a session in a worktree
   scenario.write("../other/a.txt", "a\n");
   scenario.write("../stranger/a.txt", "a\n");
   const other = scenario.path("../other");
-  execFileSync("sh", ["-ec", "git init -q; git add .; git -c user.name=T -c user.email=t@example.invalid commit -qm Start"], { cwd: other });
+  scenario.commit("../other");
   await scenario.run("exec", "--trust", "-C", other, "Elsewhere");
   const server = await scenario.serve();
   await assert.rejects(server.call("session.new", { project: scenario.path("../stranger") }), /no trusted project/);
 
   const { page, leave } = await visit(t, browser, server);
   await page.getByLabel("Project", { exact: true }).selectOption(other);
-  await page.getByRole("button", { name: /Elsewhere/ }).click();
+  await page.getByRole("link", { name: /Elsewhere/ }).click();
   await shown(page, "Over there.");
   await page.getByLabel("Start in a worktree").click();
   await page.locator("#worktree").getByText(/worktree task-/).waitFor();

@@ -3,24 +3,17 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { launch, say, shown, visit } from "./browser.js";
-import { PNG, Scenario, calls, until } from "./kit.js";
+import { holds, launch, say, shown, start } from "./browser.js";
+import { PNG, calls, until } from "./kit.js";
 
 const browser = await launch();
 after(() => browser.close());
 
 const endless = () => ["Working", new Promise(() => {})];
-const holds = (page, text) => until(async () => (await page.locator("#message").inputValue()) === text);
 const queued = (page, count) => until(async () => (await page.locator("#queued li").count()) === count);
 
-async function start(t, ...replies) {
-  const scenario = await Scenario.start(t, ...replies);
-  const server = await scenario.serve();
-  return { scenario, server, ...(await visit(t, browser, server)) };
-}
-
 test("steering that the model never got comes back, after a stop or a crash", async (t) => {
-  const { scenario, server, page } = await start(t, endless(), endless());
+  const { scenario, server, page } = await start(t, browser, endless(), endless());
   await say(page, "Go");
   await shown(page, "Working");
   await say(page, "Faster");
@@ -43,7 +36,7 @@ test("steering that the model never got comes back, after a stop or a crash", as
 });
 
 test("a refused command, /help, an input method's Enter and a mixed drop", async (t) => {
-  const { scenario, page, leave } = await start(t);
+  const { scenario, page, leave } = await start(t, browser);
   await say(page, "/compact keep the names");
   await shown(page, "too short");
   await holds(page, "/compact keep the names");
@@ -65,7 +58,7 @@ test("a refused command, /help, an input method's Enter and a mixed drop", async
 });
 
 test("live output follows its end, until it is scrolled up", async (t) => {
-  const { scenario, page, leave } = await start(t, calls("run_command", { command: "seq 100; until [ -e go ]; do sleep 0.1; done; echo more; sleep 60" }));
+  const { scenario, page, leave } = await start(t, browser, calls("run_command", { command: "seq 100; until [ -e go ]; do sleep 0.1; done; echo more; sleep 60" }));
   await say(page, "Count");
   const output = page.locator(".terminal");
   await output.getByText("100").waitFor();
@@ -78,7 +71,7 @@ test("live output follows its end, until it is scrolled up", async (t) => {
 });
 
 test("a queued message outlasts a reload and comes back with its image, although an earlier one had its text", async (t) => {
-  const { scenario, server, page } = await start(t, "First.", endless());
+  const { scenario, server, page } = await start(t, browser, "First.", endless());
   await say(page, "continue");
   await shown(page, "First.");
   await say(page, "Go");
@@ -99,7 +92,7 @@ test("a queued message outlasts a reload and comes back with its image, although
 });
 
 test("what a command has changed is shown once, and again after a reload", async (t) => {
-  const { page, leave } = await start(t, calls("write_file", { path: "a.txt", content: "hi" }));
+  const { page, leave } = await start(t, browser, calls("write_file", { path: "a.txt", content: "hi" }));
   await say(page, "Write it");
   await shown(page, "Done.");
   await say(page, "/undo");

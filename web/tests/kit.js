@@ -1,6 +1,6 @@
 // The real binary in a project of its own, with a scripted model on loopback.
 
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { accessSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -17,7 +17,7 @@ export const PNG = Buffer.from("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA
 
 let callCount = 0;
 
-/** A reply is a list of parts: text, a tool call, or a promise to wait for. */
+/** A reply is a list of parts: text, a tool call, or a promise to wait for. `{status, message}` is a refusal. */
 export function calls(name, given) {
   return { tool_calls: [{ index: 0, id: `call-${callCount++}`, type: "function", function: { name, arguments: JSON.stringify(given) } }] };
 }
@@ -30,12 +30,19 @@ export async function until(look) {
   throw new Error(`it never held: ${look}`);
 }
 
+/** What one side has said in a request to the model. */
+export function said(request, role) {
+  return request.messages.filter((message) => message.role === role).map(({ content }) => content);
+}
+
 export class Scenario {
   root = mkdtempSync(join(tmpdir(), "clat-web-"));
   replies = [];
   /** For sessions that run at once: gives the reply to a request, once `replies` are used up. */
   rule = () => "Done.";
   requests = [];
+  /** The headers of the latest of those. */
+  headers = {};
   binary = BINARY;
   title = "A title";
   #children = [];
@@ -61,6 +68,12 @@ export class Scenario {
   write(name, contents) {
     mkdirSync(dirname(this.path(name)), { recursive: true });
     writeFileSync(this.path(name), contents);
+  }
+
+  /** Makes a folder a git repository with all that it has in one commit. */
+  commit(folder = ".") {
+    const script = "git init -qb main; git add .; git -c user.name=T -c user.email=t@example.invalid commit -qm Start";
+    execFileSync("sh", ["-ec", script], { cwd: this.path(folder) });
   }
 
   get modelUrl() {
@@ -112,7 +125,9 @@ export class Scenario {
     const isAside = !body.tools || body.tool_choice === "none";
     const aside = () => [JSON.stringify(body).includes("Write a title") ? this.title : "A summary of the work so far."];
     if (!isAside) this.requests.push(body);
+    if (!isAside) this.headers = request.headers;
     const parts = [isAside ? aside() : (this.replies.shift() ?? this.rule(body))].flat();
+    if (parts[0]?.status) return response.writeHead(parts[0].status).end(JSON.stringify({ error: { message: parts[0].message } }));
     const send = (data) => response.write(`data: ${JSON.stringify(data)}\n\n`);
     response.writeHead(200, { "content-type": "text/event-stream" });
     for (const part of parts) {
@@ -138,6 +153,18 @@ class Server {
     const answer = await this.post(method, JSON.stringify(parameters));
     if (!answer.ok) throw Object.assign(new Error(answer.error.message), answer.error);
     return answer.value;
+  }
+
+  /** Starts a session that no tab shows, and resolves to its id. */
+  async begin(text, { mode, ...place } = {}) {
+    const { session_id } = await this.call("session.new", { select: false, ...place });
+    if (mode) await this.call("permission.set", { session_id, mode });
+    await this.call("prompt.send", { session_id, text });
+    return session_id;
+  }
+
+  settled(session_id) {
+    return until(async () => !(await this.call("session.info", { session_id })).active_run);
   }
 
   async subscribe(query = "") {

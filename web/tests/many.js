@@ -28,12 +28,6 @@ async function memory(pid, count) {
   return Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/^VmHWM:\s+(\d+)/m)[1]) / 1024;
 }
 
-async function begin(server, text) {
-  const { session_id } = await server.call("session.new", { select: false });
-  await server.call("prompt.send", { session_id, text });
-  return session_id;
-}
-
 /** Three short commands, and then one that lasts. */
 const working = (tool) => (request) => calls(tool, { command: results(request) < 3 ? `ls -l; echo ${results(request)}` : WAIT });
 
@@ -41,7 +35,7 @@ async function memoryOfClat(count) {
   const scenario = await Scenario.start();
   scenario.rule = working("run_command");
   const server = await scenario.serve();
-  await Promise.all(Array.from({ length: count }, () => begin(server, "Work")));
+  await Promise.all(Array.from({ length: count }, () => server.begin("Work")));
   const held = await memory(server.child.pid, count);
   await scenario.close();
   return held;
@@ -61,7 +55,7 @@ async function memoryOfPi(script) {
 
 /** One hangs in its model, one in a command and one at a question, and a reader of each reads nothing. */
 async function stall(server) {
-  const ids = await Promise.all(["Hang", "Sleep", "Ask"].map((text) => begin(server, text)));
+  const ids = await Promise.all(["Hang", "Sleep", "Ask"].map((text) => server.begin(text)));
   return ids.map((id) => {
     const socket = connect(new URL(server.url).port, "127.0.0.1").pause();
     socket.write(`GET /api/events?session_id=${id} HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer ${server.token}\r\n\r\n`);
@@ -84,7 +78,7 @@ async function timeOfFifty(isBesideStalled) {
   const server = await scenario.serve();
   const readers = isBesideStalled ? await stall(server) : [];
   const start = performance.now();
-  await Promise.all(Array.from({ length: 50 }, () => begin(server, "Work")));
+  await Promise.all(Array.from({ length: 50 }, () => server.begin("Work")));
   await until(() => finished === 50);
   const time = performance.now() - start;
   readers.forEach((reader) => reader.destroy());

@@ -4,15 +4,13 @@ import { createServer } from "node:http";
 import { after, test } from "node:test";
 
 import { DIGITS, ILink } from "../../tests/wechat/ilink.js";
-import { launch, look, say, shown, visit } from "./browser.js";
+import { DESKTOP, PHONE, idle, launch, look, newSession, say, sessionOf, shown, visit } from "./browser.js";
 import { PNG, Scenario, calls, until } from "./kit.js";
 
 const ANSWER = "Fixed **the sum**:\n\n```python\ndef add(a, b):\n    return a + b  # was a - b\n```\n\n| Test | Result |\n|---|---|\n| `add` | passes |\n\n- one\n- two";
-const SCREENS = { desktop: { width: 1360, height: 820 }, phone: { width: 390, height: 780 } };
+const SCREENS = { desktop: DESKTOP, phone: PHONE };
 const browser = await launch();
 after(() => browser.close());
-
-const idle = (page) => page.locator("#stop").waitFor({ state: "hidden" });
 
 /** On a phone, the sides are drawers. */
 async function reach(page, control, toggle) {
@@ -107,7 +105,7 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     await page.getByRole("heading", { name: "Red", exact: true }).waitFor();
 
     assert.doesNotMatch(JSON.stringify(await page.context().storageState({ indexedDB: true })), /sum|pixel/);
-    assert.equal(page.url(), `${server.url}/`);
+    assert.match(page.url(), /:\d+\/#\/session\/session-[0-9a-f-]+\/at\/\d+$/);
     await leave();
   });
 }
@@ -172,9 +170,8 @@ test("a session's end shows while it opens, and gives way if it cannot be opened
   await say(page, "First");
   await shown(page, "A picture.");
   await until(async () => !(await server.call("session.info")).active_run);
-  const { session_id: id } = await server.call("session.info");
-  await server.call("session.new");
-  await page.locator("#welcome").waitFor();
+  const id = await sessionOf(page);
+  const second = await newSession(page);
   await say(page, "Second");
   await shown(page, "Words.");
   await until(async () => !(await server.call("session.info")).active_run);
@@ -190,6 +187,7 @@ test("a session's end shows while it opens, and gives way if it cannot be opened
   await (await choose()).fulfill({ json: { ok: false, error: { code: "busy", message: "It is in use." } } });
   await shown(page, "Words.");
   assert.equal(await page.locator("#transcript").getByText("A picture.").count(), 0);
+  assert.equal(await sessionOf(page), second);
 
   const route = await choose();
   await page.route("**/api/workbench.info", (info) => held.push(info), { times: 1 });
@@ -200,7 +198,7 @@ test("a session's end shows while it opens, and gives way if it cannot be opened
   await page.waitForFunction(() => document.querySelector("#transcript img").naturalWidth === 1);
 
   // A second click, before the sidebar has caught up, changes nothing.
-  await (await choose()).continue();
+  await page.locator(`#${id}`).click();
   await info.continue();
   await page.locator("#dock:not([inert])").waitFor();
   await say(page, "Third");

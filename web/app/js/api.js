@@ -1,9 +1,6 @@
 // The server. The token travels only in a header, and only to this origin.
 
 const TOKEN = "token";
-const RETRY_MS = 1000;
-/** The server says something every 15 seconds. */
-const SILENCE_MS = 40_000;
 
 export class Refusal extends Error {
   /** @param {{code: string, message: string}} error */
@@ -11,6 +8,14 @@ export class Refusal extends Error {
     super(message);
     this.code = code;
   }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} code
+ */
+export function isRefusal(error, code) {
+  return error instanceof Refusal && error.code === code;
 }
 
 export function isPaired() {
@@ -25,7 +30,7 @@ export async function pair(secret) {
 
 export function unpair() {
   localStorage.removeItem(TOKEN);
-  location.reload();
+  startOver();
 }
 
 /**
@@ -33,83 +38,79 @@ export function unpair() {
  * @returns {Promise<any>}
  */
 export async function call(method, parameters = {}) {
-  return value(await request(`/api/${method}`, { method: "POST", body: JSON.stringify(parameters) }));
+  return value(await authorised(`/api/${method}`, { method: "POST", body: JSON.stringify(parameters) }));
 }
 
 /**
  * @param {string} scope
- * @param {File} file
+ * @param {string} name
+ * @param {Blob} image
  * @returns {Promise<{upload_id: string}>}
  */
-export async function upload(scope, file) {
-  const path = `/api/drafts/${scope}/images?${new URLSearchParams({ name: file.name })}`;
-  return value(await request(path, { method: "POST", body: file }));
-}
-
-/** @param {string} id */
-export async function attachment(id) {
-  return (await request(`/api/attachments/${encodeURIComponent(id)}`)).blob();
+export async function upload(scope, name, image) {
+  const path = `/api/drafts/${scope}/images?${new URLSearchParams({ name })}`;
+  return value(await authorised(path, { method: "POST", body: image }));
 }
 
 /**
- * Follows the events for good. Each connection starts over with `replay.begin`.
- * @param {(name: string, data: any) => void} take
- * @param {(isConnected: boolean) => void} report
+ * @param {string} session_id
+ * @param {string} id
  */
-export async function subscribe(take, report) {
-  for (;;) {
-    const abort = new AbortController();
-    try {
-      const response = await request("/api/events", { signal: abort.signal });
-      if (response.status === 401) return unpair();
-      if (response.ok && response.body) {
-        report(true);
-        await readFrames(response.body, take, abort);
-      }
-    } catch (error) {
-      if (!(error instanceof Refusal || error instanceof TypeError || abort.signal.aborted)) reportError(error);
-    }
-    abort.abort();
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    report(false);
-  }
+export async function attachment(session_id, id) {
+  const response = await authorised(`/api/attachments/${encodeURIComponent(id)}?${new URLSearchParams({ session_id })}`);
+  if (!response.ok) await value(response);
+  return response.blob();
 }
 
 /**
- * `EventSource` cannot send a header.
- * @param {ReadableStream<any>} body
- * @param {(name: string, data: any) => void} take
- * @param {AbortController} abort
+ * The bytes of a session's event stream. `EventSource` cannot send a header.
+ * @param {string} session_id
+ * @param {AbortSignal} signal
+ * @returns {Promise<ReadableStream<any>>}
  */
-async function readFrames(body, take, abort) {
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
-    const silence = setTimeout(() => abort.abort(), SILENCE_MS);
-    const { value: text, done } = await reader.read().finally(() => clearTimeout(silence));
-    if (done) return;
-    const frames = (rest + text).split("\n\n");
-    rest = frames.pop() ?? "";
-    for (const [name, data] of frames.map((frame) => frame.split("\n"))) {
-      if (data) take(name.slice("event: ".length), JSON.parse(data.slice("data: ".length)));
-    }
-  }
+export async function events(session_id, signal) {
+  const response = await authorised(`/api/events?${new URLSearchParams({ session_id })}`, { signal });
+  return response.ok && response.body ? response.body : value(response);
 }
 
 /**
  * @param {string} path
  * @param {RequestInit} options
  */
-async function request(path, options = {}, token = localStorage.getItem(TOKEN)) {
-  try {
-    return await fetch(path, { ...options, headers: { authorization: `Bearer ${token}` } });
-  } catch {
-    throw new Refusal({ code: "offline", message: "CLAT cannot be reached." });
-  }
+async function authorised(path, options = {}) {
+  const token = localStorage.getItem(TOKEN);
+  if (token === null) throw new Refusal({ code: "unauthorized", message: "This browser is not paired." });
+  const response = await request(path, options, token);
+  if (response.status === 401 && token === localStorage.getItem(TOKEN)) unpair();
+  return response;
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} options
+ * @param {string} token
+ */
+function request(path, options, token) {
+  return fetch(path, { ...options, headers: { authorization: `Bearer ${token}` } }).catch(offline);
 }
 
 /** @param {Response} response */
 async function value(response) {
-  const answer = await response.json();
+  const answer = await response.json().catch(offline);
   if (!answer.ok) throw new Refusal(answer.error);
   return answer.value;
 }
+
+/** @returns {never} */
+function offline() {
+  throw new Refusal({ code: "offline", message: "CLAT cannot be reached." });
+}
+
+function startOver() {
+  // The reload may take a while, and nothing is to be seen meanwhile.
+  document.body.hidden = true;
+  location.reload();
+}
+
+// All tabs are paired and unpaired together.
+addEventListener("storage", ({ key }) => (key === TOKEN || key === null) && startOver());

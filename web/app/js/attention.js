@@ -17,8 +17,8 @@ export async function setNotifications(isWanted) {
 /** @param {string} body */
 export async function notify(body) {
   if (!notifications() || document.hasFocus()) return;
-  // One tag, so that several tabs show one.
-  await (await navigator.serviceWorker.ready).showNotification("CLAT", { body, tag: "clat", icon: "/icon.svg" });
+  // With the address as its tag, the tabs of one session show one between them, and a click leads there.
+  await (await navigator.serviceWorker.ready).showNotification("CLAT", { body, tag: location.href, icon: "/icon.svg" });
 }
 
 export function installWorker() {
@@ -26,7 +26,7 @@ export function installWorker() {
   const policy = trustedTypes?.createPolicy("worker", { createScriptURL: () => "/worker.js" });
   navigator.serviceWorker?.register(policy?.createScriptURL("") ?? "/worker.js").catch(() => {});
   addEventListener("focus", async () => {
-    const shown = await (await navigator.serviceWorker?.getRegistration())?.getNotifications();
+    const shown = await (await navigator.serviceWorker?.getRegistration())?.getNotifications({ tag: location.href });
     shown?.forEach((notification) => notification.close());
   });
 }

@@ -1,15 +1,15 @@
 // What a conversation is drawn from, live and from history alike.
 
 import { Card } from "./card.js";
-import { el, exact, sentence } from "./dom.js";
+import { button, el, exact } from "./dom.js";
 import { gallery } from "./images.js";
+import { appendCell } from "./lookups.js";
 import { markdown } from "./markup.js";
 import { draw } from "./views.js";
+import { sentence } from "./words.js";
 
 /** @import {Block, Happening, View} from "./types.js" */
 
-/** @type {Record<string, string>} */
-const ENDINGS = { cancelled: "Stopped.", interrupted: "CLAT ended before this turn did." };
 /** @type {Record<string, string>} */
 const OUTCOMES = { allowed: "Allowed", rejected: "Denied", unavailable: "Nobody could allow" };
 
@@ -25,8 +25,34 @@ export function userMessage(text, blocks) {
  * @param {string} label
  * @param {Node} content
  */
-export function folded(label, content) {
+function folded(label, content) {
   return el("details", "aside", el("summary", {}, label), content);
+}
+
+/** @param {HTMLElement} text */
+export function reasoning(text) {
+  const cell = folded("Reasoning", text);
+  cell.classList.add("reasoning");
+  return cell;
+}
+
+/**
+ * What became of an approval. There is nothing to say of one that was cancelled.
+ * @param {string} outcome
+ * @param {{tool: string, reason: string}} request
+ */
+export function decision(outcome, { tool, reason }) {
+  return OUTCOMES[outcome] ? note(`${OUTCOMES[outcome]} ${tool} to ${reason}${reason.endsWith(".") ? "" : "."}`) : undefined;
+}
+
+/**
+ * Why a run has ended early, and a button that sends a message to go on with.
+ * @param {string} text
+ * @param {"warning" | "error"} tone
+ */
+export function setback(text, tone) {
+  const retry = button("Try again", () => dispatchEvent(new Event("retry")), "retry");
+  return el("div", "setback", note(text, tone), retry);
 }
 
 /**
@@ -43,9 +69,9 @@ export function note(text, tone = "") {
  * @param {string} text
  * @param {View[]} views
  */
-export function outcome(line, text, views) {
+export function outcome(line, text, views, hasFailed = false) {
   const shown = views.length > 0 ? views.map(draw) : [text && draw({ kind: "text", text })];
-  return shown.some(Boolean) ? el("div", "shown", el("code", "hint", exact(line)), ...shown) : undefined;
+  return shown.some(Boolean) ? el("div", hasFailed ? "shown failed" : "shown", el("code", "hint", exact(line), hasFailed && " failed"), ...shown) : undefined;
 }
 
 /**
@@ -61,7 +87,7 @@ export function aside(event) {
     case "remark":
       return note(event.message);
     case "command_finished":
-      return outcome(event.line, event.text, event.views);
+      return outcome(event.line, event.text, event.views, event.has_failed);
     default:
       return undefined;
   }
@@ -75,8 +101,8 @@ export function history(entries) {
   for (const entry of entries) {
     for (const cell of cellsOf(entry, cards)) {
       if (!cell) continue;
-      Object.assign(cell.dataset, { seq: entry.seq, turn: entry.turn });
-      cells.append(cell);
+      cell.dataset.seq = entry.seq;
+      appendCell(cells, cell);
     }
   }
   return cells;
@@ -92,22 +118,35 @@ function cellsOf(entry, cards) {
     case "user_message":
       return [userMessage(entry.text, entry.content_blocks)];
     case "assistant_message":
-      return [entry.reasoning && folded("Reasoning", el("p", "verbatim", entry.reasoning)), entry.text && markdown(entry.text)];
+      return [entry.reasoning && reasoning(el("p", "verbatim", entry.reasoning)), entry.text && markdown(entry.text)];
     case "tool_requested": {
-      const card = new Card(entry.call);
+      const card = new Card(entry.call, entry.caption);
       cards.set(entry.call.id, card);
       return [card.element];
     }
     case "tool_finished":
       cards.get(entry.result.call_id)?.finish(entry.result);
+      cards.delete(entry.result.call_id);
       return [];
     case "permission_checked":
-      return [OUTCOMES[entry.outcome] && note(`${OUTCOMES[entry.outcome]} ${entry.tool} to ${entry.reason}.`)];
+      return [decision(entry.outcome, { tool: entry.tool, reason: entry.reason })];
     case "compaction":
       return [folded("Older messages were summarised", markdown(entry.summary))];
     case "turn_ended":
-      return [entry.message ? Object.assign(note(entry.message, "error"), { role: null }) : ENDINGS[entry.outcome] && note(ENDINGS[entry.outcome])];
+      for (const card of cards.values()) card.abandon();
+      cards.clear();
+      return [ending(entry)];
     default:
       return [aside(entry)];
   }
+}
+
+/** @param {Happening} entry */
+function ending({ outcome, message }) {
+  if (outcome === "interrupted") return setback(message ?? "CLAT ended before this turn did.", "warning");
+  if (!message) return outcome === "cancelled" ? note("Stopped.") : undefined;
+  const cell = setback(message, "error");
+  // An old failure is no news.
+  cell.firstElementChild?.removeAttribute("role");
+  return cell;
 }

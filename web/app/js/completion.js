@@ -1,7 +1,7 @@
 // Completes `/commands` and `@paths` in the composer.
 
-import { call } from "./api.js";
-import { byId, el, fill } from "./dom.js";
+import { callSession } from "./current.js";
+import { byId, el, exact, fill } from "./dom.js";
 
 /** @import {Info, View} from "./types.js" */
 
@@ -36,7 +36,7 @@ export async function complete() {
   const word = /(?:^\/|(?<=^|\s)@)\S*$/.exec(before)?.[0] ?? "";
   const query = word.slice(1).toLowerCase();
   if (word[0] !== "@") listing = undefined;
-  const { paths } = word[0] === "@" ? await (listing ??= call("project.paths").catch(() => ({ paths: [] }))) : { paths: [] };
+  const { paths } = word[0] === "@" ? await (listing ??= callSession("project.paths").catch(() => ({ paths: [] }))) : { paths: [] };
   if (before !== message.value.slice(0, message.selectionStart)) return;
 
   const named = commands.filter(({ name }) => word[0] === "/" && name.includes(query));
@@ -51,6 +51,7 @@ export async function complete() {
 }
 
 export function dismiss() {
+  listing = undefined;
   offers = [];
   render();
 }
@@ -80,7 +81,7 @@ function accept(index) {
 
 function render() {
   const rows = offers.map(({ text, hint }, index) => {
-    const row = el("li", { id: `completion-${index}`, role: "option", ariaSelected: `${index === selected}` }, el("strong", "cut", text), el("span", "cut", hint));
+    const row = el("li", { id: `completion-${index}`, role: "option", ariaSelected: `${index === selected}` }, el("strong", {}, exact(text)), hint && el("span", "cut", exact(hint)));
     row.onmousedown = (event) => {
       event.preventDefault();
       accept(index);

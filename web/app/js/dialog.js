@@ -1,7 +1,8 @@
 // Modal dialogs. The browser keeps the focus in them, and Esc closes them.
 
-import { button, el, sentence } from "./dom.js";
+import { button, el, exact } from "./dom.js";
 import { icon } from "./icons.js";
+import { sentence } from "./words.js";
 
 /** @import {Child} from "./dom.js" */
 
@@ -55,9 +56,9 @@ export async function attempt(work) {
     return await work;
   } catch (error) {
     document.querySelector(".toast")?.remove();
-    const toast = el("p", { className: "toast", role: "alert" }, sentence(/** @type {Error} */ (error).message));
+    const toast = el("p", { className: "toast", role: "alert" }, exact(sentence(/** @type {Error} */ (error).message)));
     toast.onclick = () => toast.remove();
-    (document.querySelector("dialog[open]") ?? document.querySelector("#main"))?.append(toast);
+    ([...document.querySelectorAll("dialog[open]")].at(-1) ?? document.querySelector("#main"))?.append(toast);
     setTimeout(() => toast.remove(), 10_000);
     return undefined;
   }

@@ -50,12 +50,22 @@ function pairs(lines) {
  * @param {string} other
  */
 function marked(text, other) {
-  const [own, theirs] = [text, other].map((line) => line.match(/[\p{L}\p{N}_]+|./gu) ?? []);
+  const [start, end] = changedRange(text, other) ?? [];
+  return start === undefined ? [text] : [text.slice(0, start), el("mark", {}, text.slice(start, end)), text.slice(end)];
+}
+
+/**
+ * Where the words of `text` differ from those of `other`. Undefined if the two share neither their start nor their end.
+ * @param {string} text
+ * @param {string} other
+ * @returns {[number, number] | undefined}
+ */
+export function changedRange(text, other) {
+  const [own, theirs] = [text, other].map((line) => line.match(/[\p{L}\p{N}_]+|./gsu) ?? []);
   const most = Math.min(own.length, theirs.length);
   let [head, tail] = [0, 0];
   while (head < most && own[head] === theirs[head]) head += 1;
   while (head + tail < most && own.at(-1 - tail) === theirs.at(-1 - tail)) tail += 1;
-  if (head + tail === 0) return [text];
-  const end = own.length - tail;
-  return [own.slice(0, head).join(""), el("mark", {}, own.slice(head, end).join("")), own.slice(end).join("")];
+  const [start, end] = [own.slice(0, head).join(""), own.slice(own.length - tail).join("")];
+  return (start + end).trim() ? [start.length, text.length - end.length] : undefined;
 }

@@ -66,14 +66,38 @@ export function scrollable(box) {
   return box;
 }
 
-/** @param {string} text */
-export function sentence(text) {
-  return text.replace(/^\p{Ll}(?=\p{L}*[\s,])/u, (first) => first.toUpperCase());
+/**
+ * Text that is set again loses its selection, and is read out again.
+ * @param {Element} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) fill(element, text);
 }
 
-/** @param {number} count */
-export function short(count) {
-  return count.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 });
+/**
+ * A file's name, with its folder below. Nothing is cut, since two paths may differ anywhere.
+ * @param {string} path
+ */
+export function fileName(path) {
+  const nameStart = path.lastIndexOf("/") + 1;
+  return el("span", "grow path", exact(path.slice(nameStart)), nameStart > 0 && el("small", {}, exact(path.slice(0, nameStart))));
+}
+
+/** @param {HTMLTextAreaElement} field */
+export function fitHeight(field) {
+  field.style.height = "auto";
+  // One that is not on the screen has no height to go by.
+  if (field.scrollHeight > 0) field.style.height = `${field.scrollHeight + field.offsetHeight - field.clientHeight}px`;
+}
+
+/**
+ * On a touch screen, Enter alone makes a new line.
+ * @param {KeyboardEvent} event
+ */
+export function isSendKey({ key, keyCode, isComposing, shiftKey, altKey, ctrlKey, metaKey }) {
+  if (key !== "Enter" || shiftKey || altKey || isComposing || keyCode === 229) return false;
+  return ctrlKey || metaKey || !matchMedia("(pointer: coarse)").matches;
 }
 
 /**

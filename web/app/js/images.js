@@ -1,6 +1,7 @@
 // A session's images. They are fetched with the token and shown from memory, so no address gives one away.
 
 import { attachment } from "./api.js";
+import { sessionId } from "./current.js";
 import { show } from "./dialog.js";
 import { button, el } from "./dom.js";
 
@@ -17,7 +18,7 @@ export function gallery(blocks = []) {
 }
 
 /**
- * Only the open session's images are served, so those of one that is being opened have to wait.
+ * Images are asked of the tab's session, so those of one that is being opened have to wait.
  * @param {Promise<boolean>} opened
  */
 export function holdImages(opened) {
@@ -42,7 +43,7 @@ function thumbnail(image) {
  */
 function picture({ attachment_id: id, width, height }, alt) {
   const element = el("img", { alt, width, height });
-  const address = addresses.get(id) ?? opening.then((isOpen) => (isOpen ? attachment(id) : Promise.reject())).then(URL.createObjectURL);
+  const address = addresses.get(id) ?? opening.then((isOpen) => (isOpen ? attachment(sessionId(), id) : Promise.reject())).then(URL.createObjectURL);
   addresses.set(id, address);
   address.then((source) => (element.src = source), () => addresses.delete(id));
   return element;

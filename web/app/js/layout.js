@@ -33,4 +33,13 @@ for (const { name, room } of PANES) {
   };
 }
 byId("shade").onclick = closeDrawers;
-addEventListener("keydown", (event) => event.key === "Escape" && closeDrawers());
+// Before the composer sees the key, which would stop the run.
+addEventListener("keydown", closeOnEscape, true);
+
+/** @param {KeyboardEvent} event */
+function closeOnEscape(event) {
+  if (event.key !== "Escape" || !workbench.matches(".covered") || document.querySelector("dialog[open]")) return;
+  event.stopPropagation();
+  event.preventDefault();
+  closeDrawers();
+}

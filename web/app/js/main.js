@@ -1,11 +1,13 @@
 // Opens the workbench, once this browser is paired.
 
-import { Refusal, isPaired, pair } from "./api.js";
+import { isPaired, pair } from "./api.js";
 import { installWorker } from "./attention.js";
 import { byId, fill } from "./dom.js";
 import { icon } from "./icons.js";
-import { applyTheme } from "./settings.js";
-import { open } from "./workbench.js";
+import { listenToKeys } from "./keys.js";
+import { open } from "./navigation.js";
+import { applyTheme } from "./settings/browser.js";
+import { sentence } from "./words.js";
 
 const [pairing, secret] = [byId("pairing"), byId("pairing-secret", HTMLInputElement)];
 
@@ -15,20 +17,24 @@ for (const holder of document.querySelectorAll("[data-icon]")) holder.prepend(ic
 
 byId("pairing-form").onsubmit = async (event) => {
   event.preventDefault();
+  fill(byId("pairing-problem"));
   try {
     await pair(secret.value.replace(/[^!-~]/g, ""));
-    pairing.remove();
-    open();
+    enter();
   } catch (error) {
-    const isWrong = error instanceof Refusal && error.code === "unauthorized";
-    fill(byId("pairing-problem"), isWrong ? "That is not it. A code works only once; the terminal shows the next." : "CLAT cannot be reached.");
+    fill(byId("pairing-problem"), sentence(/** @type {Error} */ (error).message));
     secret.select();
   }
 };
 
-if (isPaired()) {
+function enter() {
   pairing.remove();
+  listenToKeys();
   open();
+}
+
+if (isPaired()) {
+  enter();
 } else {
   pairing.hidden = false;
   secret.focus();

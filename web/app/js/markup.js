@@ -102,7 +102,7 @@ function enqueue(job) {
  * @param {Tree} tree
  * @returns {Node}
  */
-function build(tree) {
+export function build(tree) {
   if (typeof tree === "string") return new Text(exact(tree));
   const [tag, { href, start, title, class: className }, ...children] = tree;
   const element = fill(document.createElement(TAGS.includes(tag) ? tag : "span"));

@@ -1,15 +1,19 @@
 // The details of the session: its context, its spending, its files and its outline.
 
-import { call } from "./api.js";
+import { addressOf } from "./address.js";
+import { callSession, sessionId } from "./current.js";
 import { attempt } from "./dialog.js";
-import { button, byId, el, exact, fill, short } from "./dom.js";
+import { button, byId, el, exact, fileName, fill } from "./dom.js";
+import { keyed, redraw } from "./focus.js";
 import { closeDrawers } from "./layout.js";
+import { showInReview } from "./review/review.js";
 import { reveal } from "./transcript.js";
+import { cost, counted, short } from "./words.js";
 
-/** @import {Info, OutlineRow} from "./types.js" */
-/** @typedef {{path: string, is_new: boolean, is_deleted: boolean, turn: number}} ChangedFile */
+/** @import {ChangedFile, Info, OutlineRow} from "./types.js" */
 
 const OUTLINE_PAGE = 40;
+const MAX_FILES = 30;
 
 /** @param {Info} info */
 export function showUsage({ context, session: { usage } }) {
@@ -19,35 +23,34 @@ export function showUsage({ context, session: { usage } }) {
   fill(byId("context"), figure(`${Math.round((100 * used) / window)}%`, `${short(used)} of ${short(window)} tokens`), ...chart(parts, window));
 
   const [cached, total] = [usage.cached_input_tokens ?? 0, usage.input_tokens + usage.output_tokens];
-  const dollars = (usage.cost_micro_usd ?? 0) / 1e6;
-  const heading = usage.cost_micro_usd === undefined ? figure(short(total), "tokens") : figure(`${usage.cost_is_partial ? "at least " : ""}$${dollars.toFixed(dollars < 0.1 ? 4 : 2)}`, `${short(total)} tokens`);
+  const dollars = cost(usage);
+  const heading = dollars ? figure(dollars, `${short(total)} tokens`) : figure(short(total), "tokens");
   fill(byId("spending"), heading, ...chart({ Input: usage.input_tokens - cached, "Cached input": cached, Output: usage.output_tokens }, total));
 }
 
 /** @param {ChangedFile[]} files */
 export function showChanges(files) {
-  const row = (/** @type {ChangedFile} */ { path, is_new, is_deleted, turn }) => {
+  const row = (/** @type {ChangedFile} */ { path, is_new, is_deleted }) => {
     const kind = is_new ? el("small", "good", "new") : is_deleted ? el("small", "bad", "deleted") : el("small", {}, "edited");
-    return el("li", {}, fill(button("", () => go("turn", turn), "row"), el("span", { className: "grow cut", title: path }, exact(path)), kind));
+    return el("li", {}, keyed(path, fill(button("", () => showInReview(path), "row"), fileName(path), kind)));
   };
-  fill(byId("changes"), ...files.map(row));
+  const review = addressOf({ screen: "review", id: sessionId() });
+  const rest = files.length > MAX_FILES ? [el("li", {}, el("a", { href: review }, el("small", {}, `Review all ${counted(files.length, "file")}`)))] : [];
+  redraw(byId("changes"), [...files.slice(0, MAX_FILES).map(row), ...rest], byId("compact"));
 }
 
 /** @param {OutlineRow[]} outline */
 export function showOutline(outline, limit = OUTLINE_PAGE) {
   const prompts = outline.filter((row) => row.role === "user");
-  const row = (/** @type {OutlineRow} */ { seq, preview }) => el("li", {}, button(el("span", "cut", exact(preview) || "An image"), () => go("seq", seq)));
-  const earlier = prompts.length > limit && el("li", {}, button(el("small", {}, "Show earlier"), () => showOutline(outline, limit * 5)));
-  fill(byId("outline"), earlier, ...prompts.slice(-limit).map(row));
+  const row = (/** @type {OutlineRow} */ { seq, preview }) => el("li", {}, keyed(`${seq}`, button(el("span", "cut", exact(preview) || "An image"), () => scrollTo(seq))));
+  const earlier = keyed(`earlier than ${prompts.length}`, button(el("small", {}, "Show earlier"), () => showOutline(outline, limit * 5)));
+  redraw(byId("outline"), [...(prompts.length > limit ? [el("li", {}, earlier)] : []), ...prompts.slice(-limit).map(row)]);
 }
 
-/**
- * @param {"seq" | "turn"} key
- * @param {number} value
- */
-function go(key, value) {
+/** @param {number} seq */
+function scrollTo(seq) {
   closeDrawers();
-  reveal(key, value);
+  reveal(seq);
 }
 
 /**
@@ -76,5 +79,5 @@ function chart(parts, whole) {
 
 byId("compact").onclick = () => {
   closeDrawers();
-  attempt(call("session.compact"));
+  attempt(callSession("session.compact"));
 };

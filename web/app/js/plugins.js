@@ -1,13 +1,17 @@
 // What is installed, and what the user's markets have. Nothing can be installed from here.
 
 import { call } from "./api.js";
+import { callSession } from "./current.js";
 import { show } from "./dialog.js";
 import { el, exact, fill } from "./dom.js";
+import { counted } from "./words.js";
 
-/** @import {Server} from "./types.js" */
+/** @import {Info, Server} from "./types.js" */
 /** @typedef {{id: string, version?: string, capabilities: string[], problem?: string}} Common */
 /** @typedef {Common & {description: string, origin: string, enabled: boolean}} Plugin */
 /** @typedef {Common & {summary: string, publisher?: string, market: string, can_leak: boolean}} Listed */
+
+const SERVERS_EVERY_MS = 1500;
 
 export function openPlugins() {
   const [installed, servers, market, builtIn] = [0, 1, 2, 3].map(() => el("div", "stack", el("p", "hint", "Loading…")));
@@ -19,13 +23,24 @@ export function openPlugins() {
     entries(installed, of(false), "None yet.", problems);
     entries(builtIn, of(true), "");
   });
-  load("workbench.info", [servers], (/** @type {{mcp: Server[]}} */ { mcp }) => {
-    const row = (/** @type {Server} */ { name, state, tools, problem, left_out }) => entry(name, state, `${tools.length} tools`, tools, problem ?? left_out.join("\n"));
-    entries(servers, mcp.map(row), "None yet. Add one with “clat mcp add”.");
-  });
+  watchServers(servers);
   load("market.list", [market], (/** @type {{markets: unknown[], packages: Listed[], problems: string[]}} */ { markets, packages, problems }) => {
     entries(market, packages.map(listed), markets.length > 0 ? "They have nothing." : "You have no market. Add one with “clat plugin market add”.", problems);
   });
+}
+
+/**
+ * A server may start or die while the dialog is open.
+ * @param {HTMLElement} place
+ */
+async function watchServers(place) {
+  for (let known = ""; place.isConnected; await new Promise((resolve) => setTimeout(resolve, SERVERS_EVERY_MS))) {
+    /** @type {Pick<Info, "mcp" | "mcp_problem">} */
+    const { mcp, mcp_problem } = await callSession("workbench.info").catch((error) => ({ mcp: [], mcp_problem: error.message }));
+    const now = JSON.stringify([mcp, mcp_problem]);
+    if (now !== known) entries(place, mcp.map(server), "None yet. Add one with “clat mcp add”.", mcp_problem ? [mcp_problem] : []);
+    known = now;
+  }
 }
 
 /**
@@ -44,7 +59,14 @@ function load(method, places, drawAll) {
  * @param {string[]} problems
  */
 function entries(place, rows, empty, problems = []) {
-  fill(place, ...problems.map((problem) => el("p", "problem", exact(problem))), rows.length > 0 ? el("div", "entries", ...rows) : el("p", "hint", empty));
+  // What could not be read may well have had some.
+  const none = problems.length === 0 && el("p", "hint", empty);
+  fill(place, ...problems.map((problem) => el("p", "problem verbatim", exact(problem))), rows.length > 0 ? el("div", "entries", ...rows) : none);
+}
+
+/** @param {Server} server */
+function server({ name, state, tools, problem, left_out }) {
+  return entry(name, state, state === "ready" ? counted(tools.length, "tool") : "", tools, problem ?? left_out.join("\n"));
 }
 
 /** @param {Plugin} plugin */
@@ -75,5 +97,5 @@ function may(capability) {
  */
 function entry(name, state, about, lines, problem) {
   const text = el("span", "grow", el("strong", {}, exact(name)), el("small", problem ? "bad verbatim" : "", exact(problem || about)));
-  return el("details", {}, el("summary", {}, text, state && el("span", "badge", exact(state))), el("ul", {}, ...lines.map((line) => el("li", {}, exact(line)))));
+  return el("details", {}, el("summary", {}, text, state && el("span", state === "failed" || state === "broken" ? "badge bad" : "badge", exact(state))), el("ul", {}, ...lines.map((line) => el("li", {}, exact(line)))));
 }

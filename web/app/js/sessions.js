@@ -1,20 +1,23 @@
-// The list of a project's sessions, and what can be done with the open one.
+// The sidebar's list of one project's sessions, and its search.
 
+import { addressOf, goInstead, here } from "./address.js";
 import { call } from "./api.js";
+import { sessionId } from "./current.js";
 import { attempt, confirm } from "./dialog.js";
-import { button, byId, coalesced, el, exact, fill } from "./dom.js";
-import { closeDrawers } from "./layout.js";
-import { preview } from "./transcript.js";
+import { button, byId, coalesced, el, exact, setText } from "./dom.js";
+import { discardDraft, draftOf, hasDraft } from "./drafts.js";
+import { keyed, moveByArrows, redraw } from "./focus.js";
+import { icon } from "./icons.js";
+import { discardComments } from "./review/comments.js";
+import { forgetUnsaved, unsavedSessions } from "./unsaved.js";
+import { STATES, age, distinctEnd } from "./words.js";
 
-/** @import {Session} from "./types.js" */
+/** @import {Child} from "./dom.js" */
+/** @import {Info, Session} from "./types.js" */
 
 const PAGE = 100;
 /** Nothing announces what the sessions of other processes do. */
 const LOOK_EVERY_MS = 3000;
-/** @type {Record<string, string>} */
-const STATES = { running: "running", waiting: "needs you" };
-/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const UNITS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
 const [list, search, picker] = [byId("sessions"), byId("search", HTMLInputElement), byId("projects", HTMLSelectElement)];
 
 /** @type {Session | undefined} */
@@ -22,107 +25,158 @@ let current;
 /** @type {string | undefined} */
 let project;
 let limit = PAGE;
-let switches = 0;
+/** The query that the rows are for. */
+let listedQuery = "";
+/** Enter was pressed in the search box before its results had come. */
+let opensFirst = false;
 
 export const refreshSessions = coalesced(async () => {
+  const [query, wanted] = [search.value, project];
   /** @type {[{sessions: Session[]}, {projects: string[]}]} */
-  const [{ sessions }, { projects }] = await Promise.all([call("session.list", { query: search.value, project }), call("project.list")]);
-  update(picker, projects.map((folder) => el("option", { value: folder }, exact(`${folder.split("/").pop()} · ${folder}`))));
-  Object.assign(picker, { value: project ?? projects[0], hidden: projects.length < 2 });
-  const more = () => {
-    limit += PAGE;
-    refreshSessions();
-  };
-  list.dataset.empty = search.value ? "No session has that." : "No sessions yet.";
-  update(list, [...sessions.slice(0, limit).map(row), ...(sessions.length > limit ? [el("li", {}, button("Show more", more))] : [])]);
+  const [{ sessions }, { projects }] = await Promise.all([call("session.list", { query, project }), call("project.list")]);
+  if (wanted !== project || list.matches(":active")) return;
+  const listed = project ?? projects[0];
+  showProjects(picker, projects, listed);
+  setText(byId("project"), exact(distinctEnd(listed, projects)));
+  byId("project").title = exact(listed);
+
+  const fresh = query ? [] : unsavedSessions(listed).filter(({ id }) => !sessions.some((session) => session.id === id));
+  const rows = [...fresh.filter(({ id }) => id === sessionId() || hasDraft(id)).map(unsavedRow), ...savedRows(sessions)];
+  if (sessions.length > limit) rows.push(el("li", {}, button("Show more", showMore)));
+  list.dataset.empty = query ? "No session has that." : "No sessions yet.";
+  redraw(list, rows, search);
+  listedQuery = query;
+  if (opensFirst) openFirst();
 });
 
-/**
- * What is drawn again loses a click that is under way, so that is done only for news.
- * @param {HTMLElement} holder
- * @param {HTMLElement[]} children
- */
-function update(holder, children) {
-  const isSame = children.length === holder.children.length && children.every((child, index) => child.isEqualNode(holder.children[index]));
-  if (isSame) return;
-  const focused = holder.contains(document.activeElement) && document.activeElement?.id;
-  fill(holder, ...children);
-  if (focused) document.getElementById(focused)?.focus();
+export function listedProject() {
+  return project;
 }
 
-/** @param {Session} session */
-export function setSession(session) {
+/** @param {Info} info of the tab's session */
+export function setSession({ session, project: own }) {
   const isNews = session.id !== current?.id || session.title !== current.title || session.turns !== current.turns || session.state !== current.state;
-  if (session.id !== current?.id) project = session.project;
+  if (session.id !== current?.id) project = own;
   current = session;
-  fill(byId("title"), exact(session.title ?? "New session"));
-  byId("fork").hidden = session.turns === 0;
   if (isNews) refreshSessions();
 }
 
-/** @param {Session} session */
-function row({ id, title, excerpt, problem, last_activity_ms, state, parent, worktree }) {
-  const doing = state in STATES ? el("span", state, STATES[state]) : age(last_activity_ms);
-  const note = problem ?? excerpt;
-  const details = note ? [exact(note)] : [doing, worktree && exact(` · worktree ${worktree}`)];
-  const lines = [el("span", "cut", parent && "↳ ", exact(title ?? "Untitled")), el("small", "cut", ...details)];
-  const control = fill(button("", () => switchTo(id, problem)), ...lines);
-  return el("li", {}, Object.assign(control, { id, ariaCurrent: id === current?.id ? "true" : null }));
+/**
+ * With one project there is nothing to pick.
+ * @param {HTMLSelectElement} select
+ * @param {string[]} projects
+ * @param {string} chosen
+ */
+export function showProjects(select, projects, chosen) {
+  redraw(select, projects.map((value) => el("option", { value, title: exact(value) }, exact(distinctEnd(value, projects)))));
+  select.hidden = projects.length < 2;
+  if (select.value !== chosen) select.value = chosen;
 }
 
-/** @param {number} time */
-function age(time) {
-  const elapsed = Date.now() - time;
-  const [unit, size] = UNITS.find(([, size]) => elapsed >= size) ?? [];
-  return unit && size ? new Intl.RelativeTimeFormat("en", { numeric: "auto" }).format(-Math.floor(elapsed / size), unit) : "just now";
+/** @param {Session[]} sessions */
+function savedRows(sessions) {
+  const byTitle = Map.groupBy(sessions, ({ title }) => title);
+  return underParents(sessions).slice(0, limit).map((session) => savedRow(session, byTitle.get(session.title) ?? []));
+}
+
+/**
+ * The server lists the latest first, which may put a child under a stranger.
+ * @param {Session[]} sessions
+ */
+function underParents(sessions) {
+  const ids = new Set(sessions.map(({ id }) => id));
+  const byParent = Map.groupBy(sessions, ({ parent = "" }) => (ids.has(parent) ? parent : ""));
+  /** @type {(parent: string) => Session[]} */
+  const family = (parent) => (byParent.get(parent) ?? []).flatMap((child) => [child, ...family(child.id)]);
+  return family("");
+}
+
+/**
+ * @param {Session} session
+ * @param {Session[]} namesakes all with its title, itself too
+ */
+function savedRow(session, namesakes) {
+  const { id, title = "Untitled", excerpt, match_seq, problem, last_activity_ms, last_prompt, state, parent, worktree } = session;
+  const isAtWork = state === "running" || state === "waiting";
+  const marks = [distinction(session, namesakes), worktree && `worktree ${worktree}`, id !== sessionId() && hasDraft(id) && "draft"];
+  const details = [isAtWork ? el("span", state, STATES[state]) : age(last_activity_ms), ...marks.map((mark) => mark && exact(` · ${mark}`))];
+  const quoted = problem ?? excerpt ?? (namesakes.length > 1 && last_prompt !== title ? last_prompt : undefined);
+  const lines = [el("span", "cut", parent && "↳ ", exact(title)), el("small", "cut", ...details), quoted && el("small", "quoted", exact(quoted))];
+  const remove = keyed(`delete ${id}`, button(icon("trash"), () => deleteSession(id, title), "quiet delete"));
+  Object.assign(remove, { ariaLabel: `Delete ${exact(title)}`, title: "Delete" });
+  return el("li", {}, link(id, match_seq, lines), remove);
+}
+
+/**
+ * What tells a session from others of the same title: a fork's number, or else the start of its id.
+ * @param {Session} session
+ * @param {Session[]} namesakes
+ */
+function distinction(session, namesakes) {
+  if (!session.forked_from) return namesakes.filter((other) => !other.forked_from).length > 1 && session.id.replace("session-", "").slice(0, 4);
+  const forks = namesakes.filter((other) => other.forked_from).sort((a, b) => a.created_at_ms - b.created_at_ms || a.id.localeCompare(b.id));
+  return forks.length > 1 ? `fork ${forks.indexOf(session) + 1}` : "fork";
+}
+
+/** @param {{id: string, worktree?: string}} session */
+function unsavedRow({ id, worktree }) {
+  const draft = id !== sessionId() && `Draft: ${draftOf(id).text.trim() || "an image"}`;
+  const details = draft || (worktree ? `worktree ${worktree}` : "no message yet");
+  return el("li", {}, link(id, undefined, [el("span", "cut", "New session"), el("small", "cut", exact(details))]));
 }
 
 /**
  * @param {string} id
- * @param {string} [problem]
+ * @param {number | undefined} seq
+ * @param {Child[]} lines
  */
-function switchTo(id, problem) {
-  const opened = open("session.switch", { id });
-  if (!problem) preview(id, opened);
+function link(id, seq, lines) {
+  const href = addressOf({ screen: "conversation", id, seq });
+  return keyed(id, el("a", { id, href, ariaCurrent: id === sessionId() ? "true" : null }, ...lines));
 }
 
 /**
- * Resolves to whether it did.
- * @param {string} method
+ * @param {string} id
+ * @param {string} title
  */
-async function open(method, parameters = {}) {
-  closeDrawers();
-  countSwitch(1);
-  const isOpen = (await attempt(call(method, parameters))) !== undefined;
-  countSwitch(-1);
-  if (isOpen) byId("message").focus();
-  return isOpen;
+async function deleteSession(id, title) {
+  const text = el("p", "verbatim", `“${exact(title)}” and its children are deleted for good. Your files stay as they are, and its changes can no longer be undone.`);
+  if (!(await confirm("Delete this session?", text, "Delete", "danger"))) return;
+  if (!(await attempt(call("session.delete", { id })))) return;
+  forgetUnsaved(id);
+  discardDraft(id);
+  discardComments(id);
+  refreshSessions();
+  if (id !== sessionId() || here().screen === "overview") return;
+  const next = await attempt(call("session.new", { select: false, project }));
+  if (next) goInstead({ screen: "conversation", id: next.session_id });
 }
 
-/**
- * Until the server has answered, these would act on a session that may no longer be in view.
- * @param {number} change
- */
-function countSwitch(change) {
-  switches += change;
-  for (const id of ["title", "rename", "fork", "dock", "panel"]) byId(id).inert = switches > 0;
+function showMore() {
+  limit += PAGE;
+  refreshSessions();
 }
 
-search.oninput = refreshSessions;
+function openFirst() {
+  opensFirst = listedQuery !== search.value;
+  if (!opensFirst) list.querySelector("a")?.click();
+}
+
+search.oninput = () => {
+  opensFirst = false;
+  refreshSessions();
+};
+search.onkeydown = (event) => {
+  if (event.isComposing) return;
+  if (event.key === "Enter") openFirst();
+  else if (event.key === "ArrowDown") list.querySelector("a")?.focus();
+  else if (event.key === "Escape" && !search.value) byId("message").focus();
+  else return;
+  event.preventDefault();
+};
+moveByArrows(list, "a", search);
 picker.onchange = () => {
   project = picker.value;
   refreshSessions();
 };
-setInterval(() => current && !document.hidden && !search.value && byId("offline").hidden && refreshSessions(), LOOK_EVERY_MS);
-byId("new-session").onclick = () => open("session.new", { project });
-byId("new-worktree").onclick = () => open("session.new", { project, worktree: true });
-byId("fork").onclick = async () => {
-  const copy = await attempt(call("session.fork", { id: current?.id }));
-  if (copy) switchTo(copy.id);
-};
-byId("rename").onclick = async () => {
-  const [id, title] = [current?.id, el("input", { value: current?.title ?? "", required: true })];
-  const isWanted = confirm("Rename this session", el("label", "field", "Title", title), "Rename");
-  title.select();
-  if (await isWanted) attempt(call("session.rename", { id, title: title.value }));
-};
+setInterval(() => sessionId() && !document.hidden && !search.value && byId("offline").hidden && refreshSessions(), LOOK_EVERY_MS);

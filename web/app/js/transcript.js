@@ -2,9 +2,11 @@
 
 import { call } from "./api.js";
 import { history } from "./cells.js";
+import { callSession } from "./current.js";
 import { attempt } from "./dialog.js";
 import { byId, fill } from "./dom.js";
 import { forgetImages, holdImages } from "./images.js";
+import { appendCell } from "./lookups.js";
 import { drawn } from "./markup.js";
 
 /** @import {Happening, OutlineRow} from "./types.js" */
@@ -18,11 +20,14 @@ let isFollowing = true;
 let lastTop = 0;
 /** @type {Promise<unknown> | undefined} */
 let loading;
-/** The open session, as of the server's latest replay. */
+/**
+ * The open session, as of the server's latest replay. `json` has its entries until anything is added to them.
+ * @type {{id: string, json?: string}}
+ */
 let replayed = { id: "" };
 /**
  * While another session is previewed: its entries, and what it has taken the place of.
- * @type {{json: string, cells: DocumentFragment} | undefined}
+ * @type {{id: string, json: string, cells: DocumentFragment} | undefined}
  */
 let aside;
 
@@ -32,12 +37,31 @@ let aside;
  * @param {boolean} hasMore
  */
 export async function reset(id, entries, hasMore) {
-  const isPreviewed = aside !== undefined && aside.json === JSON.stringify(entries);
-  [replayed, first, aside] = [{ id }, entries[0]?.seq ?? 0, undefined];
+  const json = JSON.stringify(entries);
+  const isReconnect = id === replayed.id && !aside;
+  if (isReconnect && json === replayed.json) return;
+  const isPreviewed = aside?.json === json;
+  const reading = isReconnect && !isFollowing ? placeInView() : undefined;
+  const mine = { id, json };
+  [replayed, first, aside] = [mine, entries[0]?.seq ?? 0, undefined];
   await (isPreviewed ? drawn() : show(entries));
+  if (replayed !== mine) return;
   const fromEnd = scroller.scrollHeight - scroller.scrollTop;
   older.hidden = !hasMore;
   scroller.scrollTop = scroller.scrollHeight - fromEnd;
+  if (reading) await returnTo(reading);
+}
+
+/**
+ * Takes away what belongs to another session than this one.
+ * @param {string} id
+ */
+export function keepOnly(id) {
+  if (id === (aside ?? replayed).id) return;
+  [replayed, aside] = [{ id: "" }, undefined];
+  [older.hidden, loading] = [true, undefined];
+  fill(list).ariaBusy = "true";
+  follow();
 }
 
 /**
@@ -51,7 +75,7 @@ export async function preview(id, opened) {
   const page = await Promise.race([call("session.history", { id }).catch(() => {}), opened.then(() => {})]);
   if (!page || aside || replayed !== before) return;
   const was = { top: scroller.scrollTop, isFollowing, hasMore: !older.hidden };
-  const mine = (aside = { json: JSON.stringify(page.events), cells: new DocumentFragment() });
+  const mine = (aside = { id, json: JSON.stringify(page.events), cells: new DocumentFragment() });
   mine.cells.append(...list.childNodes);
   holdImages(opened);
   show(page.events);
@@ -72,12 +96,14 @@ async function show(entries) {
   if (isFollowing) follow();
 }
 
-/** @param {Node} cell */
+/** @param {HTMLElement} cell */
 export function add(cell) {
-  (aside?.cells ?? list).append(cell);
+  replayed.json = undefined;
+  appendCell(aside?.cells ?? list, cell);
 }
 
 export function follow() {
+  if (document.activeElement === latest) scroller.focus();
   [isFollowing, latest.hidden] = [true, true];
   scroller.scrollTop = scroller.scrollHeight;
   lastTop = scroller.scrollTop;
@@ -92,37 +118,70 @@ export function anchor(outline) {
   const rows = outline.filter((row) => row.role === "user" && row.seq > Number(placed?.dataset.seq ?? -1));
   for (const cell of list.querySelectorAll(".user:not([data-seq])")) {
     const row = rows.shift();
-    if (row && cell instanceof HTMLElement) Object.assign(cell.dataset, { seq: row.seq, turn: row.turn });
+    if (row && cell instanceof HTMLElement) cell.dataset.seq = `${row.seq}`;
   }
 }
 
 /**
- * Scrolls to the first cell with that seq or turn, however old it is.
- * @param {"seq" | "turn"} key
- * @param {number} value
+ * Scrolls to an event, however old it is.
+ * @param {number} seq
  */
-export async function reveal(key, value) {
-  const find = () => /** @type {HTMLElement | null} */ (list.querySelector(`[data-${key}="${value}"]`));
-  const isOlder = () => Number(list.querySelector(`[data-${key}]`)?.getAttribute(`data-${key}`)) > value;
-  while (isOlder() && !older.hidden && (await loadOlder(200)));
-  const cell = find();
+export async function reveal(seq) {
+  const cell = await find(seq);
   if (!cell) return follow();
   isFollowing = false;
+  list.querySelector(".found")?.classList.remove("found");
+  cell.classList.add("found");
+  cell.tabIndex = -1;
   cell.scrollIntoView();
   cell.focus({ preventScroll: true });
+}
+
+/**
+ * An event with no cell of its own, such as a call's result, is found in the cell before it.
+ * @param {number} seq
+ */
+async function find(seq) {
+  while (first > seq && !older.hidden && (await loadOlder(200)));
+  return placedCells().findLast((cell) => Number(cell.dataset.seq) <= seq);
+}
+
+function placedCells() {
+  return /** @type {HTMLElement[]} */ ([...list.querySelectorAll(":scope > [data-seq]")]);
+}
+
+/** The last cell of the history that begins above the view, and by how much. */
+function placeInView() {
+  const cells = placedCells();
+  const cell = cells.findLast((each) => offsetOf(each) <= 0) ?? cells[0];
+  return cell && { seq: Number(cell.dataset.seq), offset: offsetOf(cell) };
+}
+
+/** @param {{seq: number, offset: number}} place */
+async function returnTo({ seq, offset }) {
+  const cell = await find(seq);
+  if (!cell) return;
+  isFollowing = false;
+  scroller.scrollTop += offsetOf(cell) - offset;
+}
+
+/** @param {HTMLElement} cell */
+function offsetOf(cell) {
+  return cell.getBoundingClientRect().top - scroller.getBoundingClientRect().top;
 }
 
 /** Resolves to whether there was a page. */
 function loadOlder(messages = 50) {
   const load = async () => {
     const before = first;
-    const page = await call("session.history", { before_seq: before, max_messages: messages });
+    const page = await callSession("session.history", { before_seq: before, max_messages: messages });
     const cells = history(page.events);
     await drawn();
     // Another session has been opened meanwhile.
     if (before !== first || loading !== mine) return false;
     const fromEnd = scroller.scrollHeight - scroller.scrollTop;
     list.prepend(cells);
+    if (!page.has_more && document.activeElement === older) scroller.focus();
     [first, older.hidden] = [page.events[0]?.seq ?? first, !page.has_more];
     scroller.scrollTop = scroller.scrollHeight - fromEnd;
     return true;
@@ -133,6 +192,7 @@ function loadOlder(messages = 50) {
 }
 
 scroller.onscroll = () => {
+  if (scroller.clientHeight === 0) return;
   const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
   // Content that grows does not scroll up, so only the user can have.
   isFollowing = isAtEnd || (isFollowing && scroller.scrollTop >= lastTop);

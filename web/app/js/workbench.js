@@ -1,82 +1,129 @@
-// Connects the server's events to the parts of the page.
+// Connects the events and the status of the tab's session to the parts of the page.
 
-import { call, subscribe } from "./api.js";
+import { backdate } from "./activity.js";
 import { notify } from "./attention.js";
 import { setCommands } from "./completion.js";
-import { runCommand, setGeneration, setWork } from "./composer.js";
-import { attempt, confirmFullAccess } from "./dialog.js";
-import { byId, coalesced, exact, fill } from "./dom.js";
-import { setOpen } from "./layout.js";
+import { setWork, showDraft } from "./composer.js";
+import { callSession, sessionId, setSessionId } from "./current.js";
+import { byId, coalesced } from "./dom.js";
 import { showChanges, showOutline, showUsage } from "./panel.js";
-import { openPlugins } from "./plugins.js";
+import { approvalCard, formCard } from "./question.js";
 import * as questions from "./questions.js";
 import { resetQueue, showQueue } from "./queue.js";
+import * as review from "./review/review.js";
 import { Run } from "./run.js";
+import { send, showSending } from "./sending.js";
 import { refreshSessions, setSession } from "./sessions.js";
-import { openSettings } from "./settings.js";
+import { showStatus } from "./status.js";
+import { setWaiting, showTitle } from "./title.js";
 import * as transcript from "./transcript.js";
-import { draw } from "./views.js";
+import { noteIfUnsaved } from "./unsaved.js";
 
-/** @import {Happening, Info} from "./types.js" */
+/** @import {ChangedFile, Happening, Info} from "./types.js" */
 
 /** The events after which the status may be another. */
-const NEWS = ["tool_finished", "model_responded", "compaction_finished", "run_started", "mode_changed", "model_changed", "session_renamed"];
-const [mode, message] = [byId("mode", HTMLSelectElement), byId("message")];
+const NEWS = ["tool_finished", "model_responded", "compaction_finished", "command_finished", "run_started", "mode_changed", "model_changed", "session_renamed"];
+/** The events after which a file may be another. */
+const CHANGES = ["tool_finished", "command_finished", "run_completed", "run_cancelled", "run_failed"];
+/** Nothing announces that a job has ended, or has begun to listen. */
+const JOBS_EVERY_MS = 3000;
+const RETRY_PROMPT = "Try again, from where the last run ended.";
 
 let run = new Run();
 /** @type {{entries: Happening[], hasMore: boolean}} */
 let replay = { entries: [], hasMore: false };
-let [title, standing] = ["CLAT", ""];
-
-export function open() {
-  byId("workbench").hidden = false;
-  message.focus();
-  subscribe(take, (isConnected) => (byId("offline").hidden = isConnected));
-}
-
-const refresh = coalesced(async () => {
-  /** @type {[Info, any]} */
-  const [info, { files }] = await Promise.all([call("workbench.info"), call("session.changes")]);
-  const { project, model, permission, session, standing_views } = info;
-  Object.assign(fill(byId("project"), exact(project.split("/").pop() || project)), { title: project });
-  fill(byId("worktree"), session.worktree && exact(`worktree ${session.worktree}`));
-  fill(byId("model"), model ? exact([model.model, model.reasoning].filter(Boolean).join(" · ")) : "No model");
-  byId("add-model").hidden = model !== null;
-  mode.value = mode.dataset.mode = permission.mode;
-  mode.title = `Sandbox: ${permission.sandbox}`;
-  if (standing !== (standing = JSON.stringify(standing_views))) fill(byId("standing"), ...standing_views.map(draw)).tabIndex = standing_views.length > 0 ? 0 : -1;
-  fill(byId("status-items"), exact(info.status_items.join(" · ")));
-  title = session.title ? `${session.title} · CLAT` : "CLAT";
-  setSession(session);
-  setCommands(info.commands);
-  showUsage(info);
-  showChanges(files);
-  showState();
-});
+/** @type {PromiseWithResolvers<void>} */
+let firstReplay = Promise.withResolvers();
+/** @type {Info | undefined} */
+let known;
+let isClockSet = false;
 
 /**
+ * Makes a session the tab's, and takes away what was shown of another.
+ * @param {string} id
+ */
+export function adopt(id) {
+  firstReplay.resolve();
+  firstReplay = Promise.withResolvers();
+  transcript.keepOnly(id);
+  if (id === sessionId()) return;
+  setSessionId(id);
+  [run, known] = [new Run(), undefined];
+  questions.clear();
+  showQueue([]);
+  showOutline([]);
+  showChanges([]);
+  showTitle(undefined);
+  review.reset();
+  showDraft();
+  showSending();
+  showState();
+}
+
+/** Resolves once the adopted session's conversation is drawn, or another is adopted. */
+export function replayed() {
+  return firstReplay.promise;
+}
+
+/**
+ * Takes a frame of the event stream.
  * @param {string} name
  * @param {any} data
  */
-function take(name, data) {
+export function take(name, data) {
   if (name === "replay.begin") replay = { entries: [], hasMore: data.has_more };
   else if (name === "replay") replay.entries.push(data.replay);
   else if (name === "subscribed") begin(data.ctl);
   else if (name === "event") happen(data.event);
-  else if (name === "approval.requested") ask(() => questions.askApproval(data.ctl.request));
+  else if (name === "approval.requested") ask(data.ctl.rpc_id, () => approvalCard(sessionId(), data.ctl.request));
   else if (name === "prompt.settled") settle(data.ctl);
   else if (name === "notice") notice(data.ctl.kind, data.ctl.payload);
   showState();
 }
 
+/**
+ * With no stream, the session's state is all that tells of a question or of a run's end.
+ * @param {Info} info
+ */
+export function glance(info) {
+  const [before, now] = [known?.session.state, info.session.state];
+  if (now === "waiting" && before !== now) notify("CLAT has a question for you.");
+  if (now === "idle" && before === "running") notify("The run has ended.");
+  showInfo(info);
+  setWaiting(now === "waiting");
+}
+
+const refresh = coalesced(async () => {
+  const id = sessionId();
+  /** @type {[Info, {files: ChangedFile[]}]} */
+  const [info, { files }] = await Promise.all([callSession("workbench.info"), callSession("session.changes")]);
+  if (id !== sessionId()) return;
+  if (!isClockSet) backdate(info.session.last_activity_ms);
+  isClockSet = true;
+  showInfo(info);
+  showChanges(files);
+  review.setFiles(files);
+});
+
+/** @param {Info} info */
+function showInfo(info) {
+  known = info;
+  noteIfUnsaved(info);
+  showTitle(info.session);
+  setSession(info);
+  showStatus(info);
+  setCommands(info.commands);
+  showUsage(info);
+}
+
 /** @param {any} subscribed */
-function begin({ session_id, message_outline, selection_generation, queue }) {
-  run = new Run();
+function begin({ session_id, message_outline, queue }) {
+  [run, isClockSet] = [new Run(), false];
   questions.doubt();
-  transcript.reset(session_id, replay.entries, replay.hasMore);
-  setGeneration(selection_generation);
-  resetQueue(session_id, queue);
+  transcript.reset(session_id, replay.entries, replay.hasMore).then(firstReplay.resolve);
+  resetQueue(queue);
   showOutline(message_outline);
+  review.doubt();
   refresh();
 }
 
@@ -84,6 +131,7 @@ function begin({ session_id, message_outline, selection_generation, queue }) {
 function happen(event) {
   run.take(event);
   if (event.type === "queue_changed") showQueue(event.messages);
+  if (CHANGES.includes(event.type)) review.doubt();
   if (NEWS.includes(event.type)) refresh();
 }
 
@@ -101,48 +149,32 @@ function settle({ outcome, message_outline }) {
  * @param {any} payload
  */
 function notice(kind, payload) {
-  if (kind === "question_requested") ask(() => questions.askForm(payload.rpc_id, payload.form));
+  if (kind === "question_requested") ask(payload.rpc_id, () => formCard(sessionId(), { id: payload.rpc_id, ...payload.form }));
   else if (kind === "approval_resolved" || kind === "question_resolved") questions.resolve(payload.rpc_id);
   else if (kind === "sessions") refreshSessions();
   else refresh();
 }
 
-/** @param {() => void} put */
-function ask(put) {
-  put();
-  notify("CLAT has a question for you.");
+/**
+ * @param {string} id
+ * @param {() => HTMLElement} makeCard
+ */
+function ask(id, makeCard) {
+  if (questions.ask(id, makeCard)) notify("CLAT has a question for you.");
 }
 
 function showState() {
   setWork(run);
-  const now = `${questions.count() > 0 ? "● " : ""}${title}`;
-  if (document.title !== now) document.title = now;
+  review.setRunning(run.isRunning);
+  setWaiting(questions.count() > 0);
 }
 
-mode.onchange = async () => {
-  const chosen = mode.value;
-  if (chosen !== "danger-full-access" || (await confirmFullAccess())) await attempt(call("permission.set", { mode: chosen, confirm: chosen }));
-  refresh();
-};
-byId("model").onclick = byId("open-settings").onclick = openSettings;
-byId("open-plugins").onclick = openPlugins;
-byId("add-model").onclick = () => runCommand("/model add");
-
-/** @type {Record<string, () => void>} */
-const WITH_ALT = {
-  KeyA: questions.focus,
-  KeyN: () => byId("new-session").click(),
-  KeyK: () => {
-    setOpen("sidebar", true);
-    byId("search").focus();
-  },
-};
-addEventListener("keydown", (event) => {
-  const isTyping = event.target instanceof HTMLElement && event.target.matches("input, textarea");
-  // On a Mac, Alt also types letters, but then it is not the letter on the key.
-  const isShortcut = event.altKey && !event.ctrlKey && !(isTyping && event.code !== `Key${event.key.toUpperCase()}`);
-  const act = isShortcut ? WITH_ALT[event.code] : event.key === "/" && !isTyping && (() => message.focus());
-  if (!act || document.querySelector("dialog[open]")) return;
-  event.preventDefault();
-  act();
+addEventListener("stale", refresh);
+addEventListener("retry", () => {
+  byId("message").focus();
+  transcript.follow();
+  send(sessionId(), { text: RETRY_PROMPT, images: [] });
 });
+setInterval(() => {
+  if (known?.job_count && !document.hidden && byId("offline").hidden) refresh();
+}, JOBS_EVERY_MS);

@@ -1,8 +1,9 @@
 // The settings' section on remote control from WeChat.
 
-import { call } from "./api.js";
-import { attempt, confirm } from "./dialog.js";
-import { button, el, exact, fill } from "./dom.js";
+import { call } from "../api.js";
+import { attempt, confirm } from "../dialog.js";
+import { button, el, exact, fill } from "../dom.js";
+import { keepingFocus } from "../focus.js";
 
 /** @typedef {{bound: boolean, serving: boolean, users: string[], suspended: string[], waiting: number, unsent: number}} Status */
 
@@ -29,7 +30,8 @@ export function wechat() {
     const controls = now.bound ? [button("Pair a user", pair), button("Unbind", unbind)] : [button("Bind WeChat", () => bind(task).then(refresh))];
     const list = el("ul", "entries", ...now.users.map((id) => user(id, true)), ...now.suspended.map((id) => user(id, false)));
     list.dataset.empty = "Nobody has paired, so nobody may write.";
-    fill(status, el("div", "bar", el("h3", "grow", "WeChat"), ...controls), el("p", "hint", about(now)), now.bound && list);
+    const heading = el("div", "bar", el("h3", "grow", "WeChat"), ...controls);
+    keepingFocus(status, () => fill(status, heading, el("p", "hint", about(now)), now.bound && list));
   }
   /** @param {string} user_id @param {boolean} isAllowed */
   function user(user_id, isAllowed) {
