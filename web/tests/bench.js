@@ -5,26 +5,12 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { launch, visit } from "./browser.js";
+import { launch, newSession, visit } from "./browser.js";
 import { Scenario, calls, until } from "./kit.js";
+import { compare, timed } from "./measure.js";
 
-const ROUNDS = 7;
 /** A page is drawn in frames of 17 ms, which is coarse beside the time to open a session. */
 const OPENING_ROUNDS = 31;
-
-/** Each returns its time. They take turns, so that a noisy moment hits both alike. */
-async function compare(what, work, base, rounds = ROUNDS) {
-  const times = [[], []];
-  for (let round = 0; round < rounds; round++) for (const [index, each] of [work, base].entries()) times[index].push(await each());
-  const [time, usual] = times.map((all) => all.sort((a, b) => a - b)[rounds >> 1]);
-  console.log(`${what}: ${time.toFixed(0)} ms / ${usual.toFixed(0)} ms = ${(time / usual).toFixed(2)}`);
-}
-
-async function timed(work) {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
-}
 
 /** It only keeps the bytes, so that the two cores go to the server. */
 async function listen(server) {
@@ -81,8 +67,7 @@ async function session(browser, messages) {
   const isDrawn = (text) => document.querySelector("#transcript:not([aria-busy]) > :last-child")?.textContent.includes(text);
   const drawn = () => page.waitForFunction(isDrawn, last);
   const switchTo = async () => {
-    await server.call("session.new");
-    await page.locator("#welcome").waitFor();
+    await newSession(page);
     // Otherwise the painting of that screen would be timed too.
     await sleep(300);
     return page.evaluate(timeClick, { id, text: last });
