@@ -91,13 +91,14 @@ test("three sessions run at once; one asks, and its diff is reviewed, commented 
 });
 
 test("the diff is highlighted, has two sides only where there is room, and is commented on by the keyboard", async (t) => {
-  const { scenario, page, leave } = await reviewOf(t, { "prices.py": PRICES, "old.txt": "gone\n" }, "sed -i 's/cents \\* 1$/cents + 1/; s/price_18/cost_18/' prices.py; rm old.txt; printf '\\0\\1' >logo.bin");
+  const { scenario, page, leave } = await reviewOf(t, { "prices.py": PRICES, "old.txt": "gone\n", "tail.txt": "end" }, "echo >>tail.txt; sed -i 's/cents \\* 1$/cents + 1/; s/price_18/cost_18/' prices.py; rm old.txt; printf '\\0\\1' >logo.bin");
   const prices = file(page, "prices.py");
   const sides = () => Promise.all([".removed", ".added"].map((kind) => prices.locator(kind).first().boundingBox()));
   await prices.locator(".added .c5", { hasText: "return" }).waitFor();
   assert.deepEqual(await prices.locator(".added mark").allTextContents(), ["+", "cost_18"]);
   await file(page, "logo.bin").getByText("binary").waitFor();
   await file(page, "old.txt").getByText("deleted").waitFor();
+  await file(page, "tail.txt").getByText("only the line’s ending differs").waitFor({ state: "attached" });
   const [left, right] = await sides();
   assert.ok(left.y === right.y && left.x < right.x);
 
@@ -158,6 +159,17 @@ test("a comment follows its line and outlasts it, a reverted file can be brought
   await look(page, "review-reverted");
   await press(prices, "Delete");
   await prices.waitFor({ state: "detached" });
+  await leave();
+});
+
+test("in Read Only a revert asks, on the review's own screen", async (t) => {
+  const { scenario, server, page, leave } = await reviewOf(t, {}, "echo hi >new.txt");
+  await server.call("permission.set", { mode: "read-only" });
+  await press(page, "Revert file new.txt");
+  await press(page, "Allow once");
+  await page.getByText("Nothing to review").waitFor();
+  assert.ok(!existsSync(scenario.path("new.txt")));
+  await look(page, "review-empty");
   await leave();
 });
 

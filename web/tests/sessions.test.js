@@ -49,10 +49,9 @@ test("four forks are told apart, and a session is deleted unless it runs", async
   await leave();
 });
 
-test("a search, by the keyboard, opens a long session at its hit", async (t) => {
-  const scenario = await Scenario.start(t);
-  const server = await scenario.serve();
-  const { page, leave } = await visit(t, browser, server);
+test("a search, by the keyboard, opens a long session at its hit, and a restart keeps that place", async (t) => {
+  const { scenario, server, page, leave, restart } = await start(t, browser);
+  scenario.replies.push("Hay.");
   const id = await server.begin("Message 0.");
   for (let turn = 1; turn < 60; turn++) {
     await server.settled(id);
@@ -80,6 +79,12 @@ test("a search, by the keyboard, opens a long session at its hit", async (t) => 
   await hasFocus(page.locator("#search"));
   await page.keyboard.press("Enter");
   await page.locator(".found").getByText("Message 30.").waitFor();
+
+  await server.call("prompt.send", { session_id: id, text: "One more." });
+  await shown(page, "Done.");
+  await restart(scenario, server);
+  await page.locator(".found").waitFor({ state: "detached" });
+  await until(() => isInView(page.locator("#transcript").getByText("Message 30.")));
   await leave();
 });
 

@@ -84,6 +84,31 @@ test("a key stays while the server does, and the editor says that it does not fo
   await leave();
 });
 
+test("a vendor's profile is not moved to another server without a key for it, since the vendor's variable would go there", async (t) => {
+  const scenario = await Scenario.start(t);
+  const server = await scenario.serve([], { OPENAI_API_KEY: "vendor-key" });
+  const elsewhere = await Scenario.start(t);
+  await server.call("model.profile.save", { name: "work", profile: { preset: "openai", protocol: "chat", base_url: scenario.modelUrl, model: "m" } });
+  const { page, leave } = await visit(t, browser, server);
+  await press(page, "Settings");
+  await press(profileRow(page, "work"), "Edit");
+  const editor = page.getByRole("dialog", { name: "Edit work" });
+  await editor.getByText("Leave it empty to keep taking it from OPENAI_API_KEY.").waitFor();
+  await editor.getByLabel("Address").fill(elsewhere.modelUrl);
+  await press(editor, "Save");
+  await editor.getByText(`Type the key for ${new URL(elsewhere.modelUrl).origin}.`).waitFor();
+  assert.equal((await server.call("model.profile.get", { name: "work" })).base_url, scenario.modelUrl);
+
+  await editor.getByLabel("API key").fill("own-key");
+  await press(editor, "Save");
+  await page.getByText(elsewhere.modelUrl).waitFor();
+  await press(profileRow(page, "work"), "Use");
+  await profileRow(page, "work").getByText("In use").waitFor();
+  await ask(page, elsewhere);
+  assert.equal(elsewhere.headers.authorization, "Bearer own-key");
+  await leave();
+});
+
 test("an override leaves the profile in use, and a wrong number is explained", async (t) => {
   const { scenario, server, page, leave } = await withProfiles(t);
   const limit = page.getByLabel("Longest reply, in tokens");

@@ -48,6 +48,7 @@ test("the events and the methods' results keep their fields", async (t) => {
   note("upload", uploaded);
   await call("prompt.send", { text: "Go", client_message_id: "m", draft_scope_id, attachments: [uploaded.value.upload_id] });
   const { rpc_id } = await stream.next("approval.requested");
+  await call("session.overview");
   await call("steer.send", { text: "Briefly", client_message_id: "s" });
   await call("approval.respond", { rpc_id, decision: "allow" });
   const respond = async (answer) => call("approval.respond", { rpc_id: (await stream.next("approval.requested")).rpc_id, ...answer });
@@ -64,12 +65,16 @@ test("the events and the methods' results keep their fields", async (t) => {
 
   const { session_id: id } = await call("session.info");
   await call("session.rename", { id, title: "Named" });
-  await call("session.fork", { id });
+  const copy = await call("session.fork", { id });
+  await call("session.list", { query: "More" });
+  await call("session.delete", copy);
+  await call("review.diff", { paths: ["a.txt"] });
+  await call("review.prompt", { comments: [{ path: "a.txt", line: 1, side: "new", code: "hi", text: "Why?" }] });
   await call("command.run", { command: "/perm" });
   await call("markup.render", { items: [{ text: "Hi\n\nthere", growing: true }] });
   await call("model.profile.save", { name: "p", profile: { base_url: "http://127.0.0.1:1/v1", model: "m" } });
   await call("model.overrides.set", { field: "temperature", state: "set", value: 1 });
-  for (const method of ["model.settings.get", "plugin.list", "project.list", "project.paths", "session.changes", "session.history", "session.list", "wechat.binding.status"]) await call(method);
+  for (const method of ["model.settings.get", "plugin.list", "project.list", "project.paths", "rule.list", "session.changes", "session.history", "session.list", "wechat.binding.status"]) await call(method);
   (await call("workbench.info")).methods.forEach((method) => seen.add(`method ${method}`));
   note("refusal", await server.post("nothing"));
   // Frames come in batches and in order, so after this one all have.

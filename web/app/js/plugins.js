@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { callSession } from "./current.js";
 import { show } from "./dialog.js";
 import { el, exact, fill } from "./dom.js";
-import { counted } from "./words.js";
+import { counted, sentence } from "./words.js";
 
 /** @import {Info, Server} from "./types.js" */
 /** @typedef {{id: string, version?: string, capabilities: string[], problem?: string}} Common */
@@ -96,6 +96,6 @@ function may(capability) {
  * @param {string} [problem]
  */
 function entry(name, state, about, lines, problem) {
-  const text = el("span", "grow", el("strong", {}, exact(name)), el("small", problem ? "bad verbatim" : "", exact(problem || about)));
+  const text = el("span", "grow", el("strong", {}, exact(name)), el("small", problem ? "bad verbatim" : "", exact(problem ? sentence(problem) : about)));
   return el("details", {}, el("summary", {}, text, state && el("span", state === "failed" || state === "broken" ? "badge bad" : "badge", exact(state))), el("ul", {}, ...lines.map((line) => el("li", {}, exact(line)))));
 }

@@ -13,8 +13,11 @@ import { commentsOf, removeComments } from "./comments.js";
 const [sendButton, outcome] = [byId("send-comments", HTMLButtonElement), byId("review-outcome")];
 
 let isRunning = false;
-/** A revert or a sending is under way. */
-let isBusy = false;
+/**
+ * The sessions in which a revert or a sending is under way. A revert may wait long for an approval.
+ * @type {Set<string>}
+ */
+const busy = new Set();
 
 /** @param {boolean} value */
 export function setRunning(value) {
@@ -77,10 +80,11 @@ function written() {
  * @param {() => Promise<Result>} work
  */
 async function alone(work) {
-  if (isBusy) return undefined;
-  isBusy = true;
+  const session = sessionId();
+  if (busy.has(session)) return undefined;
+  busy.add(session);
   const result = await attempt(work());
-  isBusy = false;
+  busy.delete(session);
   return result;
 }
 

@@ -94,6 +94,7 @@ function cell(line, number) {
 function markDifference(removed, added) {
   const [before, after] = [removed, added].map((line) => /** @type {Element} */ (line.lastElementChild));
   const texts = [before.textContent, after.textContent];
+  if (texts[0] === texts[1]) return after.append(el("small", "ending", "only the line’s ending differs"));
   mark(before, changedRange(texts[0], texts[1]));
   mark(after, changedRange(texts[1], texts[0]));
 }
