@@ -241,9 +241,13 @@ fn the_kernel_and_the_frontends_name_no_tool_and_branch_on_no_component() {
         let source = source.replace(r#"Some(Effect::Network) => "fetch""#, "");
         let is_for_editors = path.starts_with("frontends/acp");
         let source = if is_for_editors { source.replace(r#""tool_call""#, "") } else { source };
+        // That is an argument of /overview.
+        let source = source.replace(r#""worktree" => start("#, "");
         // That is a key of Claude Code's settings.
         let source = source.replace(r#""disableAllHooks" | "hooks""#, "");
-        // And that is a command of git's.
+        // And these are commands of git's.
+        let source =
+            if path.ends_with("git.rs") { source.replace(r#""fetch""#, "") } else { source };
         let source = source.replace(r#"pair[0].text == "worktree""#, "");
         let source = source
             .replace(r#""rm" | "worktree""#, "")

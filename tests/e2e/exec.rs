@@ -17,11 +17,7 @@ fn text_goes_to_stdout_and_activity_to_stderr() {
 
     let outcome = scenario.run(script());
     assert_eq!(outcome.stdout, "It says alpha.\n");
-    assert!(
-        outcome.stderr.starts_with("● read_file a\n  └ 1 line\nsession-"),
-        "{}",
-        outcome.stderr
-    );
+    assert!(outcome.stderr.starts_with("● Reading a\n  └ 1 line\nsession-"), "{}", outcome.stderr);
     let quiet = scenario.exec(script()).args(["--quiet"]).run().succeeded();
     assert_eq!((quiet.stdout.as_str(), quiet.stderr.as_str()), ("It says alpha.\n", ""));
 }

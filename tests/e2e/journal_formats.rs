@@ -88,7 +88,8 @@ async fn the_live_session_goes_on_in_the_new_file_with_all_that_it_knew() {
 
     let live = clat.session().history(None, 200).await.unwrap();
     clat.close().await.unwrap();
-    assert_eq!(transcript(&scenario, &clat.session_id()), json!(live.events));
+    let stored = live.with_captions(|_| Default::default());
+    assert_eq!(transcript(&scenario, &clat.session_id()), json!(stored.events));
 }
 
 #[tokio::test]

@@ -36,6 +36,7 @@ mod permissions;
 mod plugins;
 mod protocols;
 mod reading;
+mod reference;
 mod remote_handle;
 mod replay;
 mod retries;
@@ -44,6 +45,7 @@ mod rules;
 mod runs;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod scripts;
 mod search;
 mod seatbelt;
 mod sessions;

@@ -25,7 +25,7 @@ async fn approve_plan(clat: &mut Mounted) {
     let clat_protocol::FieldKind::Choice { choices, .. } = &form.fields[0].kind else {
         panic!("{form:?}")
     };
-    let yes = Response::Form(Some(vec![choices[1].value.clone()]));
+    let yes = Response::Form(Some(vec![choices[0].value.clone()]));
     clat.session().answer(&form.id, yes, "test").await.unwrap();
 }
 

@@ -150,3 +150,20 @@ fn files_that_a_dotfile_manager_has_linked_are_followed_and_stay_links() {
     let seen = scenario.run(snoop).results().concat();
     assert!(!seen.contains("k3y") && !seen.contains(&id), "{seen}");
 }
+
+#[test]
+fn among_many_sessions_a_listing_names_every_stray_and_one_of_another_encoding_opens() {
+    let scenario = scenario();
+    let id = scenario.chat("Hello", "Hi.");
+    let own = scenario.journal_file(&id);
+    let project = own.parent().unwrap().parent().unwrap();
+    for number in 0..100 {
+        std::fs::create_dir(project.join(format!("s{number}"))).unwrap();
+    }
+    std::os::unix::fs::symlink("/", project.join("s99/link")).unwrap();
+    std::fs::write(own.with_extension(""), scenario.journal_text()).unwrap();
+    std::fs::remove_file(&own).unwrap();
+    assert_contains(scenario.command(&["session", "list"]).succeeded().stderr, "s99/link");
+    let resumed = scenario.resume(&id, "More", "Fine.").succeeded();
+    assert_eq!(resumed.last_request().texts("assistant"), ["Hi."]);
+}

@@ -2,7 +2,9 @@
 //! `tests/fixtures/storage` is a root that a release wrote, and is frozen from then on.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use clat_commands::InputHistory;
 use clat_storage::StorageRoot;
@@ -17,6 +19,8 @@ const WRITE_TO: &str = "CLAT_WRITE_FIXTURE";
 /// Journals name their project, so every root uses this one.
 const PROJECT: &str = "/var/tmp/clat-fixture-project";
 const FILE: &str = "/var/tmp/clat-fixture-project/f";
+const MOVED: &str = "/var/tmp/clat-fixture-project/moved";
+const FIRST_RELEASE: &str = "0.1";
 const TRACKER: &str = "http://127.0.0.1:1/mcp";
 
 fn fixtures() -> PathBuf {
@@ -175,8 +179,91 @@ fn assert_has_the_rest(scenario: &Scenario) {
     );
 }
 
+/// What the first release did not store.
+fn write_later_settings(scenario: &Scenario) {
+    let rules = "[[rule]]\nproject = \"*\"\nconnect = \"*.example.test\"\n\
+        [[rule]]\nproject = \"*\"\nread = \"~/notes\"\n\
+        [[rule]]\nproject = \"*\"\ncommand = \"deploy\"\nsecrets = [\"$DEPLOY_TOKEN\"]\n\
+        [[rule]]\nproject = \"*\"\nvariable = \"STAGE=stored\"\n\
+        [[deny]]\ncommand = \"reboot\"\n";
+    scenario.write("../storage/rules.toml", scenario.read("../storage/rules.toml") + rules);
+    let add = ["model", "add", "openai", "--key-command", "echo key", "--titles", "deepseek"];
+    scenario.command(&add).succeeded();
+    scenario.write("../kit/commands/ship.md", "Ship the fixture.");
+    scenario.plugin("install ../kit -y").succeeded();
+    scenario
+        .write(&format!("{PROJECT}/.mcp.json"), r#"{"mcpServers": {"own": {"command": "false"}}}"#);
+    scenario
+        .clat(Script::new())
+        .with(|it| it.current_dir(PROJECT))
+        .args(["mcp", "approve", "own", "-y"])
+        .run()
+        .succeeded();
+    fs::remove_file(format!("{PROJECT}/.mcp.json")).unwrap();
+}
+
+fn assert_has_later_settings(scenario: &Scenario) {
+    let rules = scenario.command(&["rules", "list"]).stdout;
+    for part in ["*.example.test", "~/notes", "DEPLOY_TOKEN", "own"] {
+        assert_contains(&rules, part);
+    }
+    let profile = scenario.command(&["model", "list", "--json"]).json()[1].take();
+    assert_eq!([&profile["key_command"], &profile["titles"]], ["[hidden]", "deepseek"]);
+    let script = Script::new().runs("echo $STAGE").runs("reboot --help").done();
+    let outcome = exec(scenario, script, &["--yes", "--command", "/kit:ship"]);
+    assert_contains(outcome.requests[0].body.to_string(), "Ship the fixture.");
+    assert_contains(&outcome.results()[0], "stored");
+    assert_contains(&outcome.results()[1], "deny rule");
+}
+
+/// A command's snapshot, a child, a later format and a message that was never sent.
+fn write_later_sessions(scenario: &Scenario) {
+    scenario.write(MOVED, "before");
+    let script =
+        Script::new().runs("echo after > moved").calls("delegate", json!({ "task": "Look" }));
+    exec(
+        scenario,
+        script.says("The child's words.").done(),
+        &["--mode", "workspace-write", "Later"],
+    );
+    exec(scenario, Script::new(), &["--continue", "--command", "/update"]);
+
+    let script = Script::new().titles("Queued").then(Step::stream().content("Thinking").hang());
+    let clat = scenario.clat(script).serve_with(&["-C", PROJECT]);
+    clat.api("prompt.send", &json!({ "text": "Queued" }));
+    clat_testkit::eventually("it thinks", || !clat.server.requests().is_empty());
+    clat.api("steer.send", &json!({ "text": "Never sent" }));
+    clat.stop(rustix::process::Signal::KILL);
+}
+
+fn assert_has_later_sessions(scenario: &Scenario) {
+    let list = scenario.command(&["session", "list", "--all", "--children", "--json"]).json();
+    let all = list.as_array().unwrap();
+    let id_of = |title| all.iter().find(|it| it["title"] == title).unwrap()["id"].as_str().unwrap();
+    let child =
+        all.iter().find(|it| it["parent"] == id_of("Later")).unwrap()["id"].as_str().unwrap();
+    assert_contains(scenario.command(&["session", "show", child]).stdout, "The child's words.");
+    assert_contains(slash(scenario, id_of("Later"), "/update"), "already in the newest format");
+    scenario.write(MOVED, "after\n");
+    slash(scenario, id_of("Later"), "/undo");
+    assert_eq!(scenario.read(MOVED), "before");
+
+    let clat = scenario.clat(Script::new().done()).serve_with(&["-C", PROJECT]);
+    let mut history = Command::new("curl");
+    let url = format!("{}/api/events?session_id={}", clat.stdout().trim(), id_of("Queued"));
+    history
+        .args(["-sN", "--noproxy", "*", "-H", "Authorization: Bearer t", &url])
+        .stdout(Stdio::piped());
+    let mut stream = history.spawn().unwrap();
+    let mut lines = BufReader::new(stream.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let subscribed = lines.find(|line| line.contains("\"queue\""));
+    stream.kill().and_then(|()| stream.wait()).unwrap();
+    assert_contains(subscribed.unwrap(), r#""text":"Never sent","images":[],"is_returned":true"#);
+}
+
 fn write_root(scenario: &Scenario) {
-    for write in [write_settings, write_sessions, write_extensions, write_the_rest] {
+    let first = [write_settings, write_sessions, write_extensions, write_the_rest];
+    for write in first.into_iter().chain([write_later_settings, write_later_sessions]) {
         write(scenario);
     }
 }
@@ -190,6 +277,10 @@ fn assert_opens_whole(root: &Path) {
     {
         check(&scenario);
     }
+    if !root.ends_with(FIRST_RELEASE) {
+        assert_has_later_settings(&scenario);
+        assert_has_later_sessions(&scenario);
+    }
 }
 
 #[test]
@@ -201,7 +292,7 @@ fn the_root_of_this_and_of_every_released_version_opens_whole() {
     if let Ok(name) = std::env::var(WRITE_TO) {
         let target = fixtures().join(name);
         current.sh(&format!(
-            "rm -rf ../storage/sandbox '{0}'; cp -R ../storage '{0}'",
+            "rm -rf ../storage/sandbox ../storage/sockets '{0}'; cp -R ../storage '{0}'",
             target.display()
         ));
     }

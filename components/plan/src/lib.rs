@@ -45,9 +45,8 @@ fn exit_plan_mode(plan: String) -> Result<Reply> {
         return Err(Error::Invalid(format!("A plan has 1 to {MAX_PLAN_CHARS} characters.")));
     }
     user::show(&View::Markdown { text: plan.clone() })?;
-    // Someone who is typing as it opens must not approve by accident, so that is not the default.
     let choices =
-        vec![Choice::new(NOT_YET, "Stay in Plan Mode"), Choice::new(APPROVE, "Leave Plan Mode")];
+        vec![Choice::new(APPROVE, "Leave Plan Mode"), Choice::new(NOT_YET, "Stay in Plan Mode")];
     let field = Field::Choice {
         label: "Pick one, or type what should change".into(),
         choices,

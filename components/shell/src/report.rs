@@ -23,6 +23,8 @@ pub(crate) struct Reading {
     redrawn: usize,
     /// If any is left out: the name that all of the output is kept under, or why it is not.
     kept: Option<Result<String>>,
+    /// It has not ended in the time that it was given.
+    pub(crate) is_overdue: bool,
 }
 
 struct Cut {
@@ -46,6 +48,7 @@ impl Reading {
             cut,
             redrawn,
             kept,
+            is_overdue: false,
         })
     }
 
@@ -81,10 +84,12 @@ impl Reading {
         let text = self.text() + &advice.map(|it| format!("\n[{it}]")).unwrap_or_default();
         let refused = self.labels.first().map(|label| format!(", which {}", label.short));
         let Report { ending, alive, output, enforcement, .. } = self.report;
+        let has_failed = self.is_overdue || !matches!(ending, None | Some(Ending::Exited(0)));
+        let overdue = if self.is_overdue { "Timed out · " } else { "" };
         let output_lines = printed.trim_end().lines().count();
         Reply::text(text)
             .journal_as(format!("[{status}; {} bytes of output, which are not saved]", output.cursor))
-            .summary(format!("{status} · sandbox: {}{}", enforcement.tier, refused.unwrap_or_default()))
+            .summary(format!("{overdue}{status} · sandbox: {}{}", enforcement.tier, refused.unwrap_or_default()))
             .view(View::Terminal { text: printed })
             .facts(json!({
                 "session_id": alive.then_some(self.job.0),
@@ -92,6 +97,7 @@ impl Reading {
                 "signal": if let Some(Ending::Signalled(signal)) = ending { Some(signal) } else { None },
                 "stopped": matches!(ending, Some(Ending::Stopped)),
                 "cancelled": matches!(ending, Some(Ending::Cancelled)),
+                "has_failed": has_failed,
                 "output_lines": output_lines,
                 "output_bytes": output.cursor,
                 "output_truncated": self.cut.is_some(),

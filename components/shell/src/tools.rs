@@ -99,7 +99,7 @@ pub(crate) fn run_command(
         job.stop()?;
     }
     let max_bytes = max_output_tokens.map_or(RUN_OUTPUT_BYTES, |it| it * BYTES_PER_TOKEN);
-    let reading = Reading::of(job, max_bytes)?;
+    let mut reading = Reading::of(job, max_bytes)?;
     if reading.has_ended() {
         return Ok(reading.into_reply(""));
     }
@@ -109,6 +109,7 @@ pub(crate) fn run_command(
         _ => (format!("It has passed its timeout of {timeout:?}. "), Some(timeout)),
     };
     Jobs::change(|jobs| jobs.await_end(job, passed))?;
+    reading.is_overdue = passed.is_some();
     Ok(reading.into_reply(&format!(
         "{why}You will be told when it ends. {HOW_TO_WAIT} If it hangs, pass terminate=true."
     )))

@@ -86,12 +86,7 @@ impl Catalogue {
         let path =
             if files::stat(&path)?.kind.is_some() { path } else { format!("{folder}/skill.md") };
         let Some(text) = source.read(&path)? else {
-            let inside =
-                if depth < MAX_DEPTH { definitions::entries(folder, 1)? } else { Vec::new() };
-            let found = inside
-                .iter()
-                .map(|name| self.add(source, &format!("{folder}/{name}"), depth + 1))
-                .sum();
+            let found = if depth < MAX_DEPTH { self.add_below(source, folder, depth)? } else { 0 };
             if found == 0 && depth == 1 {
                 self.findings.unused_unless_claimed(folder, "it has no SKILL.md");
             }
@@ -109,7 +104,14 @@ impl Catalogue {
         {
             self.findings.unused(&other, "", format!("{folder} has a skill of the same name"));
         }
-        Ok(1)
+        // A collection may be a skill itself.
+        Ok(1 + if depth < 2 { self.add_below(source, folder, MAX_DEPTH - 1)? } else { 0 })
+    }
+
+    fn add_below(&mut self, source: &Source, folder: &str, depth: u32) -> Result<usize> {
+        let inside =
+            definitions::entries(folder, 1)?.into_iter().filter(|name| !name.ends_with(".md"));
+        Ok(inside.map(|name| self.add(source, &format!("{folder}/{name}"), depth + 1)).sum())
     }
 }
 

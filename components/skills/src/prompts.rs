@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clat_plugin::definitions::{self, Kind, Source, markdown};
 use clat_plugin::survey::{Findings, count};
-use clat_plugin::{Error, Result, call, excerpt, files, json};
+use clat_plugin::{Error, Result, call, excerpt, files, json, repository};
 
 use crate::header;
 use crate::template::Template;
@@ -76,9 +76,11 @@ impl Prompt {
         for path in markdown::mentions(&prose) {
             // A relative path may not leave the project, which a repository's root is above.
             let is_relative = !path.starts_with(['/', '~']);
-            let whole =
-                if is_relative { format!("{}/{path}", files::project()) } else { path.clone() };
-            if files::stat(&whole).is_ok_and(|info| info.kind.is_some()) && path.len() > 1 {
+            let in_folder =
+                |folder| if is_relative { format!("{folder}/{path}") } else { path.clone() };
+            let mut places = repository::folders().into_iter().rev().map(in_folder);
+            let exists = |whole: &String| files::stat(whole).is_ok_and(|info| info.kind.is_some());
+            if let Some(whole) = places.find(exists).filter(|_| path.len() > 1) {
                 if !arguments.contains(&path) {
                     self.source.check(&whole)?;
                 }

@@ -11,8 +11,10 @@ use clat_plugin::definitions::markdown::{self, Code};
 
 const ALL: &str = "ARGUMENTS";
 /// In a block of any other language, `$1` is that language's.
-const PLAIN_LANGUAGES: [&str; 9] =
-    ["", "bash", "console", "markdown", "md", "sh", "shell", "text", "zsh"];
+const PLAIN_LANGUAGES: [&str; 13] = [
+    "", "bash", "console", "json", "markdown", "md", "sh", "shell", "text", "toml", "yaml", "yml",
+    "zsh",
+];
 
 pub(crate) struct Template<'a> {
     text: &'a str,
@@ -55,7 +57,8 @@ impl<'a> Template<'a> {
         arguments: Option<&str>,
         mut run: impl FnMut(&str, &str) -> Result<String>,
     ) -> Result<String> {
-        let (words, first) = (words_of(arguments.unwrap_or_default()), self.first_number());
+        let words = words_of(arguments.unwrap_or_default());
+        let first = self.first_number(words.len());
         let (mut filled, mut at, mut unplaced) = (String::new(), 0, vec![true; words.len()]);
         while let Some(found) = self.text[at..].find(['$', '!', '`', '~']).map(|offset| at + offset)
         {
@@ -106,11 +109,15 @@ impl<'a> Template<'a> {
         Ok(filled)
     }
 
-    /// Claude Code has counted from 1 and from 0, and there are files of both kinds.
-    fn first_number(&self) -> usize {
-        let is_zero =
-            |(at, _)| matches!(self.placeholder_at(at), Some((Placeholder::Numbered(0), _)));
-        usize::from(!self.text.match_indices("$0").any(is_zero))
+    /// Claude Code has counted from 1 and from 0, and there are files of both kinds. If the
+    /// `given` arguments just fill the places from 1 on, a `$0` is a price.
+    fn first_number(&self, given: usize) -> usize {
+        let number = |(at, _)| match self.placeholder_at(at) {
+            Some((Placeholder::Numbered(number), _)) => Some(number),
+            _ => None,
+        };
+        let numbers = Vec::from_iter(self.text.match_indices('$').filter_map(number));
+        usize::from(!numbers.contains(&0) || (given > 0 && numbers.iter().max() == Some(&given)))
     }
 
     /// With its length.
@@ -167,6 +174,9 @@ impl<'a> Template<'a> {
     /// The shell itself fills in the arguments, so that they stay text whatever they hold.
     fn script(&self, command: &str, arguments: Option<&str>, first: usize) -> String {
         let (mut command, mut prelude) = (command.to_owned(), String::new());
+        for name in [ALL, "1", "2", "3"] {
+            command = command.replace(&format!("'${name}'"), &format!("\"${name}\""));
+        }
         let words = words_of(arguments.unwrap_or_default());
         for index in (0..9).rev() {
             let shells = format!("${{{}}}", index + 1);
@@ -225,14 +235,20 @@ fn commands_in<'a>(text: &'a str, code: &Code<'_>) -> Vec<(Range<usize>, &'a str
     }
 }
 
-/// Only double quotes group words, since prose has apostrophes.
+/// Quotes group words only where they stand around whole words, since prose has apostrophes.
 fn words_of(arguments: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    for (index, part) in arguments.split('"').enumerate() {
-        match index % 2 {
-            1 => words.push(part),
-            _ => words.extend(part.split_whitespace()),
-        }
+    let (mut words, mut rest) = (Vec::new(), arguments.trim_start());
+    while let Some(first) = rest.chars().next() {
+        let is_end = |at: &usize| rest[at + 1..].chars().next().is_none_or(char::is_whitespace);
+        let closing = rest
+            .match_indices(first)
+            .skip(1)
+            .map(|(at, _)| at)
+            .filter(|_| "\"'".contains(first))
+            .find(is_end);
+        let end = closing.map_or(rest.find(char::is_whitespace).unwrap_or(rest.len()), |at| at + 1);
+        words.push(if closing.is_some() { &rest[1..end - 1] } else { &rest[..end] });
+        rest = rest[end..].trim_start();
     }
     words
 }
@@ -261,6 +277,8 @@ mod tests {
             ("Fix $1 in '$2', don't $3", "\"a $2\" b", "Fix a $2 in 'b', don't $3"),
             ("Fix $1", "a b", "Fix a\n\na b"),
             ("$0 to $1", "a b", "a to b"),
+            ("It costs $0. Fix $1, $2", "'a b' it's", "It costs $0. Fix a b, it's"),
+            ("```json\n{\"a\": \"$1\"}\n```", "7", "```json\n{\"a\": \"7\"}\n```"),
             ("$ARGUMENTS[1] of $ARGUMENTS; $issue", "a b", "b of a b; a"),
             ("[$ARGUMENTS$issue]", "", "[]"),
             (

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use clat_plugin::snapshots::{self, Change, Kind, State};
-use clat_plugin::{Error, Reply, Result, View, command};
-use similar::TextDiff;
+use clat_plugin::{Error, Reply, Result, View, command, json};
 
+use crate::hunks::{self, Hunk};
 use crate::ledger::{History, Ledger};
 use crate::moves;
 use crate::way_back::{
     Obstacle, contents, is_of_file, kind, matches, permissions, present_contents, stretches,
     way_back,
 };
-use crate::words::{NOT_COVERED, lines, listed, shown};
+use crate::words::{NOT_COVERED, lines, listed, paths, shown};
 
 const UNCERTAIN: &str = "perhaps your own change";
 /// Past either, files are only named.
@@ -20,21 +20,19 @@ const MAX_BYTES: usize = 512 << 10;
 const MAX_FILES: usize = 500;
 const MAX_COMPARED_BYTES: usize = 4 << 20;
 
-/// Show what the session has changed in files: /diff [last]
+/// Show what the session has changed in files: /diff [last|PATH…]
 #[command]
 pub(crate) fn diff(scope: &str) -> Result<Reply> {
     let history = History::load();
     let mut changes: Vec<_> =
         history.standing(&Ledger::load(&history)).into_iter().map(|(_, it)| it).collect();
     let last_turn = changes.iter().map(|change| change.turn).max();
-    match scope {
-        "" => {}
-        "last" => changes.retain(|change| Some(change.turn) == last_turn),
-        _ => {
-            return Err(Error::Invalid(
-                "Use /diff for the session, or /diff last for the last turn with changes.".into(),
-            ));
-        }
+    let named = if scope == "last" { Vec::new() } else { paths(scope)? };
+    if scope == "last" {
+        changes.retain(|change| Some(change.turn) == last_turn);
+    } else if !named.is_empty() {
+        let is_in = |path: &str, name: &str| std::path::Path::new(path).starts_with(name);
+        changes.retain(|change| named.iter().any(|name| is_in(&change.path, name)));
     }
     let (mut by_path, mut notes) = (BTreeMap::<&str, Vec<_>>::new(), BTreeSet::new());
     for (start, end) in moves::journeys(&changes) {
@@ -52,13 +50,19 @@ pub(crate) fn diff(scope: &str) -> Result<Reply> {
     }
 
     let (mut text, mut views, mut unshown) = (String::new(), Vec::new(), BTreeSet::new());
+    // For a frontend that lets the user go through them. Each has the index of its view.
+    let mut files = Vec::new();
     for (path, changes) in by_path {
         let name = shown(path, false);
         match compare(path, &changes, views.len() < MAX_FILES) {
             Ok(None) => {}
-            Ok(Some((remarks, hunks)))
+            Ok(Some(Comparison { remarks, text: hunks, hunks: parts }))
                 if views.len() < MAX_FILES && text.len() + hunks.len() <= MAX_BYTES =>
             {
+                let ids = Vec::from_iter(parts.into_iter().map(|hunk| hunk.id));
+                files.push(
+                    json!({ "path": path, "remarks": remarks, "hunks": ids, "view": views.len() }),
+                );
                 let title = if remarks.is_empty() {
                     name.clone()
                 } else {
@@ -73,10 +77,16 @@ pub(crate) fn diff(scope: &str) -> Result<Reply> {
                 };
                 views.push(View::Diff { title, hunks });
             }
-            Ok(Some(_)) => drop(unshown.insert(name)),
-            Err(error) => drop(
-                notes.insert(format!("{name} has changed, and is not shown: {}", error.message())),
-            ),
+            Ok(Some(_)) => {
+                files.push(
+                    json!({ "path": path, "remarks": ["too large to show"], "is_cut": true }),
+                );
+                unshown.insert(name);
+            }
+            Err(error) => {
+                files.push(json!({ "path": path, "remarks": [error.message()] }));
+                notes.insert(format!("{name} has changed, and is not shown: {}", error.message()));
+            }
         }
     }
     let mut notes: Vec<_> = lines(notes).collect();
@@ -87,15 +97,21 @@ pub(crate) fn diff(scope: &str) -> Result<Reply> {
     }
     notes.push(NOT_COVERED.into());
     let notes = notes.join("\n");
-    Ok(views.into_iter().chain([View::text(&notes)]).fold(Reply::text(text + &notes), Reply::view))
+    let reply = Reply::text(text + &notes);
+    let reply = if named.is_empty() { reply } else { reply.facts(json!({ "files": files })) };
+    Ok(views.into_iter().chain([View::text(&notes)]).fold(reply, Reply::view))
 }
 
-/// Remarks for a title, and hunks, unless the changes have no effect now.
-fn compare(
-    path: &str,
-    changes: &[&Change],
-    wants_hunks: bool,
-) -> Result<Option<(Vec<String>, String)>> {
+#[derive(Default)]
+struct Comparison {
+    /// For a title.
+    remarks: Vec<String>,
+    text: String,
+    hunks: Vec<Hunk>,
+}
+
+/// None if the changes have no effect now.
+fn compare(path: &str, changes: &[&Change], wants_hunks: bool) -> Result<Option<Comparison>> {
     let (present, stretches) = (snapshots::present(path)?, stretches(changes));
     let Some((first, last)) = stretches.first().zip(stretches.last()) else { return Ok(None) };
     let way_back = way_back(path, &present, &stretches);
@@ -117,9 +133,10 @@ fn compare(
     };
     if [&old, &new].iter().any(|bytes| bytes.contains(&0) || bytes.len() > MAX_COMPARED_BYTES) {
         remarks.push("binary or large".into());
-        return Ok(Some((remarks, String::new())));
+        return Ok(Some(Comparison { remarks, ..Comparison::default() }));
     }
-    Ok(Some((remarks, TextDiff::from_lines(&old[..], &new[..]).unified_diff().to_string())))
+    let (text, hunks) = hunks::compare(&old, &new);
+    Ok(Some(Comparison { remarks, text, hunks }))
 }
 
 fn remarks(before: &State, after: &State) -> Vec<String> {

@@ -1,8 +1,9 @@
-//! `/diff`, `/undo`, `/redo` and `/rewind`, from the kernel's snapshots.
+//! `/diff`, `/undo`, `/redo`, `/revert` and `/rewind`, from the kernel's snapshots.
 //!
 //! An undo is a change like any other, so a redo takes it back in the same way.
 
 mod diff;
+mod hunks;
 mod ledger;
 mod moves;
 mod places;
@@ -22,7 +23,10 @@ use self::plan::{Plan, Resolution, plan};
 use self::restore::{carry_out, check_idle, tell_model};
 use self::words::{NOT_COVERED, lines, listed, shown};
 
-clat_plugin::export!(commands: [diff::diff, undo, redo, rewind], hooks: [BeforeRun(tell_model)]);
+clat_plugin::export!(
+    commands: [diff::diff, undo, redo, revert_file, rewind],
+    hooks: [BeforeRun(tell_model)],
+);
 
 const CANCELLED: &str = "No file was changed.";
 
@@ -56,7 +60,44 @@ fn undo(arguments: &str) -> Result<Reply> {
     Ok(said(lead + &report(plan, "Changed back")))
 }
 
-/// Take back the last /undo, or what /rewind did to files: /redo [keep|force]
+/// Take back the session's changes to one file: /revert PATH
+#[command(name = "revert-file", alias = "revert")]
+fn revert_file(arguments: &str) -> Result<Reply> {
+    check_idle()?;
+    let usage = || Error::Invalid("Use /revert PATH. /diff shows the changed files.".into());
+    let words = words::paths(arguments)?;
+    let (path, option) = match &words[..] {
+        [path] => (path, ""),
+        [path, option] => (path, option.as_str()),
+        _ => return Err(usage()),
+    };
+    let history = History::load();
+    let earlier = Ledger::load(&history);
+    let mut standing = history.standing(&earlier);
+    standing.retain(|(_, change)| change.path == *path && !change.is_history);
+    if standing.is_empty() {
+        return Err(Error::NotFound(format!("The session has no change to {path} that stands.")));
+    }
+    let resolution = Resolution::parse(option);
+    let hunk = Some(option).filter(|it| !it.is_empty() && resolution.is_none());
+    let changes = Vec::from_iter(standing.iter().map(|(_, change)| *change));
+    if let Some(plan) = hunk.map(|id| hunks::plan(path, &changes, id)).transpose()?.flatten() {
+        // It counts as an edit of the user's, which no undo of a turn brings back.
+        let (mut ledger, start) = (earlier.clone(), history.own().count());
+        ledger.push(Undo { own: start..start + 1, places: Places([history.len()].into()) });
+        carry_out(&plan, &earlier, &ledger)?;
+        return Ok(said(format!("Changed back one part of {}.", shown(path, false))));
+    }
+    let command = format!("/revert {path}");
+    Ok(match take_back(&history, &earlier, &standing, resolution, &command)? {
+        Some((plan, _)) => {
+            said(report(plan, "Changed back").replace(NOT_COVERED, "").trim().into())
+        }
+        None => Reply::text(CANCELLED),
+    })
+}
+
+/// Take back the last /undo or /revert, or what /rewind did to files: /redo [keep|force]
 #[command]
 fn redo(arguments: &str) -> Result<Reply> {
     check_idle()?;

@@ -27,3 +27,10 @@ pub(crate) fn lines(sentences: BTreeSet<String>) -> impl Iterator<Item = String>
     let rest = (more > 0).then(|| format!("There are {more} more such files."));
     sentences.into_iter().take(MAX_NAMED).chain(rest)
 }
+
+/// Words as a shell splits them, each as the kernel names such a path.
+pub(crate) fn paths(arguments: &str) -> clat_plugin::Result<Vec<String>> {
+    let unclosed = || clat_plugin::Error::Invalid("A quote is not closed.".into());
+    let words = shlex::split(arguments).ok_or_else(unclosed)?;
+    Ok(words.iter().map(|word| word.strip_prefix("./").unwrap_or(word).into()).collect())
+}

@@ -3,6 +3,7 @@
 //! Each of the editor's sessions gets a workspace of its own, as it brings its own MCP servers.
 
 mod content;
+mod options;
 mod questions;
 mod session;
 mod sessions;
@@ -14,7 +15,8 @@ use std::sync::Arc;
 
 use agent_client_protocol::v1::schema::{
     CancelNotification, CloseSessionRequest, InitializeRequest, ListSessionsRequest,
-    LoadSessionRequest, NewSessionRequest, PromptRequest, SetSessionModeRequest,
+    LoadSessionRequest, NewSessionRequest, PromptRequest, SetSessionConfigOptionRequest,
+    SetSessionModeRequest,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
@@ -89,6 +91,7 @@ pub async fn serve(backend: Box<dyn Backend>, stop: impl Future) -> io::Result<(
         ListSessionsRequest => list,
         CloseSessionRequest => close_one,
         SetSessionModeRequest => set_mode,
+        SetSessionConfigOptionRequest => set_option,
         PromptRequest => prompt,
     };
     let cancelling = Arc::clone(&sessions);

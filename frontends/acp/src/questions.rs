@@ -30,7 +30,7 @@ impl Session {
         }
         options.push(REJECT);
         let views = [&[View::Text { text: request.question() }], &preview[..]].concat();
-        let title = updates::title(tool, arguments);
+        let title = self.translator.lock().title(call_id, tool, arguments);
         let call = json!({ "toolCallId": call_id, "title": title, "content": content::views(&views, self.client.workspace().project()), "rawInput": arguments });
         let answer = match self.choose(call, &options).await.as_deref() {
             Some("allow") => Answer::Allow,

@@ -2,14 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::SessionNotification;
 use clat_commands::{Client, command_line};
-use clat_protocol::{
-    Delivery, Events, FinishReason, HistoryEvent, RunEvent, RunOutcome, StreamEvent, new_id,
-};
+use clat_protocol::{Delivery, Events, HistoryEvent, RunEvent, RunOutcome, new_id};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -17,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::updates::Translator;
-use crate::{Editor, content, refusal, typed, updates};
+use crate::{Editor, content, options, refusal, typed, updates};
 
 const REPLAYED_AT_ONCE: usize = 200;
 
@@ -27,15 +24,15 @@ pub(crate) struct Session {
     pub(crate) client: Client,
     pub(crate) editor: Editor,
     pub(crate) has_forms: bool,
-    translator: Mutex<Translator>,
+    pub(crate) translator: Mutex<Translator>,
     /// Reads the events of the session behind the id.
     follower: Mutex<Option<AbortOnDropHandle<()>>>,
     ended: mpsc::UnboundedSender<RunOutcome>,
     /// How each run has ended, once its updates have been sent. Held for a whole turn.
     endings: tokio::sync::Mutex<mpsc::UnboundedReceiver<RunOutcome>>,
     turn: Mutex<CancellationToken>,
-    /// The latest reply of this turn was a refusal.
-    was_refused: AtomicBool,
+    /// The protocol's word for why the latest run has failed, if it has one.
+    stop_reason: Mutex<Option<&'static str>>,
     /// The status updates as they were last sent.
     reported: Mutex<Vec<Value>>,
 }
@@ -57,7 +54,7 @@ impl Session {
             ended,
             endings: endings.into(),
             turn: Mutex::default(),
-            was_refused: false.into(),
+            stop_reason: Mutex::default(),
             reported: Mutex::default(),
         });
         session.attach().await?;
@@ -70,7 +67,7 @@ impl Session {
         let mut endings = self.endings.try_lock().map_err(under_way)?;
         let cancel = CancellationToken::new();
         *self.turn.lock() = cancel.clone();
-        self.was_refused.store(false, Ordering::Relaxed);
+        *self.stop_reason.lock() = None;
         let begun = async {
             if !self.client.workspace().is_trusted()
                 && !cancel.run_until_cancelled(self.ask_for_trust()).await.unwrap_or(Ok(false))?
@@ -95,9 +92,9 @@ impl Session {
         match outcome {
             RunOutcome::Completed => Ok("end_turn"),
             RunOutcome::Cancelled => Ok("cancelled"),
-            RunOutcome::Failed(message) if self.was_refused.load(Ordering::Relaxed) => {
+            RunOutcome::Failed(message) if let Some(reason) = *self.stop_reason.lock() => {
                 self.update(updates::remark(&message));
-                Ok("refusal")
+                Ok(reason)
             }
             RunOutcome::Failed(message) => Err(refusal(message)),
         }
@@ -119,8 +116,11 @@ impl Session {
         self.client.workspace().close().await
     }
 
-    pub(crate) async fn modes(&self) -> Result<Value, Error> {
-        Ok(updates::modes(self.client.session().status().await.map_err(refusal)?.mode))
+    /// What the editor can offer the user to change.
+    pub(crate) async fn settings(&self) -> Result<Value, Error> {
+        let status = self.client.session().status().await.map_err(refusal)?;
+        let options = options::list(&self.client, &status);
+        Ok(json!({ "modes": updates::modes(status.mode), "configOptions": options }))
     }
 
     pub(crate) async fn replay(&self) -> Result<(), Error> {
@@ -155,13 +155,15 @@ impl Session {
         Ok(())
     }
 
-    /// The commands, the plan and the usage, each only if it has changed.
+    /// The commands, the plan, the usage and the options, each only if it has changed.
     pub(crate) async fn report_status(&self) {
         let status = match self.client.status(&*self.client.session()).await {
             Ok(status) => status,
             Err(error) => return tracing::debug!(%error, "the editor gets no status"),
         };
-        let now = updates::of_status(&status);
+        let mut now = updates::of_status(&status);
+        let options = json!({ "configOptions": options::list(&self.client, &status) });
+        now.push(updates::tagged("config_option_update", options));
         self.translator.lock().effects = status.tool_effects;
         let mut before = self.reported.lock();
         for update in now.iter().filter(|update| !before.contains(update)) {
@@ -189,9 +191,9 @@ impl Session {
                 .map_err(refusal)?;
             return Ok(true);
         }
-        let mut line = prompt.text;
+        let mut line = prompt;
         loop {
-            let outcome = self.client.run(&line).await.map_err(refusal)?;
+            let outcome = self.client.run(line).await.map_err(refusal)?;
             self.update(updates::said(&content::outcome(&outcome)));
             if outcome.switch.is_some() {
                 self.attach().await?;
@@ -199,7 +201,7 @@ impl Session {
                 self.update(updates::mode(status.mode));
             }
             match outcome.sequel {
-                Some(sequel) => line = sequel,
+                Some(sequel) => line = (&sequel).into(),
                 None => return Ok(outcome.started_run),
             }
         }
@@ -217,7 +219,7 @@ impl Session {
         let mut asked = HashMap::new();
         while let Some(event) = events.next().await {
             // An MCP server may have brought the tool since the last status.
-            if let RunEvent::ToolRequested { call } = &event
+            if let RunEvent::ToolRequested { call, .. } = &event
                 && !self.translator.lock().effects.contains_key(&call.name)
             {
                 self.report_status().await;
@@ -225,12 +227,13 @@ impl Session {
             if let Some(update) = self.translator.lock().of_event(&event) {
                 self.update(update);
             }
-            if let RunEvent::ModelStream {
-                event: StreamEvent::ResponseCompleted { finish_reason },
-                ..
-            } = &event
-            {
-                self.was_refused.store(*finish_reason == FinishReason::Refusal, Ordering::Relaxed);
+            if let RunEvent::RunFailed { code, .. } = &event {
+                *self.stop_reason.lock() = match code.as_str() {
+                    "REFUSAL" => Some("refusal"),
+                    "MAX_TOKENS" => Some("max_tokens"),
+                    "STEPS" | "LEASE" | "SPEND_LIMIT" | "REPETITION" => Some("max_turn_requests"),
+                    _ => None,
+                };
             }
             // A run that another client has started ends no turn of the editor's.
             if let Some(outcome) = event.outcome().filter(|_| self.is_in_turn()) {
@@ -247,7 +250,9 @@ impl Session {
                 RunEvent::FormRequested { form } => {
                     (form.id.clone(), tokio::spawn(session.ask_form(form)))
                 }
-                RunEvent::ToolFinished { .. } => {
+                RunEvent::ToolFinished { .. }
+                | RunEvent::ModeChanged { .. }
+                | RunEvent::ModelChanged { .. } => {
                     self.report_status().await;
                     continue;
                 }

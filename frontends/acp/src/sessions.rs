@@ -11,7 +11,8 @@ use agent_client_protocol::v1::schema::{
     CloseSessionRequest, CloseSessionResponse, InitializeRequest, InitializeResponse,
     ListSessionsRequest, ListSessionsResponse, LoadSessionRequest, LoadSessionResponse, McpServer,
     NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, SessionId,
-    SetSessionModeRequest, SetSessionModeResponse,
+    SetSessionConfigOptionRequest, SetSessionConfigOptionResponse, SetSessionModeRequest,
+    SetSessionModeResponse,
 };
 use clat_protocol::{Command, SessionChoice, SessionInfo};
 use futures_util::future::join_all;
@@ -19,7 +20,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::session::Session;
-use crate::{Backend, Editor, content, mistake, refusal, respond};
+use crate::{Backend, Editor, content, mistake, options, refusal, respond};
 
 pub(crate) struct Sessions {
     backend: Box<dyn Backend>,
@@ -68,7 +69,9 @@ impl Sessions {
             self.mount(&request.cwd, &request.mcp_servers, SessionChoice::New, editor).await;
         let described = async {
             let session = opened.clone()?;
-            Ok(json!({ "sessionId": session.id, "modes": session.modes().await? }))
+            let mut settings = session.settings().await?;
+            settings["sessionId"] = json!(session.id);
+            Ok(settings)
         };
         respond(responder, described.await);
         // The editor does not know the session before the response.
@@ -106,7 +109,7 @@ impl Sessions {
                 }
             };
             session.replay().await?;
-            Ok(json!({ "modes": session.modes().await? }))
+            session.settings().await
         };
         respond(responder, loaded.await);
     }
@@ -155,6 +158,21 @@ impl Sessions {
             let session = self.find(&request.session_id)?.client.session();
             let mode = request.mode_id.to_string().parse().map_err(mistake)?;
             session.command(Command::SetMode(mode)).await.map(|_| json!({})).map_err(refusal)
+        };
+        respond(responder, set.await);
+    }
+
+    pub(crate) async fn set_option(
+        self: Arc<Self>,
+        request: SetSessionConfigOptionRequest,
+        responder: Responder<SetSessionConfigOptionResponse>,
+        _: Editor,
+    ) {
+        let set = async {
+            let (session, given) = (self.find(&request.session_id)?, json!(request));
+            let value = given["value"].as_str().unwrap_or_default();
+            options::set(&session.client, &request.config_id.to_string(), value).await?;
+            Ok(json!({ "configOptions": session.settings().await?["configOptions"] }))
         };
         respond(responder, set.await);
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use clat_protocol::{
-    CommandOutcome, Effect, HistoryEvent, Mode, RunEvent, Status, StreamEvent, ToolCall,
+    Caption, CommandOutcome, Effect, HistoryEvent, Mode, RunEvent, Status, StreamEvent, ToolCall,
     ToolResult, View, grouped, one_line,
 };
 use serde_json::{Value, json};
@@ -12,6 +12,7 @@ use crate::content;
 
 /// An update replaces a call's content, so each one repeats this much of its output.
 const LIVE_OUTPUT_BYTES: usize = 4 << 10;
+const MAX_TITLE_CHARS: usize = 120;
 
 pub(crate) struct Translator {
     project: String,
@@ -19,11 +20,25 @@ pub(crate) struct Translator {
     pub(crate) effects: BTreeMap<String, Effect>,
     /// The latest of what each running call has printed.
     outputs: HashMap<String, String>,
+    /// Of each call that has not finished.
+    captions: HashMap<String, Caption>,
 }
 
 impl Translator {
     pub(crate) fn new(project: &str) -> Self {
-        Self { project: project.into(), effects: BTreeMap::new(), outputs: HashMap::new() }
+        Self {
+            project: project.into(),
+            effects: BTreeMap::new(),
+            outputs: HashMap::new(),
+            captions: HashMap::new(),
+        }
+    }
+
+    /// For a call that asks, which may be a child's or a command's.
+    pub(crate) fn title(&self, call_id: &str, tool: &str, arguments: &Value) -> String {
+        let call = ToolCall { id: String::new(), name: tool.into(), arguments: arguments.clone() };
+        let caption = self.captions.get(call_id).cloned().unwrap_or_else(|| Caption::plain(&call));
+        one_line(&caption.in_progress(), MAX_TITLE_CHARS)
     }
 
     pub(crate) fn of_event(&mut self, event: &RunEvent) -> Option<Value> {
@@ -41,7 +56,7 @@ impl Translator {
                 }
                 _ => return None,
             },
-            RunEvent::ToolRequested { call } => requested(call, self),
+            RunEvent::ToolRequested { call, caption } => self.requested(call, caption),
             RunEvent::ToolStarted { call_id, .. } => tagged(
                 "tool_call_update",
                 json!({ "toolCallId": call_id, "status": "in_progress" }),
@@ -59,7 +74,7 @@ impl Translator {
             }
             RunEvent::ToolFinished { result } => {
                 self.outputs.remove(&result.call_id);
-                finished(result, &self.project)
+                self.finished(result)
             }
             RunEvent::ViewShown { view } => shown(view),
             RunEvent::Notice { message }
@@ -78,7 +93,7 @@ impl Translator {
         })
     }
 
-    pub(crate) fn of_history(&self, event: &HistoryEvent) -> Vec<Value> {
+    pub(crate) fn of_history(&mut self, event: &HistoryEvent) -> Vec<Value> {
         let from_user = |text| chunk("user_message_chunk", json!({ "type": "text", "text": text }));
         match event {
             HistoryEvent::UserMessage { text, .. } => vec![from_user(text)],
@@ -86,8 +101,8 @@ impl Translator {
                 let reasoning = (!reasoning.is_empty()).then(|| thought(reasoning));
                 reasoning.into_iter().chain((!text.is_empty()).then(|| said(text))).collect()
             }
-            HistoryEvent::ToolRequested { call } => vec![requested(call, self)],
-            HistoryEvent::ToolFinished { result } => vec![finished(result, &self.project)],
+            HistoryEvent::ToolRequested { call, caption } => vec![self.requested(call, caption)],
+            HistoryEvent::ToolFinished { result } => vec![self.finished(result)],
             HistoryEvent::ViewShown { view } => vec![shown(view)],
             HistoryEvent::CommandFinished { line, text, views } => {
                 let outcome = CommandOutcome::new(text.clone(), views.clone());
@@ -159,11 +174,6 @@ pub(crate) fn tagged(kind: &str, mut update: Value) -> Value {
     update
 }
 
-pub(crate) fn title(tool: &str, arguments: &Value) -> String {
-    let call = ToolCall { id: String::new(), name: tool.into(), arguments: arguments.clone() };
-    one_line(&format!("{tool} {}", call.subject()), 120)
-}
-
 fn shown(view: &View) -> Value {
     said(&format!("\n\n{}\n\n", content::markdown(view)))
 }
@@ -172,33 +182,39 @@ fn thought(text: &str) -> Value {
     chunk("agent_thought_chunk", json!({ "type": "text", "text": text }))
 }
 
-fn requested(call: &ToolCall, Translator { project, effects, .. }: &Translator) -> Value {
-    let kind = match effects.get(&call.name) {
-        Some(Effect::Read | Effect::ExternalRead) => "read",
-        Some(Effect::Write) => "edit",
-        Some(Effect::Execute) => "execute",
-        Some(Effect::Network) => "fetch",
-        Some(Effect::SessionWrite) => "think",
-        _ => "other",
-    };
-    let file =
-        Some(std::path::Path::new(project).join(call.subject())).filter(|path| path.is_file());
-    let locations: Value = file.iter().map(|path| json!({ "path": path })).collect();
-    let title = title(&call.name, &call.arguments);
-    tagged(
-        "tool_call",
-        json!({ "toolCallId": call.id, "title": title, "kind": kind, "status": "pending", "locations": locations, "rawInput": call.arguments }),
-    )
-}
+impl Translator {
+    fn requested(&mut self, call: &ToolCall, caption: &Caption) -> Value {
+        self.captions.insert(call.id.clone(), caption.clone());
+        let kind = match self.effects.get(&call.name) {
+            Some(Effect::Read | Effect::ExternalRead) => "read",
+            Some(Effect::Write) => "edit",
+            Some(Effect::Execute) => "execute",
+            Some(Effect::Network) => "fetch",
+            Some(Effect::SessionWrite) => "think",
+            _ => "other",
+        };
+        let file = Some(std::path::Path::new(&self.project).join(&caption.subject))
+            .filter(|path| path.is_file());
+        let locations: Value = file.iter().map(|path| json!({ "path": path })).collect();
+        let title = one_line(&caption.in_progress(), MAX_TITLE_CHARS);
+        tagged(
+            "tool_call",
+            json!({ "toolCallId": call.id, "title": title, "kind": kind, "status": "pending", "locations": locations, "rawInput": call.arguments }),
+        )
+    }
 
-fn finished(result: &ToolResult, project: &str) -> Value {
-    let plain = [View::Terminal { text: result.output.clone() }];
-    let content =
-        content::views(if result.views.is_empty() { &plain } else { &result.views }, project);
-    let has_failed =
-        result.is_error || result.facts["exit_code"].as_i64().is_some_and(|code| code != 0);
-    tagged(
-        "tool_call_update",
-        json!({ "toolCallId": result.call_id, "status": if has_failed { "failed" } else { "completed" }, "content": content }),
-    )
+    fn finished(&mut self, result: &ToolResult) -> Value {
+        let caption = self.captions.remove(&result.call_id).filter(|_| !result.is_error);
+        let title = caption.map(|caption| one_line(&caption.finished(), MAX_TITLE_CHARS));
+        let plain = [View::Terminal { text: result.output.clone() }];
+        let content = content::views(
+            if result.views.is_empty() { &plain } else { &result.views },
+            &self.project,
+        );
+        let status = if result.has_failed() { "failed" } else { "completed" };
+        tagged(
+            "tool_call_update",
+            json!({ "toolCallId": result.call_id, "title": title, "status": status, "content": content }),
+        )
+    }
 }

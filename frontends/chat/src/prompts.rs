@@ -164,7 +164,7 @@ impl<'a> Prompts<'a> {
             };
             // A question of a command at the workbench has someone there to answer it.
             match &event {
-                RunEvent::ToolRequested { call } => {
+                RunEvent::ToolRequested { call, .. } => {
                     calls.insert(call.id.clone());
                 }
                 RunEvent::ApprovalRequested { request }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clat_commands::Client;
-use clat_exec::{Exit, InputError, Options};
+use clat_exec::{Exit, InputError, Options, OutputSchema};
 use clat_profiles::ModelBook;
 use clat_protocol::{Error, ImageSource, Mode, Profile, Prompt, SessionChoice};
-use clat_runtime::{Reach, Storage, Trust, WorkspaceSetup, check_image_count};
+use clat_runtime::{Reach, RunLimits, Storage, Trust, WorkspaceSetup, check_image_count};
 
 use crate::{flags, local};
 
@@ -22,14 +22,16 @@ The model is the active profile of `clat model`, unless these name a server:
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 130 cancelled.";
 
-#[derive(clap::Args)]
+const MAX_INSTRUCTION_BYTES: usize = 1 << 20;
+
+#[derive(Default, clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub(crate) struct Arguments {
     /// What to do. Without it, standard input is the prompt; with it, context
-    prompt: Option<String>,
+    pub(crate) prompt: Option<String>,
     /// Go on with this project's latest session
     #[arg(long = "continue", short = 'c', conflicts_with = "session")]
-    continue_latest: bool,
+    pub(crate) continue_latest: bool,
     /// Go on with this session; the start of its id is enough
     #[arg(
         long,
@@ -38,60 +40,103 @@ pub(crate) struct Arguments {
         visible_alias = "resume",
         conflicts_with = "worktree"
     )]
-    session: Option<String>,
+    pub(crate) session: Option<String>,
     #[command(flatten)]
-    worktree: flags::Worktree,
+    pub(crate) worktree: flags::Worktree,
     /// Run a slash command, such as "/rename Parser bug", in place of a prompt
-    #[arg(long, value_name = "LINE", conflicts_with_all = ["prompt", "json", "stdin", "images"])]
-    command: Option<String>,
+    #[arg(long, value_name = "LINE", conflicts_with_all = ["prompt", "json", "stdin"])]
+    pub(crate) command: Option<String>,
     /// Approve whatever asks, but no secret, protected path or connection. The sandbox stays on
     #[arg(long, short)]
-    yes: bool,
+    pub(crate) yes: bool,
     /// What may happen without asking [default: only reading]
     #[arg(long, value_parser = flags::modes())]
-    mode: Option<Mode>,
+    pub(crate) mode: Option<Mode>,
     #[command(flatten)]
-    message: flags::Message,
+    pub(crate) message: flags::Message,
     #[command(flatten)]
-    model: flags::ModelChoice,
+    pub(crate) model: flags::ModelChoice,
     #[command(flatten)]
-    folder: flags::Folder,
+    pub(crate) folder: flags::Folder,
     /// Wait for standard input to end, however long it is silent
     #[arg(long)]
-    stdin: bool,
+    pub(crate) stdin: bool,
     /// Print events as JSON lines in place of text
     #[arg(long)]
     pub(crate) json: bool,
     /// Print no status or tool activity, and each reply only when it is whole
     #[arg(long, short)]
-    quiet: bool,
+    pub(crate) quiet: bool,
+    /// Print only the last reply, and only if the run succeeds
+    #[arg(long = "final", conflicts_with = "json")]
+    pub(crate) only_final: bool,
+    /// Print only the last reply, as JSON that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) output_schema: Option<PathBuf>,
+    /// Offer the model only these tools; a name may end in *
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub(crate) tools: Option<Vec<String>>,
+    /// Keep these tools from the model
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub(crate) without_tools: Vec<String>,
+    /// Fail if the model has not finished after this many requests
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) max_steps: Option<u32>,
+    /// Add this to the model's instructions
+    #[arg(long, value_name = "TEXT")]
+    pub(crate) instructions: Option<String>,
+    /// Add this file's text to the model's instructions
+    #[arg(long, value_name = "FILE")]
+    pub(crate) instructions_file: Option<PathBuf>,
+}
+
+impl Arguments {
+    /// An error is a mistake in a file that a flag names.
+    fn limits(&self) -> Result<(RunLimits, Option<OutputSchema>), String> {
+        let schema = self.output_schema.as_deref().map(OutputSchema::load).transpose()?;
+        let read = |file| clat_exec::read_file(file, MAX_INSTRUCTION_BYTES);
+        let of_file = self.instructions_file.as_deref().map(read).transpose()?;
+        let texts =
+            [self.instructions.clone(), of_file, schema.as_ref().map(OutputSchema::instructions)];
+        let instructions =
+            texts.into_iter().flatten().reduce(|all, text| format!("{all}\n\n{text}"));
+        let names = |given: &Vec<String>| {
+            Vec::from_iter(given.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()))
+        };
+        let (tools, without_tools) = (self.tools.as_ref().map(names), names(&self.without_tools));
+        Ok((RunLimits { tools, without_tools, max_steps: self.max_steps, instructions }, schema))
+    }
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
     let &Arguments { json, quiet, yes, mode, .. } = arguments;
-    let options = Options { json, quiet, yes, mode };
+    let (limits, schema) = match arguments.limits() {
+        Ok(both) => both,
+        Err(mistake) => return Ok(Exit::Usage(mistake)),
+    };
+    let only_final = arguments.only_final || schema.is_some();
+    let options = Options { json, only_final, quiet, yes, mode };
     let mut given = arguments.prompt.clone();
     let choice = (arguments.worktree.choice(&mut given)).unwrap_or_else(|| {
         local::session_choice(arguments.session.clone(), arguments.continue_latest)
     });
-    if let Some(line) = &arguments.command {
-        return crate::block_on(async {
-            let client = open(arguments, options, choice).await?;
-            Ok(clat_exec::run_command(&client, line, options, crate::signals::interrupt()?).await)
-        });
-    }
-    let prompt = match clat_exec::read_prompt(given.as_deref(), arguments.stdin) {
-        Ok(prompt) => prompt,
+    let read = || clat_exec::read_prompt(given.as_deref(), arguments.stdin);
+    let text = match arguments.command.clone().map_or_else(read, Ok) {
+        Ok(text) => text,
         Err(error @ InputError::Io(_)) => return Err(error.into()),
         Err(error) => return Ok(Exit::Usage(error.to_string())),
     };
     crate::block_on(async {
-        let client = open(arguments, options, choice).await?;
+        let client = open(arguments, options, limits, choice).await?;
         let prompt = match stage(&client, &arguments.message.images).await {
-            Ok(drafts) => Prompt { text: prompt, drafts },
+            Ok(drafts) => Prompt { text, drafts },
             Err(error) => return Ok(Exit::Usage(error.to_string())),
         };
-        Ok(clat_exec::run(&client, prompt, options, crate::signals::interrupt()?).await)
+        let (output, interrupt) = ((options, schema.as_ref()), crate::signals::interrupt()?);
+        Ok(match arguments.command {
+            Some(_) => clat_exec::run_command(&client, prompt, output, interrupt).await,
+            None => clat_exec::run(&client, prompt, output, interrupt).await,
+        })
     })
 }
 
@@ -106,7 +151,12 @@ pub(crate) async fn stage(client: &Client, images: &[PathBuf]) -> Result<Vec<Str
     Ok(drafts)
 }
 
-async fn open(arguments: &Arguments, options: Options, choice: SessionChoice) -> Result<Client> {
+async fn open(
+    arguments: &Arguments,
+    options: Options,
+    limits: RunLimits,
+    choice: SessionChoice,
+) -> Result<Client> {
     let storage = Storage::inspect(&crate::storage_root()?)?;
     let book = ModelBook::new(storage.root.clone());
     let model_choice = arguments.model.name.clone();
@@ -120,6 +170,7 @@ async fn open(arguments: &Arguments, options: Options, choice: SessionChoice) ->
     let setup = WorkspaceSetup {
         model_choice,
         model_changes,
+        limits,
         folders: arguments.folder.further.paths.clone(),
         ..WorkspaceSetup::new(Trust::Granted, Arc::new(route))
     };

@@ -9,7 +9,7 @@ use clap::builder::{
 use clat_protocol::{Checkout, Error, Mode, Reasoning, SessionChoice};
 use clat_runtime::Storage;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct Folder {
     /// Work in this folder
     #[arg(short = 'C', value_name = "DIR", default_value = ".", hide_default_value = true)]
@@ -21,7 +21,7 @@ pub(crate) struct Folder {
     pub(crate) trust: bool,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct FurtherFolders {
     /// Let every tool work in this folder too; give it once for each
     #[arg(long = "add-dir", value_name = "DIR", value_parser = PathBufValueParser::new().try_map(absolute))]
@@ -33,14 +33,14 @@ fn absolute(path: PathBuf) -> std::io::Result<PathBuf> {
     if path.starts_with("~") { Ok(path) } else { std::path::absolute(path) }
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct ModelChoice {
     /// Use this profile, or this model id on the usual server
     #[arg(id = "model", long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub(crate) name: Option<String>,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct Message {
     /// Attach a PNG, JPEG, GIF or WebP image to the prompt; up to eight times
     #[arg(long = "image", short, value_name = "FILE")]
@@ -50,7 +50,7 @@ pub(crate) struct Message {
     pub(crate) reasoning: Option<Reasoning>,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct Worktree {
     /// Work in a git worktree of the project, which is made if there is none of that name
     #[arg(id = "worktree", long, short, value_name = "NAME", conflicts_with = "continue_latest")]

@@ -107,7 +107,9 @@ fn describe(offer: &Offer) -> String {
             let words = entry.url.iter().chain(&entry.command).chain(&entry.args);
             let keys = match variables.join(", ") {
                 names if names.is_empty() => names,
-                names => format!(" (no key is copied, so set {names})"),
+                names => format!(
+                    " (no key is copied, so set {names} to what that file has in its place)"
+                ),
             };
             format!("the MCP server {name}: {}{keys}", Vec::from_iter(words.cloned()).join(" "))
         }

@@ -19,6 +19,7 @@ mod mcp;
 mod model;
 mod plugin;
 mod progress;
+mod review;
 mod rules;
 mod serve;
 mod session;
@@ -52,6 +53,8 @@ struct Cli {
 enum Command {
     /// Do one task in this project, and exit
     Exec(exec::Arguments),
+    /// Have the model review uncommitted work, a commit or a branch
+    Review(review::Arguments),
     /// Join a session that runs in the background or in another process
     Attach(tui::Attach),
     /// List, merge or remove this project's worktrees
@@ -102,6 +105,7 @@ fn main() -> ExitCode {
     let (exit, json) = match command {
         None => (tui::run(tui), false),
         Some(Command::Exec(arguments)) => (exec::run(&arguments), arguments.json),
+        Some(Command::Review(arguments)) => (review::run(arguments), false),
         Some(Command::Attach(arguments)) => (tui::attach(arguments), false),
         Some(Command::Worktree(arguments)) => (worktree::run(&arguments), false),
         Some(Command::Serve(arguments)) => (serve::run(arguments), false),

@@ -8,7 +8,8 @@ use clat_exec::Exit;
 use clat_market::{Market, MarketBook};
 use clat_profiles::ModelBook;
 use clat_protocol::ClientOptions;
-use clat_runtime::{Reach, Storage, Trust, WorkspaceSetup};
+use clat_protocol::{Error, Rule};
+use clat_runtime::{Reach, RuleBook, Storage, Trust, WorkspaceSetup};
 use clat_serve::{Catalogue, Credentials, Setup};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
@@ -97,7 +98,13 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
         }
         credentials => credentials,
     };
-    let setup = Setup { client, profiles, remote, credentials, catalogue: Box::new(Listings) };
+    let setup = Setup {
+        client,
+        profiles,
+        remote,
+        credentials,
+        catalogue: Box::new(Listings(crate::storage_root()?)),
+    };
     let served =
         tasks.block_on(async { clat_serve::serve(setup, listener.try_into()?, stop).await });
     tasks.shutdown_background();
@@ -109,9 +116,18 @@ fn token(given: &str) -> Result<String, &'static str> {
     is_sound.then(|| given.into()).ok_or("a token is ASCII letters, digits and punctuation")
 }
 
-struct Listings;
+/// With the storage root.
+struct Listings(std::path::PathBuf);
 
 impl Catalogue for Listings {
+    fn rules(&self) -> Result<Vec<Rule>, Error> {
+        RuleBook::open(&self.0)?.list()
+    }
+
+    fn remove_rule(&self, rule: &Rule) -> Result<(), Error> {
+        RuleBook::open(&self.0)?.remove(rule)
+    }
+
     fn plugins(&self) -> BoxFuture<'_, Result<Value, String>> {
         let list = || {
             plugin::store()

@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(plugins: PackageSet, owner: &str, call: &Arguments) -> Result<Exit> {
     let rest = call.arguments.as_deref();
     let command = if call.tool.starts_with('/') {
-        Command::Line(format!("{} {}", call.tool, rest.unwrap_or_default()))
+        Command::Line(format!("{} {}", call.tool, rest.unwrap_or_default()).as_str().into())
     } else {
         let arguments: Map<String, Value> = serde_json::from_str(rest.unwrap_or("{}"))
             .context(r#"the arguments are not a JSON object, such as '{"path": "a.txt"}'"#)?;

@@ -105,8 +105,13 @@ fn merge(storage: Storage, folder: &std::path::Path, worktree: &Worktree) -> Res
     let choice = SessionChoice::NewIn { project: None, checkout: Checkout::Main };
     crate::block_on(async {
         let client = local::open(&runtime, folder, setup, choice, Reach::OneProject).await?.client;
-        let exit =
-            clat_exec::run_command(&client, &line, options, crate::signals::interrupt()?).await;
+        let exit = clat_exec::run_command(
+            &client,
+            (&line).into(),
+            (options, None),
+            crate::signals::interrupt()?,
+        )
+        .await;
         let info = client.session().status().await?.session;
         if info.turns > 0 {
             eprintln!("To undo it: clat --resume {} /undo", info.short_id());

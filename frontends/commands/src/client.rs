@@ -4,26 +4,27 @@ use std::sync::Arc;
 
 use clat_profiles::ModelBook;
 use clat_protocol::{
-    Command, CommandOutcome, CommandSpec, Error, ErrorKind, Mode, SessionChoice, SessionHandle,
-    Status, Switch, WorkspaceHandle, split_command,
+    Command, CommandOutcome, CommandSpec, Error, ErrorKind, ImageDraft, ImageSource, Mode, Prompt,
+    SessionChoice, SessionHandle, Status, Switch, WorkspaceHandle, split_command,
 };
 use tokio::sync::watch;
 
-use crate::{mode, model, sessions};
+use crate::{mode, model, overview, sessions};
 
 /// The names of the commands below, which no component may take.
 pub const COMMAND_NAMES: &[&str] =
-    &["model", "perm", "permission", "reasoning", "new", "clear", "resume", "rename"];
+    &["model", "perm", "permission", "reasoning", "new", "clear", "resume", "rename", "overview"];
 
 const SETTING_COMMANDS: [(&[&str], &str); 3] = [
     (&["model"], "Switch, add, edit or remove a model"),
     (&["perm", "permission"], "Choose what may happen without asking"),
     (&["reasoning"], "Choose how hard the model thinks"),
 ];
-const SESSION_COMMANDS: [(&[&str], &str); 3] = [
+const SESSION_COMMANDS: [(&[&str], &str); 4] = [
     (&["new", "clear"], "Start an empty session"),
     (&["resume"], "Go on with one of this project's sessions"),
     (&["rename"], "Name this session"),
+    (&["overview"], "Show every live session, or start one: /overview [start|worktree TASK]"),
 ];
 
 pub struct Client {
@@ -39,6 +40,39 @@ pub struct Selection {
     pub session: Arc<dyn SessionHandle>,
     /// It grows with each switch.
     pub generation: u64,
+}
+
+/// The images of a prompt that a command has handed back, on their way to the session that it
+/// leads to, which may be in another process.
+pub struct ReturnedImages(Vec<ImageSource>);
+
+impl ReturnedImages {
+    /// `session` is the one that the command was run in.
+    pub async fn take(
+        session: &dyn SessionHandle,
+        outcome: &CommandOutcome,
+    ) -> Result<Self, Error> {
+        let mut sources = Vec::new();
+        for id in &outcome.returned_attachments {
+            let found = session.image(id).await?;
+            sources.extend(
+                found.map(|(image, bytes)| ImageSource::Bytes { name: image.name().into(), bytes }),
+            );
+        }
+        Ok(Self(sources))
+    }
+
+    /// One that the present model cannot take is left behind.
+    pub async fn stage(self, session: &dyn SessionHandle) -> Vec<ImageDraft> {
+        let mut drafts = Vec::new();
+        for source in self.0 {
+            match session.stage_image(source).await {
+                Ok(draft) => drafts.push(draft),
+                Err(error) => tracing::warn!(%error, "a returned image was not attached"),
+            }
+        }
+        drafts
+    }
 }
 
 /// The name and the arguments, if `text` is a slash command. A message may well begin with a path.
@@ -62,6 +96,10 @@ impl Client {
 
     pub fn workspace(&self) -> &Arc<dyn WorkspaceHandle> {
         &self.workspace
+    }
+
+    pub fn profiles(&self) -> Option<&ModelBook> {
+        self.profiles.as_ref()
     }
 
     pub fn session(&self) -> Arc<dyn SessionHandle> {
@@ -88,12 +126,14 @@ impl Client {
 
     /// Runs a slash command in the selected session, and goes where it leads. The caller runs the
     /// outcome's sequel, once it shows that session's questions.
-    pub async fn run(&self, line: &str) -> Result<CommandOutcome, Error> {
+    pub async fn run(&self, line: impl Into<Prompt>) -> Result<CommandOutcome, Error> {
         let left = self.session();
         let mut outcome = self.run_in(&*left, line).await?;
         let Some(switch) = outcome.switch.clone() else { return Ok(outcome) };
         let was_at_work = left.attach(0).await.is_ok_and(|(now, _)| !now.activity.is_idle());
+        let images = ReturnedImages::take(&*left, &outcome).await?;
         let session = self.switch(switch).await?;
+        outcome.returned_images = images.stage(&*session).await;
         if outcome.text.is_empty() {
             let info = session.status().await?.session;
             outcome.text = format!("Resumed: {}", info.title.unwrap_or(info.id));
@@ -108,9 +148,13 @@ impl Client {
     pub async fn run_in(
         &self,
         session: &dyn SessionHandle,
-        line: &str,
+        line: impl Into<Prompt>,
     ) -> Result<CommandOutcome, Error> {
-        match (split_command(line), &self.profiles) {
+        let line: Prompt = line.into();
+        match (split_command(&line.text), &self.profiles) {
+            (("overview", arguments), _) => {
+                overview::command(&*self.workspace, session, arguments).await
+            }
             (("new" | "clear", _), _) => {
                 let to = sessions::beside(&*self.workspace, session).await;
                 Ok(CommandOutcome::switch_to(to, "Started a new session."))
@@ -182,9 +226,9 @@ impl Client {
     async fn pass_on(
         &self,
         session: &dyn SessionHandle,
-        line: &str,
+        line: Prompt,
     ) -> Result<CommandOutcome, Error> {
-        match session.command(Command::Line(line.into())).await {
+        match session.command(Command::Line(line)).await {
             Err(error) if error.kind == ErrorKind::UnknownCommand => {
                 let commands = self.status(session).await?.commands;
                 let names: Vec<_> = commands.iter().map(|it| format!("/{}", it.name)).collect();

@@ -9,9 +9,12 @@ mod input_history;
 mod mode;
 mod model;
 mod model_setup;
+mod overview;
+pub mod review;
 mod sessions;
 mod startup;
 
-pub use self::client::{COMMAND_NAMES, Client, Selection, command_line};
+pub use self::client::{COMMAND_NAMES, Client, ReturnedImages, Selection, command_line};
 pub use self::input_history::InputHistory;
+pub use self::model::{ModelChoice, model_choices};
 pub use self::startup::{Startup, trust_question};

@@ -14,7 +14,12 @@ pub(crate) async fn command(
     } else if tag.is_empty() {
         return Ok(picker(status.mode));
     }
-    let mode: Mode = tag.parse().map_err(Error::invalid)?;
+    // A key does that, and no slip of a finger may lead to Full Access.
+    let mode = match (tag, status.mode) {
+        ("next", Mode::ProjectWrite) => Mode::ReadOnly,
+        ("next", _) => Mode::ProjectWrite,
+        _ => tag.parse().map_err(Error::invalid)?,
+    };
     if mode == Mode::FullAccess && status.mode != mode {
         let text = "Commands will run with no sandbox and all your rights, and neither an \
                     edit nor reading a secret file will ask. It lasts for this session.";

@@ -22,10 +22,15 @@ pub(crate) async fn command(
         [] => {
             let status = session.status().await?;
             let changed = Vec::from_iter(status.overrides.into_keys());
-            return Ok(model_picker(&status.model, &changed, &book.list()?));
+            return Ok(model_picker(
+                &status.model,
+                status.profile.as_deref(),
+                &changed,
+                &book.list()?,
+            ));
         }
         ["add"] => ModelSetup::new(book, forms).add().await?,
-        ["edit", name] => ModelSetup::new(book, forms).change(name).await?,
+        ["edit", name] => return edit(session, book, name).await,
         ["remove", name] => return remove(forms, book, name).await,
         ["use", name] => Some(Chosen::named(name)),
         _ => Some(Chosen::named(arguments)),
@@ -33,6 +38,38 @@ pub(crate) async fn command(
     let Some(Chosen { name, report }) = chosen else { return Ok(CommandOutcome::default()) };
     let used = session.command(Command::UseProfile(name)).await?;
     Ok(report.into_iter().chain([used.text]).collect::<Vec<_>>().join("\n").into())
+}
+
+/// A saved profile that can be used.
+pub struct ModelChoice {
+    pub name: String,
+    pub model: String,
+}
+
+pub fn model_choices(book: &ModelBook) -> Result<Vec<ModelChoice>, Error> {
+    let usable = book.list()?.into_iter().filter(|info| info.problem.is_none());
+    let choice = |info: ProfileInfo| ModelChoice {
+        name: info.name,
+        model: info.profile.model.unwrap_or_default(),
+    };
+    Ok(usable.map(choice).collect())
+}
+
+/// The model changes only if that profile is in use.
+async fn edit(
+    session: &dyn SessionHandle,
+    book: &ModelBook,
+    name: &str,
+) -> Result<CommandOutcome, Error> {
+    let changed = ModelSetup::new(book, Forms::InSession(session)).change(name).await?;
+    let Some(Chosen { name, report }) = changed else { return Ok(CommandOutcome::default()) };
+    let done = if session.status().await?.profile.as_ref() == Some(&name) {
+        session.command(Command::ReloadProfile(name.clone())).await?;
+        format!("Saved {name}, which is in use.")
+    } else {
+        format!("Saved {name}. /model {name} switches to it.")
+    };
+    Ok(Vec::from_iter(report.into_iter().chain([done])).join("\n").into())
 }
 
 /// The level `next` goes round them all.
@@ -63,13 +100,14 @@ async fn remove(forms: Forms<'_>, book: &ModelBook, name: &str) -> Result<Comman
 /// `changed` are the fields in which the present model differs from its profile.
 fn model_picker(
     present: &ModelInfo,
+    in_use: Option<&str>,
     changed: &[String],
     profiles: &[ProfileInfo],
 ) -> CommandOutcome {
     let row = |ProfileInfo { name, profile, problem, .. }: &ProfileInfo| {
         let model = problem.clone().or(profile.model.clone()).unwrap_or_default();
         let (mark, model) = match changed {
-            _ if present.profile.as_ref() != Some(name) => (" ", model),
+            _ if in_use != Some(name) => (" ", model),
             [] => ("●", model),
             _ => ("○", format!("{model}, now with other {}", changed.join(" and "))),
         };

@@ -158,7 +158,8 @@ impl<'a> ModelSetup<'a> {
         let is_hosted =
             draft.preset.as_ref().is_some_and(|preset| preset.needs_key && !preset.needs_address);
         let key_label = match () {
-            () if has_key => "API key (Enter keeps the present one)",
+            () if has_key && is_hosted => "API key (Enter keeps the present one)",
+            () if has_key => "API key (Enter keeps the present one, unless the server is another)",
             () if is_hosted => "API key",
             () => "API key, if it wants one",
         };
@@ -186,7 +187,7 @@ impl<'a> ModelSetup<'a> {
             if known.base_url.as_deref() != Some(address.trim()) {
                 // What was meant for one server would be a leak at another.
                 (draft.key, draft.profile.headers) = (None, None);
-                draft.profile.key_command = None;
+                (draft.profile.key_command, draft.profile.key_env) = (None, None);
                 draft.profile.base_url = Some(address.trim().into());
             }
             if draft.preset.is_none() && !self.ask_protocol(&mut draft.profile).await? {

@@ -22,7 +22,7 @@ pub(crate) async fn beside(
 }
 
 /// Its project and its worktree. None if the workspace opens no sessions there.
-async fn place_of(
+pub(crate) async fn place_of(
     workspace: &dyn WorkspaceHandle,
     session: &dyn SessionHandle,
 ) -> Option<(String, Option<String>)> {
@@ -40,6 +40,10 @@ pub(crate) async fn picker(
     let now = clat_storage::now_ms();
     let row = |info: &SessionInfo| {
         let mut title = info.problem.clone().or(info.title.clone()).unwrap_or_default();
+        if info.forked_from.is_some() {
+            let latest = info.last_prompt.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+            title = format!("{title} (fork{latest})");
+        }
         if info.parent.is_some() {
             title = format!("↳ {title}");
         }

@@ -27,7 +27,7 @@ pub(crate) fn catalogue(hosts: &Value) -> Vec<CommandSpec> {
 
 pub(crate) async fn run(link: &Link, command: Command) -> Outcome {
     match command {
-        Command::Line(line) => run_line(link, &line).await,
+        Command::Line(line) => run_line(link, &line.text).await,
         Command::SetMode(mode) => execute(link, &format!("permission {}", mode.tag())).await,
         Command::Rename(title) if title.trim().is_empty() => {
             Err(Error::invalid("the title is empty; use /rename TITLE"))
@@ -39,7 +39,10 @@ pub(crate) async fn run(link: &Link, command: Command) -> Outcome {
         Command::Shell { .. } | Command::Tool { .. } => Err(Error::invalid(
             "DSH's host runs no command for you; ask the model, or use another terminal",
         )),
-        Command::UseProfile(_) | Command::SetReasoning(_) | Command::OverrideModel { .. } => {
+        Command::UseProfile(_)
+        | Command::ReloadProfile(_)
+        | Command::SetReasoning(_)
+        | Command::OverrideModel { .. } => {
             Err(Error::invalid("DSH has models of its own; pick one with /model"))
         }
     }

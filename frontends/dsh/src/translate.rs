@@ -59,7 +59,7 @@ impl Translator {
                     arguments: arguments.unwrap_or(json!({})),
                 };
                 self.calls.insert(call.id.clone(), (call.clone(), entry["view"]["view"].clone()));
-                HistoryEvent::ToolRequested { call }
+                HistoryEvent::ToolRequested { caption: clat_protocol::Caption::plain(&call), call }
             }
             "tool/result" => {
                 let block = &data["message"]["content"][0];
@@ -115,7 +115,9 @@ impl Translator {
             Some(HistoryEvent::ToolFinished { result }) => {
                 return vec![RunEvent::ToolFinished { result }];
             }
-            Some(HistoryEvent::ToolRequested { call }) => vec![RunEvent::ToolRequested { call }],
+            Some(HistoryEvent::ToolRequested { call, caption }) => {
+                vec![RunEvent::ToolRequested { call, caption }]
+            }
             Some(HistoryEvent::AssistantMessage { text, reasoning }) => {
                 let outcome = ReplyOutcome { has_text: !text.is_empty(), tool_calls: 0 };
                 let whole = [
@@ -161,7 +163,9 @@ impl Translator {
         let Self { is_running, unsent, .. } = std::mem::take(self);
         let (turns, usage) = (0, Usage::default());
         let event = match (outcome, message) {
-            (_, Some(message)) if is_running => RunEvent::RunFailed { message, usage, unsent },
+            (_, Some(message)) if is_running => {
+                RunEvent::RunFailed { message, code: String::new(), usage, unsent }
+            }
             (_, Some(message)) if message != INTERRUPTED => RunEvent::Notice { message },
             _ if !is_running => return Vec::new(),
             (TurnOutcome::Cancelled, _) => RunEvent::RunCancelled { turns, usage, unsent },

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, IsTerminal, Write};
 
 use clat_protocol::{
-    ContentBlock, Decision, RunEvent, StreamEvent, ToolCall, ToolResult, View, grouped, printable,
+    ContentBlock, Decision, RunEvent, StreamEvent, ToolResult, View, grouped, printable,
 };
 
 const MAX_HEADLINE_CHARS: usize = 100;
@@ -76,8 +76,9 @@ impl Activity {
                 };
                 styled(Style::Yellow, &words);
             }
-            RunEvent::ToolRequested { call } => {
-                self.calls.insert(call.id.clone(), headline(call));
+            RunEvent::ToolRequested { call, caption } => {
+                let headline = format!("● {}", caption.in_progress());
+                self.calls.insert(call.id.clone(), shortened(&headline, MAX_HEADLINE_CHARS));
                 // The others of a group that runs together are introduced as they finish.
                 if self.calls.len() == 1 {
                     self.show_headline(&call.id);
@@ -196,11 +197,6 @@ pub(crate) fn draw(view: &View, max_lines: Option<usize>) {
     if let Some(hidden @ 1..) = max_lines.map(|max| lines.len().saturating_sub(max)) {
         styled(Style::Dim, &format!("  │ … {hidden} more"));
     }
-}
-
-fn headline(call: &ToolCall) -> String {
-    let headline = format!("● {} {}", call.name.replace('\n', " "), call.subject());
-    shortened(headline.trim_end(), MAX_HEADLINE_CHARS)
 }
 
 fn shortened(text: &str, max_chars: usize) -> String {

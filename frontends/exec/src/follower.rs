@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use clat_commands::Client;
 use clat_protocol::{
-    Command, CommandOutcome, Error, Events, Response, RunEvent, RunOutcome, SessionHandle,
+    Command, CommandOutcome, Error, Events, Prompt, Response, RunEvent, RunOutcome, SessionHandle,
 };
 
 use crate::approval::Questions;
@@ -49,11 +49,15 @@ impl Follower {
         }
     }
 
+    pub(crate) fn last_words(&self) -> &str {
+        self.output.last_words.trim_end()
+    }
+
     /// Runs a slash command, and its sequel in the session that it leads to.
     pub(crate) async fn run_line(
         &mut self,
         client: &Client,
-        line: &str,
+        line: Prompt,
         mut interrupt: impl Future<Output = u8> + Unpin,
     ) -> Result<Result<CommandOutcome, Error>, Exit> {
         let outcome = self.follow(client.run(line), &mut interrupt).await?;

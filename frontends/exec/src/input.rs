@@ -1,6 +1,6 @@
 //! The prompt, from the argument and standard input.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -80,4 +80,21 @@ fn is_readable(patience: Option<Duration>) -> io::Result<bool> {
     let limit = patience.and_then(|patience| Timespec::try_from(patience).ok());
     let ready = || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], limit.as_ref());
     Ok(rustix::io::retry_on_intr(ready)? > 0)
+}
+
+/// A file that a flag names. An error is for the user.
+pub fn read_file(file: &std::path::Path, max_bytes: usize) -> Result<String, String> {
+    let (name, mut text) = (file.display(), String::new());
+    let read = std::fs::File::open(file)
+        .and_then(|it| it.take(max_bytes as u64 + 1).read_to_string(&mut text));
+    match read {
+        Ok(bytes) if bytes > max_bytes => {
+            Err(format!("{name} is over the limit of {} KiB", max_bytes >> 10))
+        }
+        Ok(_) => Ok(text.trim_start_matches('\u{feff}').into()),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            Err(format!("{name} is not UTF-8; save it as that"))
+        }
+        Err(error) => Err(format!("cannot read {name}: {error}")),
+    }
 }

@@ -9,21 +9,30 @@ mod approval;
 mod follower;
 mod input;
 mod output;
+mod schema;
 mod trial;
 
 use std::io::{self, IsTerminal};
 
 use clat_commands::Client;
-use clat_protocol::{ClientOptions, Delivery, ErrorKind, Mode, Prompt, new_id, printable};
+use clat_protocol::{
+    ClientOptions, Delivery, ErrorKind, Mode, Prompt, harmless_json, new_id, printable,
+};
 
 pub use self::approval::confirm;
 use self::follower::Follower;
-pub use self::input::{InputError, read_prompt};
+pub use self::input::{InputError, read_file, read_prompt};
+pub use self::schema::OutputSchema;
 pub use self::trial::try_command;
+
+/// How often the model is asked again for a reply that fits the schema.
+const MAX_CORRECTIONS: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub json: bool,
+    /// Write only the last reply, and only if the run succeeds.
+    pub only_final: bool,
     pub quiet: bool,
     pub yes: bool,
     pub mode: Option<Mode>,
@@ -72,37 +81,79 @@ impl Exit {
 pub async fn run(
     client: &Client,
     prompt: Prompt,
-    options: Options,
+    (options, schema): (Options, Option<&OutputSchema>),
     interrupt: impl Future<Output = u8>,
 ) -> Exit {
     with_follower(client, options, async |follower| {
-        let (session, id) = (client.session(), new_id());
         let mut interrupt = std::pin::pin!(interrupt);
-        let mut starting = session.submit(&id, prompt, Delivery::Start);
-        // The start may wait for MCP servers.
-        tokio::select! {
-            biased;
-            started = &mut starting => match started {
-                Ok(_) => follower.follow_run(interrupt).await,
-                Err(error) => Exit::Failure(error.message),
-            },
-            signal = &mut interrupt => {
-                follower.stop(Exit::Interrupted(signal)).await;
-                match starting.await {
-                    Ok(_) => follower.follow_run(std::future::pending()).await,
-                    Err(_) => Exit::Interrupted(signal),
-                }
-            }
+        match send(client, follower, prompt, &mut interrupt).await {
+            Exit::Success => conclude(client, follower, (options, schema), interrupt).await,
+            exit => exit,
         }
     })
     .await
 }
 
+/// Starts a run, and follows it to its end.
+async fn send(
+    client: &Client,
+    follower: &mut Follower,
+    prompt: Prompt,
+    mut interrupt: impl Future<Output = u8> + Unpin,
+) -> Exit {
+    let (session, id) = (client.session(), new_id());
+    let mut starting = session.submit(&id, prompt, Delivery::Start);
+    // The start may wait for MCP servers.
+    tokio::select! {
+        biased;
+        started = &mut starting => match started {
+            Ok(_) => follower.follow_run(interrupt).await,
+            Err(error) => Exit::Failure(error.message),
+        },
+        signal = &mut interrupt => {
+            follower.stop(Exit::Interrupted(signal)).await;
+            match starting.await {
+                Ok(_) => follower.follow_run(std::future::pending()).await,
+                Err(_) => Exit::Interrupted(signal),
+            }
+        }
+    }
+}
+
+/// After a run that has succeeded, writes what was kept back.
+async fn conclude(
+    client: &Client,
+    follower: &mut Follower,
+    (options, schema): (Options, Option<&OutputSchema>),
+    mut interrupt: impl Future<Output = u8> + Unpin,
+) -> Exit {
+    let mut corrections = 0;
+    let answer = loop {
+        let mistake = match schema.map(|schema| schema.check(follower.last_words())) {
+            None if io::stdout().is_terminal() => break printable(follower.last_words()),
+            None => break follower.last_words().into(),
+            Some(Ok(value)) => break harmless_json(&value.to_string()).trim_end().into(),
+            Some(Err(mistake)) => mistake,
+        };
+        if corrections == MAX_CORRECTIONS {
+            return Exit::Failure(format!("the reply does not fit the schema: {mistake}"));
+        }
+        corrections += 1;
+        let again =
+            format!("That does not fit the schema: {mistake}. Reply with only the JSON that does.");
+        match send(client, follower, (&again).into(), &mut interrupt).await {
+            Exit::Success => {}
+            exit => return exit,
+        }
+    };
+    if options.only_final && !options.json { output::finish_with(&answer) } else { Exit::Success }
+}
+
 /// Runs a slash command, with the run that it may start, and closes the workspace.
 pub async fn run_command(
     client: &Client,
-    line: &str,
-    options: Options,
+    line: Prompt,
+    (options, schema): (Options, Option<&OutputSchema>),
     interrupt: impl Future<Output = u8>,
 ) -> Exit {
     with_follower(client, options, async |follower| {
@@ -117,7 +168,12 @@ pub async fn run_command(
         };
         if outcome.started_run {
             activity::styled(activity::Style::Dim, &outcome.text);
-            return follower.follow_run(interrupt).await;
+            return match follower.follow_run(&mut interrupt).await {
+                Exit::Success => conclude(client, follower, (options, schema), interrupt).await,
+                exit => exit,
+            };
+        } else if schema.is_some() {
+            return Exit::Usage("that command starts no run, so no reply can fit the schema".into());
         }
         let has_turns = client.session().history(None, 1).await.is_ok_and(|page| !page.events.is_empty());
         let is_lost = outcome.is_transient || (outcome.switch.is_some() && !has_turns);

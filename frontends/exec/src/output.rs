@@ -10,15 +10,20 @@ use crate::activity::{self, Activity};
 use crate::answer::AnswerText;
 
 pub(crate) struct Output {
-    /// None with `--json`.
+    /// None unless each reply is written as it comes.
     text: Option<AnswerText>,
+    is_json: bool,
+    /// The latest reply, or what a component has shown in its place, as a plan or a review.
+    pub(crate) last_words: String,
     activity: Option<Activity>,
 }
 
 impl Output {
     pub(crate) fn new(options: Options) -> Self {
         Self {
-            text: (!options.json).then(|| AnswerText::new(options.quiet)),
+            text: (!options.json && !options.only_final).then(|| AnswerText::new(options.quiet)),
+            is_json: options.json,
+            last_words: String::new(),
             activity: (!options.json && !options.quiet).then(|| Activity::new(options.yes)),
         }
     }
@@ -26,11 +31,22 @@ impl Output {
     pub(crate) fn show(&mut self, event: &RunEvent) -> io::Result<()> {
         let written = match &mut self.text {
             Some(text) => text.show(event),
-            None => write_json(event),
+            None if self.is_json => write_json(event),
+            None => Ok(()),
         };
+        match event {
+            RunEvent::ModelRequested { .. } => self.last_words.clear(),
+            RunEvent::ViewShown { view: View::Markdown { text } } => {
+                self.last_words.clone_from(text)
+            }
+            RunEvent::RunCompleted { output, .. } if self.last_words.is_empty() => {
+                self.last_words.clone_from(output)
+            }
+            _ => {}
+        }
         self.activity.iter_mut().for_each(|activity| activity.show(event));
         // A warning is not status, so `--quiet` keeps it.
-        if let (RunEvent::Notice { message }, Some(_)) = (event, &self.text) {
+        if let (RunEvent::Notice { message }, false) = (event, self.is_json) {
             activity::styled(activity::Style::Yellow, message);
         }
         // It may be all that the run has to show, as a plan is.

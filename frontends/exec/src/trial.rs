@@ -15,7 +15,7 @@ pub async fn try_command(
 ) -> Exit {
     let work = async {
         match command {
-            Command::Line(line) => client.run(&line).await,
+            Command::Line(line) => client.run(line).await,
             other => client.session().command(other).await,
         }
     };

@@ -37,6 +37,20 @@ impl Highlighter {
     }
 }
 
+/// The lines of a hunk, each with whether the old and the new version have it. The versions are
+/// followed apart, so that a quote which is opened in one does not colour the other.
+pub fn changed_lines<'a>(
+    language: &str,
+    lines: impl Iterator<Item = (bool, bool, &'a str)>,
+) -> Vec<Vec<(Option<u8>, &'a str)>> {
+    let [mut old, mut new] = [language; 2].map(Highlighter::new);
+    let colour = |(is_in_old, is_in_new, text): (bool, bool, &'a str)| {
+        let as_old = is_in_old.then(|| old.line(text));
+        if is_in_new { new.line(text) } else { as_old.unwrap_or_default() }
+    };
+    lines.map(colour).collect()
+}
+
 /// This theme marks a colour of the palette by a zero alpha, with its index as the red.
 fn index(colour: Color) -> Option<u8> {
     (colour.a == 0 && (1..=6).contains(&colour.r)).then_some(colour.r)

@@ -65,7 +65,17 @@ impl Credentials {
     pub(crate) fn exchange(&self, headers: &HeaderMap) -> Result<&str, Fault> {
         let is_paired =
             || self.pairing.as_ref().is_some_and(|pairing| pairing.spend(bearer(headers)));
-        if self.has_token(headers) || is_paired() { Ok(&self.token) } else { Err(unauthorized()) }
+        if self.has_token(headers) || is_paired() {
+            return Ok(&self.token);
+        }
+        let why = match self.pairing.as_ref().map(|pairing| pairing.code.lock().1) {
+            None => "That is not the token. It is in the file web-token in CLAT's storage root.",
+            Some(..MAX_GUESSES) => "That is neither the code in the terminal nor the token.",
+            Some(_) => {
+                "After 20 wrong guesses no code works. Restart the server, or give the token."
+            }
+        };
+        Err(Code::Unauthorized.because(why).with_status(StatusCode::UNAUTHORIZED))
     }
 
     /// Digests are compared, so the time that it takes says nothing of the token.

@@ -24,7 +24,7 @@ use axum::serve::ListenerExt;
 use clat_chat::Remote;
 use clat_commands::Client;
 use clat_profiles::ModelBook;
-use clat_protocol::RunEvent;
+use clat_protocol::{Error, Rule, RunEvent};
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -43,11 +43,15 @@ const FAREWELL: Duration = Duration::from_secs(1);
 const MAX_DOWNLOADS: usize = 4;
 const MAX_ANNOUNCEMENTS: usize = 256;
 
-/// Read-only listings that only the composition root can make. An error is for the user.
+/// What is installed or saved, which only the composition root can reach. An error is for the user.
 pub trait Catalogue: Send + Sync {
     fn plugins(&self) -> BoxFuture<'_, Result<Value, String>>;
 
     fn markets(&self) -> BoxFuture<'_, Result<Value, String>>;
+
+    fn rules(&self) -> Result<Vec<Rule>, Error>;
+
+    fn remove_rule(&self, rule: &Rule) -> Result<(), Error>;
 }
 
 /// What the composition root gives the server.

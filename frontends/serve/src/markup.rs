@@ -36,26 +36,26 @@ pub(crate) fn markdown(text: &str, is_growing: bool) -> Value {
 pub(crate) fn code(language: &str, text: &str) -> Value {
     let mut highlighter =
         Highlighter::new(if text.len() <= MAX_HIGHLIGHTED_BYTES { language } else { "" });
-    let mut parts: Vec<(Option<u8>, String)> = Vec::new();
+    let mut parts = Vec::new();
     for (index, line) in text.strip_suffix('\n').unwrap_or(text).split('\n').enumerate() {
-        for (colour, part) in
-            (index > 0).then_some((None, "\n")).into_iter().chain(highlighter.line(line))
-        {
-            match parts.last_mut() {
-                Some((last, joined)) if *last == colour => joined.push_str(part),
-                _ => parts.push((colour, part.into())),
-            }
-        }
+        parts.extend((index > 0).then_some((None, "\n")));
+        parts.extend(highlighter.line(line));
     }
-    let node = |(colour, text): (Option<u8>, String)| {
-        colour
-            .map_or(json!(text), |colour| json!(["span", { "class": format!("c{colour}") }, text]))
-    };
     Value::from_iter(
-        [json!("pre"), json!({ "language": language })]
-            .into_iter()
-            .chain(parts.into_iter().map(node)),
+        [json!("pre"), json!({ "language": language })].into_iter().chain(spans(parts)),
     )
+}
+
+/// Neighbours of one colour become one node.
+pub(crate) fn spans(parts: Vec<(Option<u8>, &str)>) -> impl Iterator<Item = Value> {
+    let node = |run: &[(Option<u8>, &str)]| {
+        let text = String::from_iter(run.iter().map(|(_, part)| *part));
+        match run[0].0 {
+            Some(colour) => json!(["span", { "class": format!("c{colour}") }, text]),
+            None => json!(text),
+        }
+    };
+    Vec::from_iter(parts.chunk_by(|a, b| a.0 == b.0).map(node)).into_iter()
 }
 
 #[derive(Default)]

@@ -11,6 +11,7 @@ mod editor;
 mod help;
 mod list;
 mod pager;
+mod review;
 mod status;
 mod terminal;
 mod transcript;

@@ -24,6 +24,11 @@ impl List {
     }
 
     /// The index of the selected item.
+    /// The caller filters them anew.
+    pub(crate) fn set_items(&mut self, items: Vec<Vec<String>>) {
+        (self.items, self.shown) = (items, Vec::new());
+    }
+
     pub(crate) fn selected(&self) -> Option<usize> {
         self.shown.get(self.selected).copied()
     }

@@ -11,6 +11,7 @@ pub(crate) const SPIN: Duration = Duration::from_millis(120);
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 /// From here on a compaction is near.
 const CROWDED_PERCENT: u64 = 75;
+const MAX_JOBS: usize = 3;
 
 pub(crate) fn activity(what: &str, elapsed: Duration, hint: &str, width: usize) -> Row {
     let frame = SPINNER[(elapsed.as_millis() / SPIN.as_millis()) as usize % SPINNER.len()];
@@ -28,8 +29,6 @@ pub(crate) fn facts(status: &Status, last_run: Option<Duration>, width: usize) -
     let is_free = status.mode == Mode::FullAccess;
     let level = status.model.reasoning.map(|level| format!(" {level}")).unwrap_or_default();
     let percent = status.context.input() * 100 / status.context.window.max(1);
-    let usage = status.session.usage;
-    let bound = if usage.cost_is_partial { "at least " } else { "" };
     let facts = [
         Some(text::span(&format!("{}{level}", status.model.model), theme::ACCENT)),
         Some(text::span(&status.mode.to_string(), if is_free { theme::BAD } else { theme::PLAIN })),
@@ -49,16 +48,24 @@ pub(crate) fn facts(status: &Status, last_run: Option<Duration>, width: usize) -
                 if percent < CROWDED_PERCENT { theme::DIM } else { theme::BOLD },
             )
         }),
-        match (usage.cost_micro_usd.map(|cost| cost as f64 / 1e6), usage.total()) {
-            (Some(dollars @ ..0.1), _) => Some(dim(&format!("{bound}${dollars:.3}"))),
-            (Some(dollars), _) => Some(dim(&format!("{bound}${dollars:.2}"))),
-            (None, 0) => None,
-            (None, tokens) => Some(dim(&format!("{} tokens", rounded(tokens)))),
-        },
+        status.session.usage.brief().map(|spent| dim(&spent)),
         last_run.map(|time| dim(&format!("took {}", duration(time)))),
     ];
     let mut rows: Vec<Row> = Vec::new();
-    for fact in facts.into_iter().flatten().chain(status.items.iter().map(|item| dim(item))) {
+    let more_jobs = status
+        .jobs
+        .len()
+        .checked_sub(MAX_JOBS + 1)
+        .map(|more| format!("{} more in /jobs", more + 1));
+    let jobs = status
+        .jobs
+        .iter()
+        .take(MAX_JOBS)
+        .chain(&more_jobs)
+        .map(|job| text::span(job, theme::SHELL));
+    for fact in
+        facts.into_iter().flatten().chain(jobs).chain(status.items.iter().map(|item| dim(item)))
+    {
         match rows.last_mut().filter(|row| row.width() + 3 + fact.width() <= width) {
             Some(row) => row.extend([dim(" · "), fact]),
             None => rows.push(vec![Span::raw("  "), fact].into()),
@@ -72,13 +79,5 @@ fn duration(time: Duration) -> String {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m {:02}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {:02}m", seconds / 3600, seconds / 60 % 60),
-    }
-}
-
-pub(crate) fn rounded(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        1000..1_000_000 => format!("{:.1}K", count as f64 / 1e3),
-        _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }

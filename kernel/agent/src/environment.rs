@@ -14,6 +14,7 @@ use clat_worktree::Worktrees;
 use serde_json::Value;
 
 use crate::drafts::Drafts;
+use crate::limits::RunLimits;
 
 pub struct Environment {
     /// The canonical path of the project's folder, in this checkout and in the main one.
@@ -23,6 +24,7 @@ pub struct Environment {
     pub worktree: Option<String>,
     pub worktrees: Worktrees,
     pub client: ClientOptions,
+    pub limits: RunLimits,
     pub root: StorageRoot,
     pub sessions: Sessions,
     pub host: Arc<Host>,
@@ -55,8 +57,9 @@ impl Environment {
     pub(crate) fn restriction_on(&self, tool: &Tool, arguments: &Value) -> Option<Restriction> {
         // A long name is cut short for the model.
         let whole =
-            tool.is_external().then(|| clat_mcp::whole_name(tool.package(), tool.own_name()));
-        let names = [&tool.spec.name].into_iter().chain(&whole).chain(tool.other_names());
+            tool.is_external().then(|| clat_mcp::names_in_rules(tool.package(), tool.own_name()));
+        let names =
+            [&tool.spec.name].into_iter().chain(whole.iter().flatten()).chain(tool.other_names());
         self.fence
             .restrictions()
             .on_tool(&Vec::from_iter(names.map(String::as_str)), arguments)
@@ -64,7 +67,8 @@ impl Environment {
     }
 
     pub(crate) fn is_denied(&self, tool: &Tool) -> bool {
-        self.restriction_on(tool, &Value::Null).is_some_and(|it| it.strictness == Strictness::Deny)
+        let restriction = self.restriction_on(tool, &Value::Null);
+        !self.limits.allows(tool) || restriction.is_some_and(|it| it.strictness == Strictness::Deny)
     }
 
     /// From here on, the values of what it finds are masked, and so are CLAT's own keys. It blocks.

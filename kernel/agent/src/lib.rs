@@ -18,6 +18,7 @@ mod compaction;
 mod context;
 mod drafts;
 mod environment;
+mod limits;
 mod pipeline;
 mod recorder;
 mod rules;
@@ -31,6 +32,7 @@ pub use self::compaction::compact;
 pub use self::context::{ActiveModel, Lessons};
 pub use self::drafts::{Drafts, Submission, check_image_count};
 pub use self::environment::Environment;
+pub use self::limits::RunLimits;
 pub use self::pipeline::{
     CommandResult, account, after_turn, call_tool, end_session, filter_output, list_commands,
     review_prompt, run_command,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use clat_protocol::CommandSpec;
+use clat_protocol::{Caption, ToolCall};
 use clat_wasi::Guest;
 use wasmtime::Engine;
 use wasmtime::component::InstancePre;
@@ -149,6 +150,11 @@ impl Host {
 
     pub fn compactor(&self) -> Option<&Compactor> {
         self.compactor.as_ref()
+    }
+
+    pub fn caption(&self, call: &ToolCall) -> Caption {
+        let tool = self.tools().iter().find(|tool| tool.spec.name == call.name);
+        tool.and_then(|tool| tool.caption(&call.arguments)).unwrap_or_else(|| Caption::plain(call))
     }
 
     pub fn tools(&self) -> &[Arc<Tool>] {

@@ -7,6 +7,7 @@
 mod bindings;
 mod call;
 mod capabilities;
+mod captions;
 mod children;
 mod code_cache;
 mod effects;

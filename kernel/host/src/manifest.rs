@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::Capabilities;
 use crate::capabilities::lacking;
+use crate::captions::CaptionTemplate;
 
 const VERSION: u64 = 1;
 const MAX_ID_BYTES: usize = 128;
@@ -43,6 +44,9 @@ pub struct Manifest {
     /// The names that other agents have for each of its tools, by which a deny or ask rule may mean it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub known_as: BTreeMap<String, Vec<String>>,
+    /// The words in which people are shown the calls of each of its tools.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub captions: BTreeMap<String, Vec<CaptionTemplate>>,
     /// The types of the journal's events that it owns.
     #[serde(default)]
     pub events: Vec<String>,

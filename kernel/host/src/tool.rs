@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clat_permission::Outside;
-use clat_protocol::{Effect, ToolSpec};
+use clat_protocol::{Caption, Effect, ToolSpec};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
@@ -79,6 +79,12 @@ impl Tool {
     pub fn other_names(&self) -> &[String] {
         let Source::Component(component) = &self.source else { return &[] };
         component.manifest.known_as.get(&self.spec.name).map_or(&[], Vec::as_slice)
+    }
+
+    /// None if its manifest has no words for such a call.
+    pub(crate) fn caption(&self, arguments: &Value) -> Option<Caption> {
+        let Source::Component(component) = &self.source else { return None };
+        component.manifest.captions.get(&self.spec.name)?.iter().find_map(|it| it.fill(arguments))
     }
 
     pub fn is_external(&self) -> bool {

@@ -63,7 +63,7 @@ impl Sessions {
         &self,
         project: Option<&str>,
     ) -> Result<Vec<(Place, SessionInfo)>, JournalError> {
-        let places = self.places(project)?;
+        let places = self.inspect_all()?.places(project)?;
         let mut cache = self.load_cache();
         let mut is_changed = cache.forget_all_but(&places, project);
         let mut listed = Vec::with_capacity(places.len());
@@ -172,6 +172,7 @@ impl SessionHeader {
             id: self.id.clone(),
             project: self.cwd.clone(),
             title: summary.title.clone().or_else(|| summary.first_prompt.clone()),
+            last_prompt: summary.last_prompt.clone(),
             created_at_ms: self.created_at,
             last_activity_ms: summary.last_time.max(self.created_at),
             message_count: summary.messages,

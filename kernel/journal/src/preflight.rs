@@ -18,6 +18,8 @@ pub(crate) struct Inspection {
     encodings: Vec<Encoding>,
     /// The entries that are no part of any session.
     pub(crate) strays: Vec<PathBuf>,
+    /// It has stopped before it had seen every session.
+    pub(crate) is_partial: bool,
 }
 
 impl Inspection {
@@ -31,10 +33,16 @@ impl Inspection {
     }
 }
 
-pub(crate) fn inspect(root: &Path) -> Result<Inspection, StorageError> {
-    let Inspection { mut encodings, mut strays } = Inspection::default();
-    for (_, project) in folders(root, project_key, &mut strays)? {
-        for (_, session) in folders(&project, session_id, &mut strays)? {
+/// It looks into no more than `room` sessions.
+pub(crate) fn inspect(root: &Path, mut room: usize) -> Result<Inspection, StorageError> {
+    let Inspection { mut encodings, mut strays, .. } = Inspection::default();
+    for (_, project) in folders(root, project_key, usize::MAX, &mut strays)? {
+        if room == 0 {
+            break;
+        }
+        let sessions = folders(&project, session_id, room, &mut strays)?;
+        room -= sessions.len();
+        for (_, session) in sessions {
             let Ok(found) = contents(&session) else {
                 strays.push(session);
                 continue;
@@ -46,17 +54,17 @@ pub(crate) fn inspect(root: &Path) -> Result<Inspection, StorageError> {
         }
     }
     strays.sort();
-    Ok(Inspection { encodings, strays })
+    Ok(Inspection { encodings, strays, is_partial: room == 0 })
 }
 
 /// Each project's key and folder.
 pub(crate) fn projects(root: &Path) -> Result<Vec<(String, PathBuf)>, StorageError> {
-    folders(root, project_key, &mut Vec::new())
+    folders(root, project_key, usize::MAX, &mut Vec::new())
 }
 
 /// Each session's id and folder.
 pub(crate) fn sessions(project: &Path) -> Result<Vec<(String, PathBuf)>, StorageError> {
-    folders(project, session_id, &mut Vec::new())
+    folders(project, session_id, usize::MAX, &mut Vec::new())
 }
 
 #[derive(Default)]
@@ -76,7 +84,8 @@ impl Contents {
 /// Whatever else is in a session's folder may be DSH's, and is left alone.
 pub(crate) fn contents(session: &Path) -> Result<Contents, StorageError> {
     let mut contents = Contents::default();
-    for (name, kind) in entries(session)? {
+    for entry in entries(session)? {
+        let (name, kind) = entry?;
         let encoding = parse_file_name(&name).map(|(_, encoding)| encoding);
         let is_own = encoding.is_some() || [checkpoint::FILE, owner::FILE].contains(&name.as_str());
         if kind.is_symlink() || (is_own && !kind.is_file()) {
@@ -100,14 +109,19 @@ fn session_id(name: &str) -> Option<String> {
     names::unescape(name).filter(|_| !is_copy)
 }
 
-/// The folders whose names `decode` takes. The other entries join `strays`.
+/// The first folders whose names `decode` takes, up to `most`. The other entries join `strays`.
 fn folders(
     parent: &Path,
     decode: fn(&str) -> Option<String>,
+    most: usize,
     strays: &mut Vec<PathBuf>,
 ) -> Result<Vec<(String, PathBuf)>, StorageError> {
     let mut folders = Vec::new();
-    for (name, kind) in entries(parent)? {
+    for entry in entries(parent)? {
+        if folders.len() == most {
+            break;
+        }
+        let (name, kind) = entry?;
         let path = parent.join(&name);
         match decode(&name).filter(|_| kind.is_dir()) {
             Some(decoded) => folders.push((decoded, path)),
@@ -120,12 +134,16 @@ fn folders(
 }
 
 /// Another process may delete any of it meanwhile.
-fn entries(folder: &Path) -> Result<Vec<(String, FileType)>, StorageError> {
-    let list = || {
-        let described = |entry: fs::DirEntry| {
-            Ok((entry.file_name().to_string_lossy().into_owned(), entry.file_type()?))
-        };
-        fs::read_dir(folder)?.map(|entry| described(entry?)).collect::<std::io::Result<Vec<_>>>()
+fn entries(
+    folder: &Path,
+) -> Result<impl Iterator<Item = Result<(String, FileType), StorageError>>, StorageError> {
+    let described = |entry: std::io::Result<fs::DirEntry>| {
+        let entry = entry?;
+        Ok((entry.file_name().to_string_lossy().into_owned(), entry.file_type()?))
     };
-    Ok(private::optional(list()).context("list", folder)?.unwrap_or_default())
+    let listed =
+        private::optional(fs::read_dir(folder)).context("list", folder)?.into_iter().flatten();
+    Ok(listed.filter_map(move |entry| {
+        private::optional(described(entry)).context("list", folder).transpose()
+    }))
 }

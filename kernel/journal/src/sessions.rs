@@ -14,14 +14,18 @@ use crate::{JournalError, SessionHeader, names, preflight};
 
 /// Anything shorter is too easily a slip.
 const MIN_ID_PART: usize = 4;
+/// A start looks into so many sessions, which tells how a new journal is to be encoded. Only a
+/// listing looks into all.
+const SAMPLE: usize = 32;
 
 #[derive(Clone)]
 pub struct Sessions {
     pub(crate) root: StorageRoot,
     /// Where they really are. The user may have put a link in the folder's place.
     folder: PathBuf,
-    /// That of the journals which are there already. None if they differ.
+    /// That of the journals which it has seen. None if they differ.
     encoding: Option<Encoding>,
+    has_seen_all: bool,
 }
 
 /// The folder of one session.
@@ -39,9 +43,22 @@ impl Sessions {
     pub fn inspect(root: &StorageRoot) -> Result<Self, JournalError> {
         let named = root.sessions();
         let folder = named.canonicalize().ok().filter(|_| named.is_symlink()).unwrap_or(named);
-        let inspection = preflight::inspect(&folder)?;
+        Self::look_into(root, folder, SAMPLE)
+    }
+
+    /// The same with every session seen.
+    pub fn inspect_all(&self) -> Result<Self, JournalError> {
+        match self.has_seen_all {
+            true => Ok(self.clone()),
+            false => Self::look_into(&self.root, self.folder.clone(), usize::MAX),
+        }
+    }
+
+    fn look_into(root: &StorageRoot, folder: PathBuf, most: usize) -> Result<Self, JournalError> {
+        let inspection = preflight::inspect(&folder, most)?;
         root.report_strays(&inspection.strays);
-        Ok(Self { root: root.clone(), folder, encoding: inspection.encoding() })
+        let (encoding, has_seen_all) = (inspection.encoding(), !inspection.is_partial);
+        Ok(Self { root: root.clone(), folder, encoding, has_seen_all })
     }
 
     /// Finds a session by its id or the start of it, in `project` first and then anywhere.
@@ -110,11 +127,13 @@ impl Sessions {
 
     fn place_at(&self, id: String, folder: PathBuf) -> Place {
         // Where somebody has unpacked a copy beside a journal, the journal counts.
-        let own = || {
-            let found = preflight::contents(&folder).unwrap_or_default().encodings;
-            if let [only] = found[..] { only } else { Encoding::default() }
+        let own = || match preflight::contents(&folder).unwrap_or_default().encodings[..] {
+            [] => self.encoding.unwrap_or_default(),
+            [only] => only,
+            _ => Encoding::default(),
         };
-        Place { id, encoding: self.encoding.unwrap_or_else(own), folder, version: 0 }
+        let encoding = self.encoding.filter(|_| self.has_seen_all).unwrap_or_else(own);
+        Place { id, encoding, folder, version: 0 }
     }
 
     /// Those in a project's folder, which other projects may share, or else all.

@@ -18,6 +18,9 @@ pub struct Summary {
     pub mode: Option<Mode>,
     pub title: Option<String>,
     pub first_prompt: Option<String>,
+    /// None while there is only the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_prompt: Option<String>,
     pub messages: u64,
     pub usage: Usage,
     pub compactions: u32,
@@ -37,12 +40,14 @@ impl Summary {
                 if message.source == (Source::User {}) && !entry.replaces() =>
             {
                 self.messages += 1;
-                self.first_prompt.get_or_insert_with(|| {
-                    match (message.text(), message.images().first()) {
-                        (text, Some(image)) if text.is_empty() => image.name().into(),
-                        (text, _) => one_line(&text, MAX_PREVIEW_CHARS),
-                    }
-                });
+                let preview = match (message.text(), message.images().first()) {
+                    (text, Some(image)) if text.is_empty() => image.name().into(),
+                    (text, _) => one_line(&text, MAX_PREVIEW_CHARS),
+                };
+                match self.first_prompt {
+                    None => self.first_prompt = Some(preview),
+                    Some(_) => self.last_prompt = Some(preview),
+                }
             }
             Event::AssistantMessage(reply) => {
                 self.messages += u64::from(reply.message.has_text());

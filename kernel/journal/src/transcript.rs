@@ -53,6 +53,17 @@ impl Transcript {
         prompts
     }
 
+    /// The text of the prompt that began a turn, and the ids of its images.
+    pub fn prompt_of(&self, turn: u32) -> Option<(String, Vec<String>)> {
+        self.entries.iter().filter(|entry| entry.turn == turn).find_map(|entry| {
+            let HistoryEvent::UserMessage { text, content_blocks, .. } = &entry.event else {
+                return None;
+            };
+            let images = content_blocks.iter().filter_map(ContentBlock::image);
+            Some((text.clone(), images.map(|image| image.attachment_id.clone()).collect()))
+        })
+    }
+
     /// The latest messages, oldest first.
     pub fn outline(&self) -> Vec<OutlineRow> {
         let row = |entry: &HistoryEntry| {
@@ -117,6 +128,7 @@ fn shown(event: &Event, open: &Open) -> Option<HistoryEvent> {
         }
         Event::ToolCall(call) => HistoryEvent::ToolRequested {
             call: call_of(&call.call_id, &call.name, &call.arguments),
+            caption: Default::default(),
         },
         Event::ToolResult(result) => HistoryEvent::ToolFinished { result: finished(result, open)? },
         Event::Retry(retry) => HistoryEvent::RetryScheduled {

@@ -137,7 +137,8 @@ fn from_other_dialects(fields: &mut Value) {
     for (theirs, ours) in
         [("startup_timeout_sec", "startupSeconds"), ("tool_timeout_sec", "callSeconds")]
     {
-        if let Some(seconds) = fields[theirs].as_f64() {
+        let number = |value: &Value| value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        if let Some(seconds) = number(&fields[ours]).or(number(&fields[theirs])) {
             fields[ours] = (seconds.ceil() as u32).into();
         }
     }

@@ -165,8 +165,13 @@ fn effect_of(hints: &ToolAnnotations) -> (Effect, bool) {
 }
 
 /// A tool's name for the model, unless that has to be shortened.
-pub fn whole_name(server: &str, tool: &str) -> String {
+fn whole_name(server: &str, tool: &str) -> String {
     format!("{EXTERNAL_PREFIX}{}_{}", plain(server), plain(tool))
+}
+
+/// The names by which a deny or ask rule may mean a server's tool: ours, and Claude Code's.
+pub fn names_in_rules(server: &str, tool: &str) -> [String; 2] {
+    [whole_name(server, tool), format!("mcp__{}__{}", plain(server), plain(tool))]
 }
 
 fn plain(name: &str) -> String {

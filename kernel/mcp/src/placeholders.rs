@@ -60,6 +60,10 @@ impl Placeholders<'_> {
             "workspaceFolderBasename" => self.project.file_name()?.as_ref(),
             "userHome" | "HOME" => self.home?,
             "CLAUDE_PLUGIN_ROOT" => self.plugin?,
+            // The sandbox lets a program write in the caches.
+            "CLAUDE_PLUGIN_DATA" => {
+                &self.home?.join(".cache/claude-plugins").join(self.plugin?.file_name()?)
+            }
             "/" | "pathSeparator" => Path::new("/"),
             _ => return None,
         };

@@ -15,7 +15,7 @@ use crate::book::unknown;
 use crate::definition::{Definition, Origin};
 use crate::link::Link;
 use crate::server::{Server, Source, State};
-use crate::{Entry, McpError, Proposal, ServerBook, Surroundings, project, whole_name};
+use crate::{Entry, McpError, Proposal, ServerBook, Surroundings, names_in_rules, project};
 
 const FAREWELL: Duration = Duration::from_secs(1);
 
@@ -255,7 +255,8 @@ impl Servers {
     /// Whether a deny rule is about all of its tools.
     fn is_denied(&self, name: &str) -> bool {
         let restrictions = self.surroundings.fence.restrictions();
-        let on_all = restrictions.on_tool(&[&whole_name(name, "")], &serde_json::Value::Null);
+        let [ours, theirs] = names_in_rules(name, "");
+        let on_all = restrictions.on_tool(&[&ours, &theirs], &serde_json::Value::Null);
         on_all.is_some_and(|restriction| restriction.strictness == Strictness::Deny)
     }
 

@@ -37,8 +37,6 @@ pub struct Guards {
     /// Those that do not exist, and that the command could create.
     pub absent: Vec<PathBuf>,
     pub(crate) worktrees: BTreeSet<PathBuf>,
-    /// The restricted paths that exist, and those that the command may make.
-    pub(crate) restricted: BTreeSet<PathBuf>,
     /// Those that a person has let the command change.
     pub lifted: Vec<PathBuf>,
 }

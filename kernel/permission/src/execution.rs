@@ -9,7 +9,7 @@ use clat_protocol::{Mode, Tier};
 use crate::disk::{Look, entries, folders, is_within, real_path, trace};
 use crate::git::{Repository, removes_a_worktree};
 use crate::home::Open;
-use crate::restrictions::{Lifted, Operand, Restriction};
+use crate::restrictions::{GitWork, Lifted, Operand, Restriction};
 use crate::secrets::SSH_AGENT;
 use crate::survey::Findings;
 use crate::{Access, Command, Confinement, Fence, Place, Policy, Rules, SandboxChoice};
@@ -38,6 +38,7 @@ pub(crate) struct Needs {
     restrictions: Vec<Restriction>,
     lifted: Vec<Lifted>,
     runs_git: bool,
+    git_work: GitWork,
     removes_a_worktree: bool,
     /// The folders that were surveyed, and what was found in them.
     roots: Vec<PathBuf>,
@@ -77,7 +78,6 @@ impl Fence {
             let armed = Repository::at(worktree).map(|it| it.armed_files(self.home()));
             made.extend(armed.into_iter().flatten());
         }
-        made.extend(self.newly_restricted(confinement, &found));
         let was_guarded = |path: &Path| path.ancestors().any(|it| guards.present.contains(it));
         made.retain(|path| {
             confinement.access(path).is_writable()
@@ -103,6 +103,7 @@ impl Fence {
             reads: command.reads.clone(),
             variables: command.variables.clone(),
             runs_git: words.any(|word| word == "git"),
+            git_work: GitWork::of(&command.script, &command.folder.path),
             removes_a_worktree: removes_a_worktree(&command.script, &command.folder.path),
             found: self.survey(&roots),
             roots,
@@ -146,7 +147,8 @@ impl Fence {
         let neighbours = self.neighbours(&confinement, &needs.open);
         let mut found = needs.found.clone();
         found.add(&self.survey_tops(neighbours.iter().map(|it| &**it)));
-        let restricted = self.uphold_restrictions(&mut confinement, &found, &needs.lifted);
+        let restricted =
+            self.uphold_restrictions(&mut confinement, &found, (&needs.lifted, needs.git_work));
         let mut handed = self.handed_over(needs, &mut confinement);
         // A part of a restricted folder may have been asked for.
         let is_part =

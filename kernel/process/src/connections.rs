@@ -2,7 +2,7 @@
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use clat_permission::Connection;
@@ -43,6 +43,8 @@ pub(crate) struct Connections {
     gatekeeper: Mutex<Option<Arc<dyn Gatekeeper>>>,
     /// The job's ports are opened to the user.
     pub(crate) publishes: bool,
+    /// The user's ports that lead to it.
+    pub(crate) published: Mutex<BTreeSet<u16>>,
     denied: Mutex<HashSet<Connection>>,
     /// One answer may cover the next host too, so questions take turns.
     turn: tokio::sync::Mutex<()>,

@@ -161,6 +161,17 @@ impl Job {
         self.state().is_alive
     }
 
+    /// It runs on, although the call that started it has returned.
+    pub(crate) fn is_in_background(&self) -> bool {
+        let state = self.state();
+        state.is_alive && state.has_been_read
+    }
+
+    /// The ports of the user's loopback at which it serves.
+    pub fn ports(&self) -> Vec<u16> {
+        self.connections.published.lock().iter().copied().collect()
+    }
+
     pub(crate) fn is_spent(&self) -> bool {
         self.state().is_spent
     }

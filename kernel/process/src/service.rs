@@ -130,7 +130,11 @@ impl ProcessService {
         self.lock().held.iter().any(|job| job.is_alive())
     }
 
-    /// Whether one of those may go on after its run.
+    pub fn background_jobs(&self) -> Vec<Arc<Job>> {
+        self.lock().held.iter().filter(|job| job.is_in_background()).cloned().collect()
+    }
+
+    /// Whether a running job may go on after its run.
     pub fn has_lasting_jobs(&self) -> bool {
         self.lock().held.iter().any(|job| job.is_alive() && job.command.outlives_run)
     }

@@ -181,6 +181,44 @@ impl ModelBook {
         })
     }
 
+    /// Its keys, its login and whatever names it follow.
+    pub fn rename(&self, name: &str, to: &str) -> Result<(), ProfileError> {
+        Self::check_name(to)?;
+        self.get(name)?;
+        if self.0.load::<Settings>()?.profiles.contains_key(to) {
+            return Err(ProfileError::Profile {
+                name: to.into(),
+                problem: "that name is taken".into(),
+            });
+        }
+        // For a moment both names have the keys, so that a kill loses none.
+        self.0.update(|credentials: &mut Credentials| {
+            let renamed =
+                |id: &str| Some(format!("{to} {}", id.strip_prefix(name)?.strip_prefix(' ')?));
+            for (id, key) in credentials.keys.clone() {
+                credentials.keys.extend(renamed(&id).map(|id| (id, key)));
+            }
+            for (id, login) in credentials.logins.clone() {
+                credentials.logins.extend(renamed(&id).map(|id| (id, login)));
+            }
+            Ok::<_, ProfileError>(())
+        })?;
+        self.0.update(|settings: &mut Settings| {
+            let follow = |held: String| if held == name { to.into() } else { held };
+            for (held, mut profile) in std::mem::take(&mut settings.profiles) {
+                for role in ModelRole::ALL.map(ModelRole::field) {
+                    if let Some(named) = profile.get_mut(role).filter(|it| *it == name) {
+                        *named = to.into();
+                    }
+                }
+                settings.profiles.insert(follow(held), profile);
+            }
+            settings.active_profile = settings.active_profile.take().map(follow);
+            Ok::<_, ProfileError>(())
+        })?;
+        self.forget_keys(name)
+    }
+
     /// With its keys.
     pub fn remove(&self, name: &str) -> Result<(), ProfileError> {
         self.0.update(|settings: &mut Settings| {

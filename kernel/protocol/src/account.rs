@@ -1,6 +1,6 @@
 //! The account of a project's agent configuration: what was found, and what becomes of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,7 @@ impl Finding {
     }
 
     fn speaks_for(&self, fallback: &Self) -> bool {
-        !self.is_fallback
+        (!self.is_fallback || (fallback.part.is_empty() && !self.part.is_empty()))
             && Path::new(&self.path).starts_with(&fallback.path)
             && (fallback.part.is_empty() || fallback.part == self.part)
     }
@@ -79,8 +79,21 @@ impl Account {
 
     /// None if nothing has that standing.
     pub fn line(&self, standing: Standing) -> Option<String> {
-        let files = self.grouped(standing, |_| "");
-        let mut names: Vec<_> = files.into_iter().map(|(name, _)| name).collect();
+        // A skill or an agent is used although a key of its header is not.
+        let is_header_key = |it: &&Finding| {
+            it.path.ends_with(".md") && !it.part.is_empty() && !it.part.starts_with('@')
+        };
+        let (keys, rest): (Vec<_>, Vec<_>) = self.0.iter().partition(is_header_key);
+        let rest = Self(rest.into_iter().cloned().collect());
+        let mut names: Vec<_> =
+            rest.grouped(standing, |_| "").into_iter().map(|(name, _)| name).collect();
+        let keys = BTreeSet::from_iter(
+            keys.iter().filter(|it| it.standing == standing).map(|it| &*it.part),
+        );
+        if !keys.is_empty() {
+            let keys = one_line(&Vec::from_iter(keys).join(", "), MAX_NAME_CHARS);
+            names.insert(0, format!("some keys in headers ({keys})"));
+        }
         if names.len() > MAX_NAMED {
             let more = format!("and {} more", names.len() - MAX_NAMED);
             names.splice(MAX_NAMED.., [more]);

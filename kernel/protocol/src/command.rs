@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use serde_json::Value;
 
-use crate::{Mode, Reasoning, View};
+use crate::{ImageDraft, Mode, Prompt, Reasoning, View};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
-    /// One of the slash commands that the session lists, such as `/jobs stop 1`.
-    Line(String),
+    /// One of the slash commands that the session lists, such as `/jobs stop 1`. If it starts a
+    /// run, the images go with that.
+    Line(Prompt),
     /// The user's own shell command, which events report as they do a tool's call.
     Shell {
         script: String,
@@ -26,6 +27,8 @@ pub enum Command {
     Rename(String),
     /// Makes a saved profile the model, from the next run on and for later starts.
     UseProfile(String),
+    /// Makes the model anew from its profile, which has been edited and now has this name.
+    ReloadProfile(String),
     SetReasoning(Reasoning),
     /// Changes one field of the model's profile for this process. None takes the change back.
     OverrideModel {
@@ -90,6 +93,15 @@ pub struct CommandOutcome {
     /// A prompt that was taken out of the conversation, for the user to edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub returned_prompt: Option<String>,
+    /// The ids of that prompt's images, in the session that the command was run in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub returned_attachments: Vec<String>,
+    /// The same images, once a client has made them drafts of the session that it has gone to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub returned_images: Vec<ImageDraft>,
+    /// The command's own data, for programs.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub facts: Value,
     /// A `command_finished` event carries it too, to every client.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_announced: bool,

@@ -78,16 +78,6 @@ impl ToolSpec {
     }
 }
 
-impl ToolCall {
-    /// The first text argument of one line, which is nearly always what the call is about.
-    pub fn subject(&self) -> &str {
-        let mut values = self.arguments.as_object().into_iter().flat_map(|fields| fields.values());
-        values
-            .find_map(|value| value.as_str().filter(|text| !text.contains('\n')))
-            .unwrap_or_default()
-    }
-}
-
 impl Item {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User { text: text.into(), images: Vec::new() }

@@ -82,3 +82,17 @@ impl From<Failure> for Error {
         Self::invalid(failure.message)
     }
 }
+
+/// A parser's complaint about a value, without the names of Rust's types.
+pub fn in_plain_words(error: &serde_json::Error) -> String {
+    let complaint = error.to_string();
+    let wanted = match complaint.rsplit_once(", expected ").map(|(_, wanted)| wanted) {
+        Some("u8" | "u16" | "u32" | "u64" | "usize") => "a whole number that is not negative",
+        Some("f32" | "f64") => "a number",
+        Some("a boolean") => "true or false",
+        Some("a string") => "a text",
+        Some("a sequence") => "a list",
+        _ => return complaint,
+    };
+    format!("it takes {wanted}")
+}

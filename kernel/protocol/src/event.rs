@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ApprovalOutcome, ApprovalRequest, ContentBlock, ContextUsage, Decision, FinishReason, Form,
-    Mode, ModelInfo, QueuedMessage, ReplyOutcome, StreamEvent, ToolCall, Usage, View,
+    ApprovalOutcome, ApprovalRequest, Caption, ContentBlock, ContextUsage, Decision, FinishReason,
+    Form, Mode, ModelInfo, QueuedMessage, ReplyOutcome, StreamEvent, ToolCall, Usage, View,
 };
 
 /// In each variant, `turn` counts the run's model requests from 1.
@@ -42,6 +42,8 @@ pub enum RunEvent {
     /// The user's own shell commands come as calls named `!` and `!!`, between runs too.
     ToolRequested {
         call: ToolCall,
+        #[serde(default)]
+        caption: Caption,
     },
     PermissionChecked {
         call_id: String,
@@ -158,6 +160,9 @@ pub enum RunEvent {
     },
     RunFailed {
         message: String,
+        /// The kind of failure, for programs, such as `MAX_TOKENS`, `STEPS` or `REFUSAL`.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        code: String,
         usage: Usage,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         unsent: Vec<String>,
@@ -211,12 +216,21 @@ pub struct ToolResult {
     pub summary: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub views: Vec<View>,
-    /// The tool's own data about the result, for programs. With an `exit_code` other than 0,
-    /// the call is drawn as one that failed.
+    /// The tool's own data about the result, for programs. With an `exit_code` other than 0
+    /// or with `has_failed`, the call is drawn as one that failed.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub facts: Value,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub content_blocks: Vec<ContentBlock>,
+}
+
+impl ToolResult {
+    /// It was refused, or it has run and gone wrong.
+    pub fn has_failed(&self) -> bool {
+        self.is_error
+            || self.facts["has_failed"] == true
+            || self.facts["exit_code"].as_i64().is_some_and(|code| code != 0)
+    }
 }
 
 /// An event as it crosses a process boundary.

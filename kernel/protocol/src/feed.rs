@@ -84,6 +84,34 @@ impl Feed {
         !self.0.lock().snapshot.questions.is_empty()
     }
 
+    pub fn questions(&self) -> Vec<RunEvent> {
+        self.0.lock().snapshot.questions.clone()
+    }
+
+    /// What the run under way is doing, or has last done.
+    pub fn step(&self) -> Option<String> {
+        let mut finished = Vec::new();
+        self.0.lock().snapshot.recent.iter().rev().find_map(|event| match event {
+            RunEvent::ToolFinished { result } => {
+                finished.push(&result.call_id);
+                None
+            }
+            RunEvent::ToolRequested { call, caption } if finished.contains(&&call.id) => {
+                Some(caption.finished())
+            }
+            RunEvent::ToolRequested { caption, .. } => Some(caption.in_progress()),
+            RunEvent::ModelStream { event: StreamEvent::TextDelta { .. }, .. } => {
+                Some("Writing a reply".into())
+            }
+            RunEvent::ModelStream {
+                event: StreamEvent::RetryScheduled { failure, .. }, ..
+            } => Some(format!("Retrying: {failure}")),
+            RunEvent::CompactionStarted { .. } => Some("Compacting".into()),
+            RunEvent::RunStarted { .. } => Some("Thinking".into()),
+            _ => None,
+        })
+    }
+
     pub fn is_closed(&self) -> bool {
         self.0.lock().readers.is_none()
     }
@@ -163,7 +191,7 @@ impl Snapshot {
     fn add_recent(&mut self, event: RunEvent) {
         if let RunEvent::ToolFinished { result } = &event {
             let call_start = self.recent.iter().rposition(
-                |held| matches!(held, RunEvent::ToolRequested { call } if call.id == result.call_id),
+                |held| matches!(held, RunEvent::ToolRequested { call, .. } if call.id == result.call_id),
             );
             let is_its_output = |held: &mut RunEvent| matches!(held, RunEvent::ToolOutput { call_id, .. } if *call_id == result.call_id);
             self.recent.extract_if(call_start.unwrap_or(0).., is_its_output).for_each(drop);

@@ -6,8 +6,8 @@ use futures_util::future::BoxFuture;
 
 use crate::{
     Account, ChangedFile, Command, CommandOutcome, Delivery, Error, Events, Form, HistoryPage,
-    Image, ImageDraft, ImageSource, MessageState, OutlineRow, Prompt, QueuedMessage, Response,
-    SessionChoice, SessionInfo, Snapshot, Status,
+    Image, ImageDraft, ImageSource, LiveSession, MessageState, OutlineRow, Prompt, QueuedMessage,
+    Response, SessionChoice, SessionInfo, Snapshot, Status,
 };
 
 /// What a handle's methods return. With `async_trait`, the compiler proves anew for each signature
@@ -128,6 +128,20 @@ pub trait WorkspaceHandle: Send + Sync {
                 Err(Error::untrusted(project))
             }
         })
+    }
+
+    /// The live sessions of every project and process that have had a prompt, in order.
+    fn overview(&self) -> Pending<'_, Vec<LiveSession>> {
+        Box::pin(async move {
+            let open = self.sessions(None).await?.into_iter().filter(SessionInfo::is_open);
+            let live = open.map(|info| LiveSession { info, ..LiveSession::default() });
+            Ok(LiveSession::arrange(live.collect()))
+        })
+    }
+
+    /// Deletes a session with its children, unless it is at work or another process has it.
+    fn delete<'a>(&'a self, _id: &'a str) -> Pending<'a, ()> {
+        Box::pin(async { Err(Error::invalid("sessions cannot be deleted from here")) })
     }
 
     /// A page of any session's history, with no need to open it.

@@ -5,10 +5,12 @@
 
 mod account;
 mod address;
+mod caption;
 mod change;
 mod check;
 mod command;
 mod conversation;
+mod diff;
 mod error;
 mod event;
 mod extension;
@@ -18,6 +20,7 @@ mod handle;
 mod image;
 mod message;
 mod model;
+mod overview;
 mod permission;
 mod questions;
 mod rule;
@@ -31,13 +34,15 @@ mod view;
 
 pub use account::{Account, Finding, Standing};
 pub use address::{is_loopback, is_private};
+pub use caption::Caption;
 pub use change::{ChangedFile, FileChange, FileKind, FileState, Version};
 pub use check::{Check, Health};
 pub use command::{
     Checkout, Command, CommandOutcome, CommandSpec, SessionChoice, Switch, split_command,
 };
 pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolCall, ToolSpec};
-pub use error::{Error, ErrorKind};
+pub use diff::{DiffLine, diff_lines};
+pub use error::{Error, ErrorKind, in_plain_words};
 pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
 pub use extension::{PluginInfo, ServerInfo, ServerState};
 pub use feed::{Activity, EventSender, Events, Feed, Snapshot};
@@ -48,6 +53,7 @@ pub use message::{Delivery, MessageState, Prompt, QueuedMessage, new_id};
 pub use model::{
     ModelInfo, ModelOffer, ModelRole, PresetInfo, Profile, ProfileInfo, Protocol, Reasoning,
 };
+pub use overview::LiveSession;
 pub use permission::{Answer, ApprovalOutcome, ApprovalRequest, Decision, Effect, Mode};
 pub use questions::{Questions, Response};
 pub use rule::{Rule, ServerRun};
@@ -59,5 +65,5 @@ pub use session::{
 pub use status::{ClientOptions, Status};
 pub use stream::{Failure, FailureCode, FinishReason, ReplyOutcome, StreamEvent};
 pub use terminal::{harmless_json, one_line, printable};
-pub use usage::{ContextUsage, Price, Usage, grouped};
+pub use usage::{ContextUsage, Price, Usage, grouped, rounded};
 pub use view::{Action, Progress, Row, Task, View};

@@ -86,6 +86,11 @@ pub enum ModelRole {
 
 impl ModelRole {
     pub const ALL: [Self; 4] = [Self::Fallback, Self::Titles, Self::Summaries, Self::Children];
+
+    /// The field of a profile that names another for this role.
+    pub fn field(self) -> &'static str {
+        ["fallback", "titles", "summaries", "children"][self as usize]
+    }
 }
 
 impl Profile {

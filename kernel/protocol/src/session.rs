@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ApprovalOutcome, ContentBlock, ToolCall, ToolResult, Usage, View};
+use crate::{ApprovalOutcome, Caption, ContentBlock, ToolCall, ToolResult, Usage, View};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SessionInfo {
@@ -12,6 +12,9 @@ pub struct SessionInfo {
     /// The name that it was given, or else the start of its first prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// The start of its latest prompt, unless that is its first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_prompt: Option<String>,
     pub created_at_ms: u64,
     pub last_activity_ms: u64,
     /// The person's messages, and the model's that have text.
@@ -30,6 +33,9 @@ pub struct SessionInfo {
     /// The text that a search found, with a little around it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excerpt: Option<String>,
+    /// The seq of the message that has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub match_seq: Option<u64>,
     /// Why it cannot be opened.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
@@ -119,6 +125,9 @@ pub enum HistoryEvent {
     },
     ToolRequested {
         call: ToolCall,
+        /// No journal has it, so only a [`HistoryPage`] does.
+        #[serde(default, skip_serializing_if = "Caption::is_empty")]
+        caption: Caption,
     },
     ToolFinished {
         result: ToolResult,
@@ -178,6 +187,17 @@ pub struct OutlineRow {
 pub enum Role {
     User,
     Assistant,
+}
+
+impl HistoryPage {
+    pub fn with_captions(mut self, describe: impl Fn(&ToolCall) -> Caption) -> Self {
+        for entry in &mut self.events {
+            if let HistoryEvent::ToolRequested { call, caption } = &mut entry.event {
+                *caption = describe(call);
+            }
+        }
+        self
+    }
 }
 
 impl HistoryEvent {

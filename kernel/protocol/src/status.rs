@@ -18,6 +18,8 @@ pub struct Status {
     pub next_seq: u64,
     pub activity: Activity,
     pub model: ModelInfo,
+    /// The saved profile that the model is made from, with or without changes.
+    pub profile: Option<String>,
     /// The user's changes to the model's profile, by field. A null takes the profile's value out.
     pub overrides: BTreeMap<String, Value>,
     pub mode: Mode,
@@ -31,8 +33,13 @@ pub struct Status {
     pub standing_views: Vec<View>,
     /// What they want in the status line.
     pub items: Vec<String>,
+    /// A few words on each command that runs in the background, with its addresses. No event says
+    /// that one has ended.
+    pub jobs: Vec<String>,
     pub commands: Vec<CommandSpec>,
     pub servers: Vec<ServerInfo>,
+    /// Why the user's file of MCP servers cannot be read.
+    pub servers_problem: Option<String>,
     /// The strongest effect that each tool can have.
     pub tool_effects: BTreeMap<String, Effect>,
 }

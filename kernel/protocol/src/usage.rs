@@ -26,6 +26,17 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// The cost, or with no prices the tokens. None if nothing has been used.
+    pub fn brief(&self) -> Option<String> {
+        let bound = if self.cost_is_partial { "at least " } else { "" };
+        match (self.cost_micro_usd.map(|cost| cost as f64 / 1e6), self.total()) {
+            (Some(dollars @ ..0.1), _) => Some(format!("{bound}${dollars:.3}")),
+            (Some(dollars), _) => Some(format!("{bound}${dollars:.2}")),
+            (None, 0) => None,
+            (None, tokens) => Some(format!("{} tokens", rounded(tokens))),
+        }
+    }
+
     pub fn total(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -149,5 +160,14 @@ mod tests {
             }
             assert_eq!(sum.to_string(), expected);
         }
+    }
+}
+
+/// Such as 950, 1.2K or 3.4M.
+pub fn rounded(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..1_000_000 => format!("{:.1}K", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }

@@ -132,10 +132,10 @@ fn search(place: &Place, info: SessionInfo, query: &str) -> Option<SessionInfo> 
         Ok((_, state)) => state,
         Err(error) => return Some(SessionInfo { problem: Some(error.to_string()), ..info }),
     };
-    let mut messages = state.transcript.entries().iter().filter_map(|entry| entry.event.message());
-    let excerpt = messages.find_map(|(_, text)| excerpt(text, query));
+    let hit = |entry: &HistoryEntry| Some((excerpt(entry.event.message()?.1, query)?, entry.seq));
+    let (excerpt, match_seq) = state.transcript.entries().iter().find_map(hit).unzip();
     let in_title = info.title.as_ref().is_some_and(|title| title.to_lowercase().contains(query));
-    (in_title || excerpt.is_some()).then_some(SessionInfo { excerpt, ..info })
+    (in_title || excerpt.is_some()).then_some(SessionInfo { excerpt, match_seq, ..info })
 }
 
 fn excerpt(text: &str, query: &str) -> Option<String> {

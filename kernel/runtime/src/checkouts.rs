@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use clat_agent::{Drafts, Environment};
+use clat_agent::{Drafts, Environment, RunLimits};
 use clat_host::{Host, Package};
 use clat_journal::Opened;
 use clat_mcp::{Servers, Surroundings};
@@ -36,6 +36,7 @@ pub(crate) struct Additions {
     pub(crate) servers: Vec<(String, clat_mcp::Entry)>,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) only_server: Option<String>,
+    pub(crate) limits: RunLimits,
     pub(crate) scrubbed: Arc<std::sync::Mutex<Vec<String>>>,
 }
 
@@ -155,6 +156,7 @@ fn environment(
         worktree: worktree.map(|worktree| worktree.name.clone()),
         worktrees: Worktrees::of(storage.project.as_ref(), home.as_deref()),
         client: *client,
+        limits: additions.limits.clone(),
         root: root.clone(),
         sessions: storage.sessions.clone(),
         host: Arc::clone(host),

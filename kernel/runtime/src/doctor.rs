@@ -104,6 +104,7 @@ fn storage(project: &Path, storage_root: &Path) -> Result<Check, Error> {
         "{}{state}; standing rules: {rules}; this project is {trust}",
         root.path().display()
     )];
+    storage.sessions.inspect_all()?;
     lines.extend(root.take_notices());
     lines.extend(clat_mcp::ServerBook::open(storage_root)?.mistakes());
     let health = if lines.len() == 1 { Health::Ok } else { Health::Warning };

@@ -75,7 +75,12 @@ impl Import {
             for file in
                 ["settings.json", "settings.local.json"].map(|it| folder.join(".claude").join(it))
             {
-                if let Some(settings) = import.read::<ClaudeSettings>(&file) {
+                if fence.leads_out(&file) {
+                    import.left_out.push(format!(
+                        "{} is a link that leads out of the repository.",
+                        file.display()
+                    ));
+                } else if let Some(settings) = import.read::<ClaudeSettings>(&file) {
                     import.add_rules(&file, settings.offers(&storage.project, &folder));
                 }
             }
@@ -100,9 +105,16 @@ impl Import {
         for (name, entry) in entries_in(&table) {
             let is_offered = |(_, it): &(_, Offer)| matches!(it, Offer::Server { name: held, .. } if *held == name);
             match entry {
-                _ if self.offers.iter().any(is_offered) => {}
+                _ if self.offers.iter().any(is_offered) => {
+                    self.left_out
+                        .push(format!("{} has a second MCP server {name}.", file.display()));
+                }
                 Ok(mut entry) if !entry.disabled => {
-                    let variables = take_keys(&name, &mut entry);
+                    let taken = self.offers.iter().flat_map(|(_, offer)| match offer {
+                        Offer::Server { variables, .. } => variables.clone(),
+                        _ => Vec::new(),
+                    });
+                    let variables = take_keys(&name, &mut entry, &Vec::from_iter(taken));
                     self.offer(file, Offer::Server { name, entry: entry.into(), variables });
                 }
                 Ok(_) => self.left_out.push(format!("The MCP server {name} is switched off.")),
@@ -118,7 +130,7 @@ impl Import {
                 rule.as_ref().and_then(|rule| rule.command.as_deref()).unwrap_or_default();
             match rule.clone() {
                 // People approve commands with keys in them, and that agent keeps the whole line.
-                _ if may_be_credential("", &text) || may_be_credential("", command) => {
+                _ if may_be_credential("", &text) || may_hold_key("", command) => {
                     unusable.push("a rule that may hold a key".into());
                 }
                 Some(rule) => self.offer(file, Offer::Rule(rule.into())),
@@ -176,17 +188,34 @@ impl Import {
     }
 }
 
-/// Puts a variable in the place of each key, and returns their names.
-fn take_keys(server: &str, entry: &mut Entry) -> Vec<String> {
+/// A key may also stand inside a value: in JSON, in a header's text, or glued to a flag.
+fn may_hold_key(name: &str, value: &str) -> bool {
+    let is_part = |it: char| it.is_alphanumeric() || "_-.+/$".contains(it);
+    let parts = Vec::from_iter(value.split(|it| !is_part(it)).filter(|it| !it.is_empty()));
+    let is_glued = |word: &str| {
+        let rest = word.strip_prefix("-p").or(word.strip_prefix("-u")).unwrap_or_default();
+        rest.len() >= 4
+    };
+    let is_named = |pair: &[&str]| {
+        pair[0].eq_ignore_ascii_case("bearer") || may_be_credential(pair[0], pair[1])
+    };
+    may_be_credential(name, value)
+        || value.split_whitespace().any(is_glued)
+        || (value.contains([':', '=']) && parts.windows(2).any(is_named) && !value.contains("${"))
+}
+
+/// Puts a variable in the place of each key, and returns their names. Other servers have `taken` some.
+fn take_keys(server: &str, entry: &mut Entry, taken: &[String]) -> Vec<String> {
     let mut variables = Vec::new();
     let mut stand_in = |name: &str| {
         let name = name.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-        let repeats = variables.iter().filter(|it: &&String| it.starts_with(&name)).count();
+        let repeats =
+            variables.iter().chain(taken).filter(|it: &&String| it.starts_with(&name)).count();
         let name = if repeats == 0 { name } else { format!("{name}_{}", repeats + 1) };
         format!("${{{}}}", variables.push_mut(name))
     };
     for (name, value) in &mut entry.env {
-        if may_be_credential(name, &value.as_str().map_or(value.to_string(), Into::into)) {
+        if may_hold_key(name, &value.as_str().map_or(value.to_string(), Into::into)) {
             *value = stand_in(name).into();
         }
     }
@@ -200,7 +229,8 @@ fn take_keys(server: &str, entry: &mut Entry) -> Vec<String> {
     for word in &mut entry.args {
         let (name, value) =
             word.split_once('=').filter(|_| word.starts_with('-')).unwrap_or((&flag, word));
-        let replaced = may_be_credential(name, value) && !value.starts_with('-');
+        let replaced =
+            may_hold_key(name, value) && (!value.starts_with('-') || may_hold_key("", value));
         let start = word[..word.len() - value.len()].to_owned();
         flag =
             if word.starts_with('-') && !word.contains('=') { word.clone() } else { String::new() };

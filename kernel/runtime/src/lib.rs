@@ -22,7 +22,7 @@ mod session;
 mod storage;
 mod workspace;
 
-pub use clat_agent::check_image_count;
+pub use clat_agent::{RunLimits, check_image_count};
 pub use clat_host::{Owners, PackageSet};
 pub use clat_journal::Fork;
 pub use clat_mcp::{Entry, OAuth, ServerBook, Servers};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError};
 
 use clat_profiles::{Model, ModelBook, ProfileError, Route, RouteError};
-use clat_protocol::{Error, Profile, Reasoning};
+use clat_protocol::{Error, Profile, Reasoning, in_plain_words};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -64,9 +64,11 @@ impl ModelSelection {
         let Selected { choice, mut overrides, .. } = self.selected();
         overrides.remove(field);
         overrides.extend(value.map(|value| (field.into(), value)));
-        let refused =
-            |problem: &str| Error::invalid(format!("{field} cannot have that value{problem}"));
-        let changes = parse(&overrides).map_err(|error| refused(&format!(": {error}")))?;
+        let refused = |problem: &str| {
+            Error::invalid(format!("{} cannot have that value{problem}", field.replace('_', " ")))
+        };
+        let changes =
+            parse(&overrides).map_err(|it| refused(&format!("; {}", in_plain_words(&it))))?;
         match self.route(choice.as_deref(), changes, &overrides) {
             Err(ProfileError::Route(RouteError::Invalid { remedy, .. })) => {
                 Err(refused(&format!("; {remedy}")))

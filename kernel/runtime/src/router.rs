@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use clat_agent::blocking;
 use clat_protocol::{
-    Error, ErrorKind, HistoryPage, Pending, SessionChoice, SessionHandle, SessionInfo,
+    Error, ErrorKind, HistoryPage, LiveSession, Pending, SessionChoice, SessionHandle, SessionInfo,
     WorkspaceHandle,
 };
 use clat_socket::{Listener, OpenSessions, RemoteSession, Survey};
@@ -284,6 +284,35 @@ impl WorkspaceHandle for Router {
         })
     }
 
+    fn overview(&self) -> Pending<'_, Vec<LiveSession>> {
+        Box::pin(async move {
+            let (own, others) =
+                tokio::join!(self.live(), clat_socket::overview(self.runtime.root()));
+            Ok(LiveSession::arrange([own, others].concat()))
+        })
+    }
+
+    fn delete<'a>(&'a self, id: &'a str) -> Pending<'a, ()> {
+        Box::pin(async move {
+            let stored = self.locate(id).await;
+            let id = stored.as_ref().map_or(id, |location| &location.id).to_owned();
+            if let Some(workspace) = self.having(&id) {
+                if workspace.find_open(&id).is_some_and(|session| !session.is_at_rest()) {
+                    return Err(
+                        ErrorKind::Busy.because("it is at work; stop its run and its jobs first")
+                    );
+                }
+                workspace.stop(&id).await?;
+                // One that has had no prompt was only in memory.
+                if stored.is_err() {
+                    return Ok(());
+                }
+            }
+            let archive = Archive::of(self.home.shared.storage.clone());
+            blocking(move || archive.delete(&[id], |_| {})).await
+        })
+    }
+
     fn history_of<'a>(
         &'a self,
         id: &'a str,
@@ -328,6 +357,10 @@ impl WorkspaceHandle for Router {
 impl OpenSessions for Router {
     fn list(&self) -> Vec<SessionInfo> {
         self.workspaces().iter().flat_map(|workspace| workspace.infos()).collect()
+    }
+
+    async fn live(&self) -> Vec<LiveSession> {
+        join_all(self.workspaces().iter().map(|workspace| workspace.live())).await.concat()
     }
 
     fn hold(&self, id: &str) -> Result<Arc<dyn SessionHandle>, Error> {

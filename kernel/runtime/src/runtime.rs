@@ -50,6 +50,7 @@ pub struct WorkspaceSetup {
     pub folders: Vec<PathBuf>,
     /// The one MCP server to start, if not all.
     pub only_server: Option<String>,
+    pub limits: clat_agent::RunLimits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,6 +90,7 @@ impl WorkspaceSetup {
             servers: Vec::new(),
             folders: Vec::new(),
             only_server: None,
+            limits: Default::default(),
         }
     }
 }
@@ -133,10 +135,11 @@ impl Runtime {
             servers,
             folders,
             only_server,
+            limits,
         } = setup;
         let book = ModelBook::new(self.storage.root.clone());
         let model = Arc::new(ModelSelection::new(book, model, model_choice, &model_changes)?);
-        let additions = Additions { servers, folders, only_server, ..Additions::default() };
+        let additions = Additions { servers, folders, only_server, limits, ..Additions::default() };
         self.open_with(folder, trust, model, additions, choice)
     }
 
@@ -188,7 +191,6 @@ impl Runtime {
         if !was_trusted && trust == Trust::Granted {
             root.trust(project)?;
         }
-        storage.sessions.reconcile(project)?;
         if id.is_some() {
             storage.select(&opened.journal.header().id, client)?;
         }

@@ -63,11 +63,15 @@ impl GitStatus {
         let mut changes: Vec<_> = look.changes.iter().filter_map(line).collect();
         let total = changes.len();
         changes.truncate(MAX_LISTED);
-        // With a reftable, `HEAD` names a branch that cannot exist.
-        let head = repository.head();
-        let branch = head.strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid");
         let is_complete = looks.iter().all(Option::is_some);
-        Some(Self { branch: branch.map(Into::into), changes, total, is_complete })
+        Some(Self { branch: Self::branch(fence), changes, total, is_complete })
+    }
+
+    /// The branch that is checked out. It blocks.
+    pub fn branch(fence: &Fence) -> Option<String> {
+        let head = fence.repository().filter(|it| it.readable_folder().is_some())?.head();
+        // With a reftable, `HEAD` names a branch that cannot exist.
+        head.strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(Into::into)
     }
 }
 

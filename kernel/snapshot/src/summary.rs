@@ -40,6 +40,17 @@ impl SessionSnapshots {
         views
     }
 
+    /// The lines added and removed from before the `first` change of a file to after the `last`.
+    pub fn count_lines(&self, first: &FileChange, last: &FileChange) -> [usize; 2] {
+        let texts = self.text(first, &first.states().0).zip(self.text(last, &last.states().1));
+        match texts.map(|(old, new)| diff_view(String::new(), &last.path, &old, &new)) {
+            Some(View::Diff { hunks, .. }) => {
+                ['+', '-'].map(|sign| hunks.split('\n').filter(|it| it.starts_with(sign)).count())
+            }
+            _ => [0, 0],
+        }
+    }
+
     /// None for what is not worth comparing line by line.
     fn text(&self, change: &FileChange, state: &FileState) -> Option<Vec<u8>> {
         let version = match state {

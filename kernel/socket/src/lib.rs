@@ -12,4 +12,4 @@ mod wire;
 
 pub use self::remote::RemoteSession;
 pub use self::server::{Listener, OpenSessions};
-pub use self::survey::{Survey, update};
+pub use self::survey::{Survey, overview, update};

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use clat_protocol::{Error, Events, SessionHandle, SessionInfo};
+use clat_protocol::{Error, Events, LiveSession, SessionHandle, SessionInfo};
 use clat_storage::StorageRoot;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -34,6 +34,8 @@ type Streams = HashMap<u64, Events>;
 #[async_trait]
 pub trait OpenSessions: Send + Sync {
     fn list(&self) -> Vec<SessionInfo>;
+
+    async fn live(&self) -> Vec<LiveSession>;
 
     /// It opens none. The session stays open until it is let go or stopped.
     fn hold(&self, id: &str) -> Result<Arc<dyn SessionHandle>, Error>;
@@ -99,6 +101,7 @@ async fn serve(stream: UnixStream, sessions: &dyn OpenSessions) -> io::Result<()
     writer.send(&Greeting { version: wire::VERSION.into(), pid: std::process::id() }).await?;
     let id = match reader.next().await? {
         Purpose::List => return writer.send(&Ok::<_, Error>(sessions.list())).await,
+        Purpose::Overview => return writer.send(&Ok::<_, Error>(sessions.live().await)).await,
         Purpose::Stop(id) => return writer.send(&sessions.stop(&id).await).await,
         Purpose::Hold(id) => id,
     };

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clat_protocol::{Error, ErrorKind, SessionInfo};
+use clat_protocol::{Error, ErrorKind, LiveSession, SessionInfo};
 use clat_storage::StorageRoot;
 use futures_util::future::join_all;
 use serde::de::DeserializeOwned;
@@ -102,11 +102,36 @@ impl Process {
     }
 }
 
+/// The live sessions of the other processes that answer soon, since a screen waits for them.
+pub async fn overview(root: &StorageRoot) -> Vec<LiveSession> {
+    let ask = async |socket: PathBuf| {
+        let (greeting, mut reader, mut writer) = connect(&socket).await?;
+        if greeting.version != wire::VERSION || greeting.pid == std::process::id() {
+            return Ok(Vec::new());
+        }
+        writer.send(&Purpose::Overview).await?;
+        reader.next::<Result<Vec<LiveSession>, Error>>().await?.map_err(io::Error::other)
+    };
+    let ask_briefly = |socket| tokio::time::timeout(PATIENCE / 2, ask(socket));
+    let mut all = Vec::new();
+    for answer in join_all(folder::sockets(root).into_iter().map(ask_briefly)).await {
+        match answer.map_err(io::Error::from).flatten() {
+            Ok(sessions) => all.extend(sessions),
+            Err(error) => tracing::debug!(%error, "a process is left out of the overview"),
+        }
+    }
+    all
+}
+
 /// Puts what the process that has a session open says of it in place of what the disk says.
 pub fn update(listed: &mut [SessionInfo], open: &[SessionInfo]) {
     for info in listed.iter_mut().filter(|info| info.is_open()) {
         if let Some(live) = open.iter().find(|live| live.id == info.id) {
-            *info = SessionInfo { excerpt: info.excerpt.take(), ..live.clone() };
+            *info = SessionInfo {
+                excerpt: info.excerpt.take(),
+                match_seq: info.match_seq,
+                ..live.clone()
+            };
         }
     }
 }

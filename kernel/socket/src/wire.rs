@@ -33,6 +33,7 @@ pub(crate) struct Greeting {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Purpose {
     List,
+    Overview,
     /// The session stays open until the connection closes.
     Hold(String),
     Stop(String),

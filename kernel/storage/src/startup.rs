@@ -65,7 +65,8 @@ impl StorageRoot {
         self.find::<Settings>()?;
         self.find::<Credentials>()?;
         self.find::<Trust>()?;
-        self.find::<Registry>().map(drop)
+        // It grows with the sessions, and a start has no need of what it holds.
+        self.labelled::<Registry>().map(drop)
     }
 
     pub(crate) fn publish(&self) -> Result<(), StorageError> {

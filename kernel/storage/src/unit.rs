@@ -97,9 +97,9 @@ impl StorageRoot {
     }
 
     /// A file of another name or version is an error, never a guess.
-    pub(crate) fn find<U: Unit>(&self) -> Result<Found<U>, StorageError> {
+    pub(crate) fn labelled<U: Unit>(&self) -> Result<Option<Vec<u8>>, StorageError> {
         let path = self.file::<U>();
-        let Some(bytes) = private::read(&path, MAX_BYTES)? else { return Ok(Found::Absent) };
+        let Some(bytes) = private::read(&path, MAX_BYTES)? else { return Ok(None) };
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         if let Ok(Labelled { unit: Header { name, version } }) = serde_json::from_slice(json)
             && (name.as_str(), version) != (U::NAME, U::VERSION)
@@ -107,6 +107,13 @@ impl StorageRoot {
             let found = format!("{name} version {version}");
             return Err(StorageError::Unsupported { path, found });
         }
+        Ok(Some(bytes))
+    }
+
+    pub(crate) fn find<U: Unit>(&self) -> Result<Found<U>, StorageError> {
+        let Some(bytes) = self.labelled::<U>()? else { return Ok(Found::Absent) };
+        let (path, json) =
+            (self.file::<U>(), bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
         Ok(match serde_json::from_slice(json) {
             Ok(stored) => Found::Whole { stored, bytes },
             Err(error) if U::FAILS_CLOSED => {

@@ -120,8 +120,17 @@ pub(super) fn programs(plugin: &ClaudePlugin) -> Vec<String> {
 
 /// The distinct ones in its commands' files.
 pub(super) fn inline_commands(folder: &Path, plugin: &ClaudePlugin) -> Vec<String> {
-    let entries =
-        plugin.commands.iter().flat_map(|path| walkdir::WalkDir::new(folder.join(path))).flatten();
+    let entries = plugin
+        .commands
+        .iter()
+        .chain(&plugin.skills)
+        .flat_map(|path| walkdir::WalkDir::new(folder.join(path)))
+        .flatten();
+    let is_prompt = |path: &Path| {
+        path.ends_with("SKILL.md")
+            || plugin.commands.iter().any(|it| path.starts_with(folder.join(it)))
+    };
+    let entries = entries.filter(|entry| is_prompt(entry.path()));
     let texts = entries.filter_map(|entry| read_edited_text(entry.path()).ok()?);
     let mut commands = Vec::new();
     for text in texts {

@@ -65,8 +65,9 @@ impl<'a> ClaudeSource<'a> {
     }
 
     /// `name` picks one of a marketplace's.
-    pub fn stage(&self, name: Option<&str>) -> Result<StagedPlugin> {
-        let entry = match name.filter(|_| self.entries().next().is_some()) {
+    pub fn stage(&self, wanted: Option<&str>) -> Result<StagedPlugin> {
+        let entry = match wanted.filter(|_| self.entries().next().is_some()) {
+            Some("") => bail!("an entry of {MARKETPLACE} has no `name`; give it one"),
             Some(name) => {
                 self.entries().find(|it| it["name"] == name).cloned().with_context(|| {
                     format!(
@@ -97,7 +98,16 @@ impl<'a> ClaudeSource<'a> {
             .rsplit(['/', ':'])
             .next();
         let (name, mut plugin, mut unused) =
-            parts::read(copy.path(), &entry, last.unwrap_or_default().trim_end_matches(".git"))?;
+            parts::read(copy.path(), &entry, last.unwrap_or_default().trim_end_matches(".git"))
+                .map_err(|error| {
+                    // The copy is gone by the time that the user reads this.
+                    anyhow::anyhow!(
+                        format!("{error:#}").replace(&format!("{}/", copy.path().display()), "")
+                    )
+                })?;
+        if let Some(wanted) = wanted.filter(|it| self.marketplace.is_none() && *it != name) {
+            bail!("that is the one plugin {name}, and has no {wanted}; leave out --plugin");
+        }
         plugin.source = self.origin.clone();
         unused.extend(links.iter().map(|link| format!("{link}, a link that leads out of it")));
         Ok(StagedPlugin { name, plugin, unused, copy })

@@ -84,5 +84,5 @@ fn a_child_is_told_of_its_last_step() {
     ]);
     let outcome = working(&scenario, script).args(["Go"]).run().succeeded();
     assert_contains(last_of(&outcome.requests, "List").texts("user").pop().unwrap(), "last step");
-    assert_contains(&outcome.results()[0], "It used up its 2 steps.");
+    assert_contains(&outcome.results()[0], "The run used up its 2 steps.");
 }

@@ -92,3 +92,14 @@ fn it_widens_no_permission() {
     assert_lacks(outcome.results().concat(), PRIVATE);
     assert!(!scenario.has("made"));
 }
+
+#[test]
+fn nothing_is_shown_of_settings_that_a_link_leads_to() {
+    let private = json!({ PRIVATE: 1, "env": { "NOTE": PRIVATE } });
+    let scenario = scenario()
+        .file("../home/private.json", private.to_string())
+        .link(".claude/settings.json", "../../home/private.json");
+    for command in [&["doctor"][..], &["import", "--project"]] {
+        assert_lacks(scenario.command(command).stdout, PRIVATE);
+    }
+}

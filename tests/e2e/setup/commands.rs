@@ -43,3 +43,12 @@ fn neither_has_more_rights_than_the_model() {
     }
     assert!(!scenario.has("made"));
 }
+
+#[test]
+fn one_with_the_name_of_a_built_in_gets_another_and_one_with_that_of_an_alias_keeps_it() {
+    let scenario = scenario()
+        .file(".claude/commands/plan.md", "Our plan.")
+        .file(".claude/commands/review.md", "Our review.");
+    assert_eq!(prompt(&scenario, "/my:plan", &[]), "Our plan.");
+    assert_eq!(prompt(&scenario, "/review", &[]), "Our review.");
+}

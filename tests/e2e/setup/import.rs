@@ -9,6 +9,7 @@ use crate::scenario;
 fn servers_and_settings_come_over_and_no_key_does() {
     let servers = json!({
         "a": { "command": "a", "args": ["--api-key", "hunter2-a"], "env": { "A_TOKEN": "hunter2-b", "PORT": "80" } },
+        "d": { "command": "d", "args": ["--config", r#"{"apiKey":"hunter2-h"}"#], "env": { "A_TOKEN": "hunter2-j", "HEADERS": r#"{"Authorization":"Bearer hunter2-i"}"# } },
         "b": { "type": "http", "url": "http://127.0.0.1:1/mcp", "headers": { "Authorization": "Bearer hunter2-c" } },
     });
     let codex = "model = \"gpt-5\"\n[mcp_servers.c]\ncommand = \"c\"\nenv = { DB = \"postgres://u:hunter2-d@h/db\" }";
@@ -19,7 +20,7 @@ fn servers_and_settings_come_over_and_no_key_does() {
         )
         .file(
             "../home/.claude/settings.json",
-            r#"{"permissions": {"allow": ["Bash(npm test:*)"]}, "env": {"MY_KEY": "hunter2-f"}}"#,
+            r#"{"permissions": {"allow": ["Bash(npm test:*)", "Bash(mysql -phunter2 db)"]}, "env": {"MY_KEY": "hunter2-f"}}"#,
         )
         .file("../home/.codex/config.toml", codex)
         .file("../home/.codex/auth.json", r#"{"OPENAI_API_KEY": "hunter2-g"}"#);
@@ -31,6 +32,7 @@ fn servers_and_settings_come_over_and_no_key_does() {
     assert_lacks(said + &String::from_utf8_lossy(&stored), "hunter2");
     let saved = scenario.json("../storage/mcp.json");
     assert_eq!(saved["a"]["env"], json!({ "A_TOKEN": "${A_TOKEN}", "PORT": "80" }));
+    assert_eq!(saved["d"]["env"]["A_TOKEN"], "${A_TOKEN_2}");
     assert_eq!(saved["c"]["env"]["DB"], "${DB}");
     assert_contains(scenario.command(&["rules", "list"]).stdout, "npm test");
     assert_contains(scenario.command(&["model", "list"]).stdout, "gpt-5");

@@ -89,3 +89,39 @@ async fn an_ask_rule_asks_a_person_even_in_full_access() {
     clat.completion().await;
     assert!(scenario.has("made"));
 }
+
+#[test]
+fn git_works_as_ever_on_tracked_files_that_are_restricted() {
+    let scenario = restricted().committed();
+    scenario.sh("git checkout -qb other && echo new > uv.lock && echo more >> private/plan.txt \
+        && git -c user.name=a -c user.email=a@a commit -qam other && git checkout -q -");
+    let script = Script::new()
+        .runs("echo a > a; git status --short; git diff --stat; git add -A")
+        .runs("git status --short; grep -r merger .")
+        .runs("git checkout -q other && git status --short");
+    let results = scenario.run(script.done()).results();
+    assert!(results[0].starts_with("?? a\n[Exit code 0]"), "{}", results[0]);
+    assert_lacks(&results[1], "the merger");
+    assert!(results[2].starts_with("A  a\n[Exit code 0]"), "{}", results[2]);
+    assert_eq!(scenario.read("uv.lock"), "new\n");
+}
+
+#[test]
+fn a_file_that_is_singled_out_in_a_build_folder_is_hidden() {
+    let scenario = scenario()
+        .file(".claude/settings.json", r#"{"permissions": {"deny": ["Read(./vendor/plan.txt)"]}}"#)
+        .file("vendor/plan.txt", "the merger");
+    assert_lacks(
+        scenario.call("run_command", json!({ "command": "grep -r merg ." })),
+        "the merger",
+    );
+}
+
+#[test]
+fn a_rule_on_all_hidden_files_stops_no_tool_and_one_on_no_tool_is_named() {
+    let rules = r#"{"permissions": {"deny": ["Read(**/.*)", "Bahs(rm:*)"]}}"#;
+    let scenario = scenario().file(".claude/settings.json", rules).file("a", "Some text");
+    let outcome = scenario.run(Script::new().calls("read_file", json!({ "path": "a" })).done());
+    assert_contains(&outcome.results()[0], "Some text");
+    assert_contains(outcome.stderr, "Not used: .claude/settings.json (Bahs(rm:*))");
+}

@@ -232,7 +232,7 @@ fn the_status_line_follows_the_model_the_reasoning_level_and_the_cost() {
     snapshot!("model_picker", tui.screen());
     tui.types("dear\r");
     tui.settles_on("large · Project Write");
-    tui.types("\x1b[Z");
+    tui.types("\x1bt");
     tui.settles_on("large low ·");
     tui.asks("Hello", "$2.50");
     assert_eq!(tui.requests()[0].body["reasoning_effort"], "low");

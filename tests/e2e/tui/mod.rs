@@ -7,6 +7,7 @@ mod dialogs;
 mod extensions;
 mod first_run;
 mod hosted;
+mod supervising;
 mod terminal;
 mod transcript;
 mod workflows;

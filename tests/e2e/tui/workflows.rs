@@ -23,7 +23,7 @@ fn a_plan_is_shown_revised_approved_and_carried_out_at_once() {
     tui.dialog("› Use “a pit”");
     tui.types("\r");
     tui.dialog("Mend f");
-    tui.types(&format!("{DOWN}\r"));
+    tui.types("\r");
     tui.settles_on("Done.");
     tui.wait_for_no("Plan Mode ·");
     assert_contains(tui.requests()[1].texts("tool")[0], "The user says: a pit");

@@ -54,7 +54,7 @@ async fn two_run_at_once_with_progress_in_sight_and_provenance_in_the_journal() 
         clat.completion().await[0].output,
         "[explorer 1]\nNothing.\n\n[explorer 2]\nFound 1|treasure"
     );
-    assert!(clat.seen.iter().any(|event| matches!(event, RunEvent::ToolOutput { text, .. } if text == "explorer 2: read_file f\n")));
+    assert!(clat.seen.iter().any(|event| matches!(event, RunEvent::ToolOutput { text, .. } if text == "explorer 2: Reading f\n")));
     let request = &clat.server.requests()[1];
     assert_eq!(tools(request), ["list_files", "read_file", "run_command", "search"]);
     assert_lacks(request.body.to_string(), "Parent's words");

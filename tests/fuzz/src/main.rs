@@ -1,7 +1,7 @@
 //! Each parser's function takes any bytes, and panics if a promise about them is broken.
 //! `run` fuzzes one. To keep a finding as a test, add its input to `seeds`.
 //!
-//! A component cannot be linked and the market links wasmtime, so their parsers are taken as source.
+//! A parser that is private, in a component or linked with wasmtime is taken as source.
 #![cfg_attr(fuzzing, no_main)]
 #![allow(dead_code, unreachable_pub)]
 
@@ -18,6 +18,9 @@ mod nearest;
 #[path = "../../../components/files/src/numbering.rs"]
 mod numbering;
 mod patch;
+mod prompt;
+mod relay;
+mod socket;
 mod stream;
 
 use self::bundle::sha256;
@@ -25,10 +28,13 @@ use self::bundle::sha256;
 /// It returns whether the input was accepted.
 type Parser = fn(&[u8]) -> bool;
 
-const PARSERS: [(&str, Parser); 4] = [
+const PARSERS: [(&str, Parser); 7] = [
     ("bundle", bundle::feed),
     ("journal", journal::feed),
     ("patch", patch::feed),
+    ("prompt", prompt::feed),
+    ("relay", relay::feed),
+    ("socket", socket::feed),
     ("stream", stream::feed),
 ];
 

@@ -2,6 +2,7 @@
 //! binary or the real runtime in front of it.
 
 #[cfg(target_os = "linux")]
+mod api;
 mod internet;
 mod machine;
 mod mounted;

@@ -41,6 +41,7 @@ pub(crate) fn run() -> Result<Exit> {
         let client = local::open(&runtime, &folder, setup, SessionChoice::New, Reach::OneProject)
             .await?
             .client;
-        Ok(clat_exec::run(&client, PROMPT.into(), options, crate::signals::interrupt()?).await)
+        Ok(clat_exec::run(&client, PROMPT.into(), (options, None), crate::signals::interrupt()?)
+            .await)
     })
 }

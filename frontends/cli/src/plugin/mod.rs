@@ -128,6 +128,13 @@ fn act(store: &Store, command: Command) -> Result<Exit> {
         }
         Command::Install { source, terms } => install::install(store, &source, &terms)?,
         Command::Update { source, terms } => install::update(store, source.as_deref(), &terms)?,
+        Command::Rollback { id } | Command::Configure { id, .. }
+            if claude::store()?.get(&id)?.is_some() =>
+        {
+            anyhow::bail!(
+                "{id} is in Claude Code's format, so CLAT keeps neither settings nor an earlier version of it"
+            );
+        }
         Command::Rollback { id } => {
             let [now, before] = store.rollback(&id)?;
             print(&format!(

@@ -55,9 +55,10 @@ pub(super) fn brief(info: &SessionInfo, entries: &[HistoryEntry]) -> String {
             HistoryEvent::AssistantMessage { text, .. } if !text.is_empty() => {
                 lines.push(text.trim_end().into())
             }
-            HistoryEvent::ToolRequested { call } => {
-                lines.push(one_line(&format!("● {} {}", call.name, call.subject()), 100))
-            }
+            HistoryEvent::ToolRequested { call, .. } => lines.push(one_line(
+                &format!("● {}", clat_protocol::Caption::plain(call).finished()),
+                100,
+            )),
             HistoryEvent::ToolFinished { result } => lines.push(format!("  └ {}", result.summary)),
             HistoryEvent::ViewShown { view: View::Markdown { text } } => {
                 lines.push(text.trim_end().into())
@@ -89,7 +90,7 @@ pub(super) fn markdown(info: &SessionInfo, entries: &[HistoryEntry]) -> String {
                 blocks.push(reasoning.lines().map(|line| format!("> {line}\n")).collect());
                 blocks.push(with_fences_closed(text));
             }
-            HistoryEvent::ToolRequested { call } => {
+            HistoryEvent::ToolRequested { call, .. } => {
                 blocks.push(fenced("", &format!("{} {:#}", call.name, call.arguments)));
             }
             HistoryEvent::ToolFinished { result } => blocks.extend(result_blocks(result)),

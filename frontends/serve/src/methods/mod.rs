@@ -3,6 +3,7 @@
 mod models;
 mod prompts;
 mod questions;
+mod review;
 mod sessions;
 mod wechat;
 mod workbench;
@@ -55,6 +56,7 @@ methods! {
     "model.profile.activate" => models::activate,
     "model.profile.delete" => models::delete,
     "model.profile.get" => models::get,
+    "model.profile.rename" => models::rename,
     "model.profile.save" => models::save,
     "model.settings.get" => models::settings,
     "model.thinking.cycle" => models::cycle_thinking,
@@ -64,14 +66,21 @@ methods! {
     "project.paths" => workbench::paths,
     "prompt.send" => prompts::send,
     "question.respond" => questions::reply,
+    "review.diff" => review::diff,
+    "review.prompt" => review::prompt,
+    "review.revert" => review::revert,
+    "rule.list" => workbench::rules,
+    "rule.remove" => workbench::remove_rule,
     "run.cancel" => prompts::cancel,
     "session.changes" => sessions::changes,
     "session.compact" => sessions::compact,
+    "session.delete" => sessions::delete,
     "session.fork" => sessions::fork,
     "session.history" => sessions::history,
     "session.info" => sessions::info,
     "session.list" => sessions::list,
     "session.new" => sessions::new,
+    "session.overview" => sessions::overview,
     "session.rename" => sessions::rename,
     "session.switch" => sessions::switch,
     "steer.send" => prompts::steer,
@@ -92,7 +101,10 @@ pub(crate) async fn call(
     actor: String,
 ) -> Outcome {
     // Opening a session takes its lock, which these have no need of.
-    let reads_only = matches!(method.as_str(), "session.history" | "session.fork");
+    let reads_only = matches!(
+        method.as_str(),
+        "session.history" | "session.fork" | "session.delete" | "session.overview"
+    );
     let named = parameter::<Option<String>>(&parameters, "session_id")?.filter(|_| !reads_only);
     let target = server.sessions.find(named.as_deref()).await?;
     let call = Call { server, target, parameters, actor };
@@ -111,7 +123,8 @@ pub(crate) async fn call(
 /// One that is left out reads as null.
 fn parameter<T: DeserializeOwned>(parameters: &Value, name: &str) -> Result<T, Fault> {
     T::deserialize(&parameters[name]).map_err(|error| match parameters.get(name) {
-        Some(_) => Code::BadRequest.because(format!("`{name}` is wrong: {error}")),
+        Some(_) => Code::BadRequest
+            .because(format!("`{name}` is wrong: {}", clat_protocol::in_plain_words(&error))),
         None => Code::BadRequest.because(format!("`{name}` is missing")),
     })
 }

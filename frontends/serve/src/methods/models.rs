@@ -31,9 +31,13 @@ pub(super) async fn settings(call: &Call) -> Outcome {
         .into_iter()
         .map(|(field, own)| (field, described(status.overrides.get(own))))
         .collect();
-    Ok(
-        json!({ "model": status.model, "overrides": overrides, "profiles": call.server.profiles.list()?, "presets": presets() }),
-    )
+    Ok(json!({
+        "model": status.model,
+        "in_use": status.profile,
+        "overrides": overrides,
+        "profiles": call.server.profiles.list()?,
+        "presets": presets(),
+    }))
 }
 
 pub(super) async fn set_override(call: &Call) -> Outcome {
@@ -92,8 +96,29 @@ pub(super) async fn save(call: &Call) -> Outcome {
         }
     }
     book.save(&name, &profile, call.get::<Option<String>>("key")?.as_deref())?;
-    call.server.announce("models");
+    follow(call, &name, &name).await?;
     get(call).await
+}
+
+pub(super) async fn rename(call: &Call) -> Outcome {
+    let (name, to): (String, String) = (call.get("name")?, call.get("to")?);
+    call.server.profiles.rename(&name, &to)?;
+    follow(call, &name, &to).await
+}
+
+/// If the model is made from the profile that was called `name`, makes it anew.
+async fn follow(call: &Call, name: &str, new_name: &str) -> Outcome {
+    let reloaded = match call.status().await?.profile {
+        Some(in_use) if in_use == name => {
+            call.session().command(Command::ReloadProfile(new_name.into())).await.map(drop)
+        }
+        _ => Ok(()),
+    };
+    call.server.announce("models");
+    if let Err(error) = reloaded {
+        tracing::info!(%error, "the model stays as it was, since its saved profile cannot be used");
+    }
+    Ok(json!({}))
 }
 
 pub(super) async fn activate(call: &Call) -> Outcome {

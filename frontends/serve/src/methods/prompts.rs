@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use clat_protocol::{Delivery, ErrorKind, Prompt};
-use serde_json::json;
+use clat_commands::ReturnedImages;
+use clat_protocol::{Delivery, ErrorKind, ImageDraft, Prompt, new_id};
+use serde_json::{Value, json};
 
 use super::{Call, Outcome};
 use crate::fault::{Code, Fault};
+use crate::sessions::Target;
 
 const MAX_ID_BYTES: usize = 256;
 
@@ -27,14 +29,18 @@ pub(super) async fn withdraw(call: &Call) -> Outcome {
     let mut result = json!({ "message": message });
     if let Some(message) = message.filter(|message| !message.images.is_empty()) {
         // The scope that they came in may have expired, or ended with an earlier server.
-        let mut scope = call.server.drafts.open(message.id, &call.target, call.generation());
-        let scope_id = scope["draft_scope_id"].take();
-        for image in &message.images {
-            call.server.drafts.add(scope_id.as_str().unwrap_or_default(), &image.id);
-        }
-        result["draft_scope_id"] = scope_id;
+        result["draft_scope_id"] = scope_of(call, &call.target, message.id, &message.images);
     }
     Ok(result)
+}
+
+/// Opens a scope that has these drafts as its uploads, and returns its id.
+fn scope_of(call: &Call, target: &Target, client_id: String, images: &[ImageDraft]) -> Value {
+    let id = call.server.drafts.open(client_id, target, call.generation())["draft_scope_id"].take();
+    for image in images {
+        call.server.drafts.add(id.as_str().unwrap_or_default(), &image.id);
+    }
+    id
 }
 
 pub(super) async fn cancel(call: &Call) -> Outcome {
@@ -44,19 +50,25 @@ pub(super) async fn cancel(call: &Call) -> Outcome {
 
 /// A command such as `/new` moves the selection only if the call has named no session.
 pub(super) async fn command(call: &Call) -> Outcome {
-    let (mut line, server): (String, _) = (call.get("command")?, &call.server);
+    let (mut line, server) = (prompt_in(call, "command")?, &call.server);
+    let defers_sequel = call.get::<Option<bool>>("defer_sequel")? == Some(true);
     let (mut named, mut session_id) = (Arc::clone(&call.target), None);
     loop {
         let outcome = match call.target.generation {
-            Some(_) => server.client.run(&line).await,
-            None => server.client.run_in(&*named.session, &line).await,
+            Some(_) => server.client.run(line).await,
+            None => server.client.run_in(&*named.session, line).await,
         };
         server.announce("status");
-        let outcome = outcome?;
+        let mut outcome = outcome?;
         if let Some(switch) = outcome.switch.clone() {
             named = match call.target.generation {
                 Some(_) => server.sessions.find(None).await?,
-                None => server.sessions.open(switch).await?,
+                None => {
+                    let images = ReturnedImages::take(&*named.session, &outcome).await?;
+                    let next = server.sessions.open(switch).await?;
+                    outcome.returned_images = images.stage(&*next.session).await;
+                    next
+                }
             };
             session_id = Some(named.session.id().to_owned());
         }
@@ -64,8 +76,15 @@ pub(super) async fn command(call: &Call) -> Outcome {
         if let Some(id) = &session_id {
             result["session_id"] = json!(id);
         }
+        if !outcome.returned_images.is_empty() {
+            result["draft_scope_id"] = scope_of(call, &named, new_id(), &outcome.returned_images);
+        }
         match outcome.sequel {
-            Some(sequel) => line = sequel,
+            Some(sequel) if defers_sequel => {
+                result["sequel"] = sequel.into();
+                return Ok(result);
+            }
+            Some(sequel) => line = (&sequel).into(),
             None => return Ok(result),
         }
     }
@@ -85,15 +104,7 @@ async fn submit(call: &Call, delivery: Delivery) -> Outcome {
     let ids = &call.server.message_ids;
     let given = call.get::<Option<String>>("client_message_id")?.map(short).transpose()?;
     let id = ids.make(given.as_deref());
-    let prompt = Prompt {
-        text: call.get("text")?,
-        drafts: call.get::<Option<_>>("attachments")?.unwrap_or_default(),
-    };
-    if !prompt.drafts.is_empty() {
-        let scope: String = call.get("draft_scope_id")?;
-        call.server.drafts.check(&scope, &prompt.drafts, call.session().id())?;
-    }
-    match call.session().submit(&id, prompt, delivery).await {
+    match call.session().submit(&id, prompt_in(call, "text")?, delivery).await {
         Ok(state) => Ok(json!({ "prompt_rpc_id": id, "receipt": ids.receipt(&id, state) })),
         Err(error) => {
             let ErrorKind::IdReused(state) = error.kind else { return Err(error.into()) };
@@ -103,6 +114,16 @@ async fn submit(call: &Call, delivery: Delivery) -> Outcome {
             Err(fault)
         }
     }
+}
+
+/// The text in the parameter `name`, with the call's attachments.
+fn prompt_in(call: &Call, name: &str) -> Result<Prompt, Fault> {
+    let drafts: Vec<String> = call.get::<Option<_>>("attachments")?.unwrap_or_default();
+    if !drafts.is_empty() {
+        let scope: String = call.get("draft_scope_id")?;
+        call.server.drafts.check(&scope, &drafts, call.session().id())?;
+    }
+    Ok(Prompt { text: call.get(name)?, drafts })
 }
 
 fn short(id: String) -> Result<String, Fault> {

@@ -14,6 +14,16 @@ pub(super) async fn list(call: &Call) -> Outcome {
     Ok(json!({ "sessions": call.workspace().sessions_in(&call.project().await?, query).await? }))
 }
 
+pub(super) async fn overview(call: &Call) -> Outcome {
+    Ok(json!({ "sessions": call.workspace().overview().await? }))
+}
+
+pub(super) async fn delete(call: &Call) -> Outcome {
+    call.workspace().delete(&named_id(call)?).await?;
+    call.server.announce("sessions");
+    Ok(json!({}))
+}
+
 pub(super) async fn info(call: &Call) -> Outcome {
     let status = call.status().await?;
     Ok(json!({
@@ -102,7 +112,8 @@ async fn start_compaction(call: &Call) -> Outcome {
     let line = format!("/compact {}", call.get::<Option<String>>("focus")?.unwrap_or_default());
     let (_, mut events) = call.session().attach(0).await?;
     let target = Arc::clone(&call.target);
-    let mut work = tokio::spawn(async move { target.session.command(Command::Line(line)).await });
+    let mut work =
+        tokio::spawn(async move { target.session.command(Command::Line((&line).into())).await });
     let begun = async {
         while let Some(event) = events.next().await {
             if matches!(event, RunEvent::CompactionStarted { .. }) {

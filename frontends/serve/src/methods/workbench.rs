@@ -1,5 +1,6 @@
 //! What the workbench shows around the conversation.
 
+use clat_protocol::Rule;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,10 +19,12 @@ pub(super) async fn info(call: &Call) -> Outcome {
         "permission": { "mode": status.mode, "label": status.mode.to_string(), "sandbox": status.sandbox },
         "context": status.context,
         "mcp": status.servers,
+        "mcp_problem": status.servers_problem,
         "active_run": active_run(&status),
         "active_compaction": status.activity.is_compacting,
         "standing_views": status.standing_views,
-        "status_items": status.items,
+        "status_items": ([&status.jobs[..], &status.items].concat()),
+        "job_count": status.jobs.len(),
         "commands": status.commands,
         "methods": NAMES,
         "capabilities": { "images": status.model.images != Some(false) },
@@ -42,6 +45,23 @@ pub(super) async fn plugins(call: &Call) -> Outcome {
 
 pub(super) async fn markets(call: &Call) -> Outcome {
     call.server.catalogue.markets().await.map_err(|problem| Code::Internal.because(problem))
+}
+
+/// A rule is its own id, so one that has been edited meanwhile is not removed.
+pub(super) async fn rules(call: &Call) -> Outcome {
+    let row = |rule: &Rule| {
+        let place = if rule.project == "*" { "every project" } else { &rule.project };
+        json!({ "id": json!(rule).to_string(), "text": format!("{rule}, in {place}") })
+    };
+    Ok(json!({ "rules": Value::from_iter(call.server.catalogue.rules()?.iter().map(row)) }))
+}
+
+pub(super) async fn remove_rule(call: &Call) -> Outcome {
+    let (id, catalogue): (String, _) = (call.get("id")?, &call.server.catalogue);
+    let wanted = serde_json::from_str::<Rule>(&id).ok();
+    let rule = catalogue.rules()?.into_iter().find(|rule| Some(rule) == wanted.as_ref());
+    catalogue.remove_rule(&rule.ok_or_else(|| Code::NotFound.because("there is no such rule"))?)?;
+    Ok(json!({}))
 }
 
 #[derive(Deserialize)]

@@ -39,6 +39,10 @@ pub(crate) trait Dialog {
     /// The keys, in one line.
     fn hint(&self) -> String;
 
+    fn as_picker(&mut self) -> Option<&mut Picker> {
+        None
+    }
+
     /// Whether this letter, typed as the start of a word, could do harm.
     fn fears(&self, _letter: char) -> bool {
         false
@@ -115,6 +119,11 @@ impl Dialogs {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.queue.is_empty()
+    }
+
+    /// The dialog in front, if it is a picker whose rows change by themselves.
+    pub(crate) fn live_picker(&mut self) -> Option<&mut Picker> {
+        self.queue.front_mut()?.0.as_picker().filter(|picker| picker.refresh.is_some())
     }
 
     /// For when something else covers the screen.

@@ -21,6 +21,8 @@ pub(crate) struct Picker {
     query: Editor,
     /// Among the selected row's.
     action: usize,
+    /// The command that gives its rows anew, if they change by themselves.
+    pub(crate) refresh: Option<String>,
 }
 
 impl Picker {
@@ -35,7 +37,20 @@ impl Picker {
         let mut list = List::new(cells);
         list.main_column = main_column;
         list.select(marked.unwrap_or(0));
-        Self { columns, actions, outcome: Outcome::Run, list, query: Editor::default(), action: 0 }
+        let (outcome, query) = (Outcome::Run, Editor::default());
+        Self { columns, actions, outcome, list, query, action: 0, refresh: None }
+    }
+
+    /// The selection stays on its row, wherever that has moved.
+    pub(crate) fn set_rows(&mut self, rows: Vec<Row>) {
+        let command = |actions: &[Action]| actions.first().map(|action| action.command.clone());
+        let selected = command(self.offered());
+        let place = rows.iter().position(|row| command(&row.actions) == selected);
+        let cells;
+        (cells, self.actions) = rows.into_iter().map(|row| (row.cells, row.actions)).unzip();
+        self.list.set_items(cells);
+        self.list.filter(self.query.text());
+        self.list.select(place.unwrap_or(0));
     }
 
     pub(crate) fn of_inputs(inputs: Vec<String>) -> Self {
@@ -55,6 +70,10 @@ impl Picker {
 impl Dialog for Picker {
     fn id(&self) -> Option<&str> {
         None
+    }
+
+    fn as_picker(&mut self) -> Option<&mut Picker> {
+        Some(self)
     }
 
     fn key(&mut self, key: KeyEvent) -> Option<Outcome> {

@@ -21,7 +21,7 @@ impl Highlighter {
     }
 }
 
-fn style(colour: Option<u8>) -> Style {
+pub(crate) fn style(colour: Option<u8>) -> Style {
     match colour {
         Some(3) => theme::ACCENT,
         Some(index) => theme::PLAIN.fg(Color::Indexed(index)),

@@ -1,5 +1,6 @@
 //! A unified diff, with line numbers and the changed words marked.
 
+use clat_protocol::{DiffLine, diff_lines};
 use ratatui::style::Style;
 use ratatui::text::Span;
 use similar::{ChangeTag, TextDiff};
@@ -81,27 +82,12 @@ fn near_changes<'a>(lines: &[Line<'a>]) -> Vec<Line<'a>> {
 }
 
 fn parse(hunks: &str) -> Vec<Line<'_>> {
-    let (mut lines, mut old, mut new) = (Vec::new(), 1_usize, 1_usize);
-    // Split on LF alone, so that a CR is seen and not swallowed.
-    for line in hunks.split_terminator('\n') {
-        if let Some(ranges) = line.strip_prefix("@@ -") {
-            let start = |range: &str| range.split([',', ' ']).next()?.parse().ok();
-            old = start(ranges).unwrap_or(old);
-            new = ranges.split_once('+').and_then(|(_, range)| start(range)).unwrap_or(new);
-            if !lines.is_empty() {
-                lines.push(GAP);
-            }
-            continue;
-        }
-        let (sign, text) = match line.chars().next() {
-            Some(sign @ ('+' | '-' | ' ' | '\\')) => (sign, &line[1..]),
-            _ => (' ', line),
-        };
-        lines.push(Line { sign, number: if sign == '-' { old } else { new }, text });
-        old = old.saturating_add(matches!(sign, '-' | ' ').into());
-        new = new.saturating_add(matches!(sign, '+' | ' ').into());
-    }
-    lines
+    let line = |DiffLine { sign, old, new, text }| match sign {
+        '@' => GAP,
+        '-' => Line { sign, number: old, text },
+        _ => Line { sign, number: new, text },
+    };
+    diff_lines(hunks).into_iter().skip_while(|line| line.sign == '@').map(line).collect()
 }
 
 /// For each line, the one that it replaces or is replaced by.

@@ -1,6 +1,6 @@
 //! From text and views to styled rows. Nothing here knows the terminal or the conversation.
 
-mod code;
+pub(crate) mod code;
 pub(crate) mod diff;
 mod markdown;
 mod stream;

@@ -1,6 +1,6 @@
 //! A tool's call: what it is about, what it has to show, and how it ended.
 
-use clat_protocol::{ContentBlock, ToolCall, ToolResult, View, one_line};
+use clat_protocol::{Caption, ContentBlock, ToolCall, ToolResult, View, one_line};
 use ratatui::style::Style;
 use ratatui::text::Span;
 use serde_json::Value;
@@ -11,13 +11,14 @@ use crate::draw::{Row, diff, text, theme};
 
 const LIVE_LINES: usize = 5;
 const LIVE_BYTES: usize = 16 << 10;
-const BRIEF_HEADLINE_ROWS: usize = 2;
-const BRIEF_SCRIPT_LINES: usize = 4;
+const BRIEF_HEADLINE_ROWS: usize = 4;
+const BRIEF_LOOKUP_ROWS: usize = 8;
 /// The user asked for this output, so more of it is shown.
 const OWN_COMMAND_LINES: usize = 40;
 
 pub(crate) struct Card {
     pub(super) call: ToolCall,
+    pub(super) caption: Caption,
     pub(super) result: Option<ToolResult>,
     /// The end of what it has printed so far.
     printed: String,
@@ -31,8 +32,8 @@ pub(super) enum Verdict {
 }
 
 impl Card {
-    pub(super) fn new(call: ToolCall) -> Self {
-        Self { call, result: None, printed: String::new(), verdict: None }
+    pub(super) fn new(call: ToolCall, caption: Caption) -> Self {
+        Self { call, caption, result: None, printed: String::new(), verdict: None }
     }
 
     pub(super) fn add_output(&mut self, text: &str) {
@@ -49,8 +50,7 @@ impl Card {
             output.drain(..output.len().saturating_sub(LIVE_LINES));
             return [self.headline(("○ ", theme::DIM), look), text::indent(output, &bar)].concat();
         };
-        let has_failed =
-            result.is_error || result.facts["exit_code"].as_i64().is_some_and(|code| code != 0);
+        let has_failed = result.has_failed();
         let (mark, style) = if has_failed {
             (("✗ ", theme::BAD), theme::BAD)
         } else {
@@ -62,7 +62,7 @@ impl Card {
             && !more.iter().any(|each| matches!(each, View::Diff { .. }))
         {
             let mut heading = diff::heading(title, hunks);
-            heading.spans.insert(0, text::span(&format!("{} ", self.call.name), theme::BOLD));
+            heading.spans.insert(0, text::span(&format!("{} ", self.caption.done), theme::BOLD));
             let heading = text::marked(mark.0, mark.1, text::wrap(&heading, width + 2));
             let mut body = diff::draw(hunks, look.extent, width);
             body.extend(more.iter().flat_map(|each| view::draw(each, look.extent, width)));
@@ -95,23 +95,14 @@ impl Card {
 
     fn headline(&self, (mark, style): (&'static str, Style), look: Look) -> Vec<Row> {
         let width = look.width.saturating_sub(2);
-        let has_diffs = self.result.as_ref().is_some_and(is_edit);
-        let subject = match self.call.subject() {
-            "" if has_diffs => "",
-            "" => self.texts().next().unwrap_or_default(),
-            subject => subject,
-        };
-        let max_chars = if look.extent == Extent::Brief || subject.contains('\n') {
-            width * BRIEF_HEADLINE_ROWS
-        } else {
-            usize::MAX
-        };
-        let first_line = subject.trim().lines().next().unwrap_or_default();
-        let more = if first_line.len() < subject.trim().len() { " …" } else { "" };
-        let name_style = if self.is_users_own() { theme::SHELL.bold() } else { theme::BOLD };
+        let Caption { doing, done, subject, .. } = &self.caption;
+        let verb = if self.result.as_ref().is_some_and(|it| !it.is_error) { done } else { doing };
+        let max_chars =
+            if look.extent == Extent::Brief { width * BRIEF_HEADLINE_ROWS } else { usize::MAX };
+        let verb_style = if self.is_users_own() { theme::SHELL.bold() } else { theme::BOLD };
         let words = [
-            text::span(&self.call.name, name_style),
-            text::span(&format!(" {}{more}", one_line(first_line, max_chars)), theme::PLAIN),
+            text::span(verb, verb_style),
+            text::span(format!(" {}", one_line(subject, max_chars)).trim_end(), theme::PLAIN),
         ];
         text::marked(mark, style, text::wrap(&words.into_iter().collect(), width))
     }
@@ -129,19 +120,6 @@ impl Card {
         let mut rows = Vec::new();
         if extent != Extent::Brief && !is_edit(result) {
             rows.extend(self.texts().filter(|text| text.contains('\n')).flat_map(code));
-        }
-        // The headline has a script's first line, and nothing else says what ran.
-        if let (Extent::Brief, [View::Terminal { .. }, ..], "") =
-            (extent, &result.views[..], self.call.subject())
-        {
-            let mut lines = self.texts().next().unwrap_or_default().trim().lines().skip(1);
-            let shown = lines.by_ref().take(BRIEF_SCRIPT_LINES);
-            rows.extend(shown.map(|line| text::clip(text::row(line, theme::PLAIN), width)));
-            rows.extend(
-                Some(lines.count())
-                    .filter(|&left| left > 0)
-                    .map(|left| text::left_out(left, width)),
-            );
         }
         rows.extend(result.views.iter().flat_map(draw));
         if extent != Extent::Brief && result.views.is_empty() && result.output != result.summary {
@@ -161,9 +139,40 @@ impl Card {
             .filter_map(Value::as_str)
     }
 
+    /// It has looked something up, with nothing to it that the user has to see.
+    pub(super) fn is_foldable(&self) -> bool {
+        let is_plain = |it: &ToolResult| !it.has_failed() && it.content_blocks.is_empty();
+        self.caption.is_lookup
+            && self.verdict.is_none()
+            && self.result.as_ref().is_some_and(is_plain)
+    }
+
     pub(super) fn is_users_own(&self) -> bool {
         self.call.name.starts_with('!')
     }
+}
+
+/// Several lookups in a row as one card, with a line for each kind of them.
+pub(super) fn draw_lookups(cards: &[&Card], look: Look) -> Vec<Row> {
+    if let [only] = cards {
+        return only.draw(look);
+    }
+    let (width, mut lines) = (look.width.saturating_sub(4), Vec::new());
+    for run in cards.chunk_by(|a, b| a.caption.done == b.caption.done) {
+        let mut subjects = Vec::from_iter(run.iter().map(|card| card.caption.subject.as_str()));
+        subjects.dedup();
+        let words = [
+            text::span(&run[0].caption.done, theme::ACCENT),
+            text::span(&format!(" {}", subjects.join(", ")), theme::PLAIN),
+        ];
+        lines.extend(text::wrap(&words.into_iter().collect(), width));
+    }
+    if lines.len() > BRIEF_LOOKUP_ROWS {
+        let hidden = lines.split_off(BRIEF_LOOKUP_ROWS - 1).len();
+        lines.push(text::left_out(hidden, width));
+    }
+    let heading = text::marked("● ", theme::GOOD, vec![text::row("Explored", theme::BOLD)]);
+    [heading, text::hang(lines, &Span::styled("  └ ", theme::DIM).into(), &"    ".into())].concat()
 }
 
 /// An edit's diffs come first. What a command has changed follows its output.

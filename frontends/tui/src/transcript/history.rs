@@ -16,7 +16,7 @@ pub(crate) fn cells(entries: Vec<HistoryEntry>) -> Vec<Cell> {
                 cells.extend((!reasoning.trim().is_empty()).then_some(Cell::Reasoning(reasoning)));
                 cells.extend((!text.trim().is_empty()).then_some(Cell::Answer(text)));
             }
-            HistoryEvent::ToolRequested { call } => open.push(Card::new(call)),
+            HistoryEvent::ToolRequested { call, caption } => open.push(Card::new(call, caption)),
             HistoryEvent::ToolFinished { result } => {
                 let card = open.extract_if(.., |card| card.call.id == result.call_id).next();
                 if let Some(mut card) = card {

@@ -7,9 +7,9 @@ pub(crate) mod history;
 
 use std::rc::Rc;
 
-use clat_protocol::{Answer, ToolCall, ToolResult};
+use clat_protocol::{Answer, Caption, ToolCall, ToolResult};
 
-use self::card::{Card, Verdict};
+use self::card::{Card, Verdict, draw_lookups};
 use self::cell::{ANSWER_MARK, REASONING_MARK};
 pub(crate) use self::cell::{Cell, Look, Tone, image_row};
 use crate::draw::view::Extent;
@@ -25,6 +25,8 @@ pub(crate) struct Transcript {
     unprinted: Vec<Unprinted>,
     reply: Option<Reply>,
     calls: Vec<Card>,
+    /// The latest calls, if they are lookups. They stay live until something else follows.
+    lookups: Vec<Rc<Cell>>,
     /// Calls of one row each follow one another with no gap.
     ends_in_short_call: bool,
 }
@@ -37,6 +39,7 @@ pub(crate) enum Voice {
 
 enum Unprinted {
     Cell(Rc<Cell>),
+    Lookups(Vec<Rc<Cell>>),
     RestOf(Box<Reply>),
 }
 
@@ -52,7 +55,17 @@ impl Transcript {
     pub(crate) fn add(&mut self, cell: Cell) {
         let cell = Rc::new(cell);
         self.cells.push(Rc::clone(&cell));
+        if matches!(&*cell, Cell::Call(card) if card.is_foldable()) {
+            return self.lookups.push(cell);
+        }
+        self.end_lookups();
         self.unprinted.push(Unprinted::Cell(cell));
+    }
+
+    pub(crate) fn end_lookups(&mut self) {
+        if !self.lookups.is_empty() {
+            self.unprinted.push(Unprinted::Lookups(std::mem::take(&mut self.lookups)));
+        }
     }
 
     pub(crate) fn note(&mut self, tone: Tone, text: impl Into<String>) {
@@ -83,6 +96,7 @@ impl Transcript {
                 return;
             }
             self.end_reply();
+            self.end_lookups();
         }
         let reply = self.reply.get_or_insert_with(|| Reply::new(voice));
         reply.text += delta;
@@ -108,8 +122,11 @@ impl Transcript {
         self.reply.take().is_some_and(|reply| reply.is_marked)
     }
 
-    pub(crate) fn start_call(&mut self, call: ToolCall) {
-        self.calls.push(Card::new(call));
+    pub(crate) fn start_call(&mut self, call: ToolCall, caption: Caption) {
+        if !caption.is_lookup {
+            self.end_lookups();
+        }
+        self.calls.push(Card::new(call, caption));
     }
 
     pub(crate) fn add_output(&mut self, call_id: &str, text: &str) {
@@ -139,12 +156,14 @@ impl Transcript {
 
     pub(crate) fn end_run(&mut self) {
         self.end_reply();
+        self.end_lookups();
         self.calls.retain(Card::is_users_own);
     }
 
     /// For when another session is shown. What was printed stays in the scrollback.
     pub(crate) fn clear(&mut self) {
         self.end_reply();
+        self.end_lookups();
         self.calls.clear();
         self.cells.clear();
     }
@@ -162,22 +181,19 @@ impl Transcript {
     pub(crate) fn take_finished(&mut self, width: usize) -> Vec<Row> {
         let (mut rows, look) = (Vec::new(), self.look(width));
         for unprinted in std::mem::take(&mut self.unprinted) {
-            let mut is_short_call = false;
-            match unprinted {
-                Unprinted::Cell(cell) => {
-                    let drawn = cell.draw(look);
-                    is_short_call = matches!(*cell, Cell::Call(_)) && drawn.len() == 1;
-                    rows.extend((!(is_short_call && self.ends_in_short_call)).then(Row::default));
-                    rows.extend(drawn);
-                }
+            let (drawn, is_call) = match unprinted {
+                Unprinted::Cell(cell) => (cell.draw(look), matches!(*cell, Cell::Call(_))),
+                Unprinted::Lookups(cells) => (draw_lookups(&cards_of(&cells), look), true),
                 Unprinted::RestOf(reply) => {
-                    rows.extend(text::marked(
-                        "  ",
-                        theme::PLAIN,
-                        reply.stream.finish(width.saturating_sub(2)),
-                    ));
+                    let rest = reply.stream.finish(width.saturating_sub(2));
+                    rows.extend(text::marked("  ", theme::PLAIN, rest));
+                    self.ends_in_short_call = false;
+                    continue;
                 }
-            }
+            };
+            let is_short_call = is_call && drawn.len() == 1;
+            rows.extend((!(is_short_call && self.ends_in_short_call)).then(Row::default));
+            rows.extend(drawn);
             self.ends_in_short_call = is_short_call;
         }
         if let Some(reply) = self.reply.as_mut().filter(|reply| reply.is_shown(look)) {
@@ -195,7 +211,10 @@ impl Transcript {
             let pending = reply.frame(reply.stream.pending(width.saturating_sub(2)));
             rows.extend(pending.iter().flat_map(|row| text::fold(row, width)));
         }
-        rows.extend(self.has_calls().then(Row::default));
+        rows.extend((self.has_calls() || !self.lookups.is_empty()).then(Row::default));
+        if !self.lookups.is_empty() {
+            rows.extend(draw_lookups(&cards_of(&self.lookups), look));
+        }
         rows.extend(self.calls.iter().flat_map(|card| card.draw(look)));
         rows
     }
@@ -207,6 +226,13 @@ impl Transcript {
     fn card(&mut self, call_id: &str) -> Option<&mut Card> {
         self.calls.iter_mut().find(|card| card.call.id == call_id)
     }
+}
+
+fn cards_of(cells: &[Rc<Cell>]) -> Vec<&Card> {
+    cells
+        .iter()
+        .filter_map(|cell| if let Cell::Call(card) = &**cell { Some(&**card) } else { None })
+        .collect()
 }
 
 impl Reply {

@@ -30,7 +30,7 @@ impl Ui {
                 self.work.phase = None;
                 self.transcript.end_reply();
             }
-            RunEvent::ToolRequested { call } => self.transcript.start_call(call),
+            RunEvent::ToolRequested { call, caption } => self.transcript.start_call(call, caption),
             RunEvent::ToolOutput { call_id, text } => self.transcript.add_output(&call_id, &text),
             RunEvent::ToolFinished { result } => {
                 self.transcript.finish_call(result);
@@ -62,7 +62,7 @@ impl Ui {
             }
             RunEvent::CompactionStarted { tokens } => {
                 self.work.phase =
-                    Some(format!("Compacting {} tokens", crate::status::rounded(tokens)));
+                    Some(format!("Compacting {} tokens", clat_protocol::rounded(tokens)));
             }
             RunEvent::CompactionFinished { tokens_before, tokens_after } => {
                 let [before, after] = [tokens_before, tokens_after].map(grouped);

@@ -21,6 +21,11 @@ impl Ui {
         if let Some(pager) = &mut self.pager {
             return self.terminal.draw_whole(&pager.draw(size, !self.dialogs.is_empty()), size);
         }
+        if let Some(review) = &mut self.review {
+            return self
+                .terminal
+                .draw_whole(&review.draw(size, &self.comments, !self.dialogs.is_empty()), size);
+        }
         let finished = self.transcript.take_finished(size.width);
         let mut live = Panel::from(vec![Row::default()]);
         match self.dialogs.draw(Size { height: size.height.saturating_sub(1), ..size }) {

@@ -1,4 +1,4 @@
-//! What the user does. A key goes to the pager, else to a dialog, else to the composer.
+//! What the user does. A key goes to the pager or the review, else to a dialog, else to the composer.
 
 use std::io;
 use std::rc::Rc;
@@ -40,6 +40,8 @@ impl Ui {
             );
         } else if let Some(pager) = &mut self.pager {
             pager.paste(text);
+        } else if let Some(review) = &mut self.review {
+            review.paste(text);
         } else if let Routed::Past = self.dialogs.paste(text) {
             if !self.attach_pasted_path(text) {
                 self.composer.paste(text);
@@ -61,7 +63,11 @@ impl Ui {
                     self.pager = None;
                 }
             }
+            _ if self.review.is_some() => self.review_key(key),
             (Some('o'), _) => self.open_pager(false),
+            (Some('s'), _) if self.place.is_some() && self.dialogs.live_picker().is_none() => {
+                self.run_command("/overview".into())
+            }
             (Some('c'), _) if self.place.is_none() => self.ending = Some(Ending::Signal(2)),
             // In a dialog too, for whoever presses it wants the run to stop and not just one call.
             (Some('c'), _) if self.work.run.is_some() && !self.work.is_cancelling => self.cancel(),
@@ -120,6 +126,9 @@ impl Ui {
             }
             (_, Some('t')) => self.transcript.toggle_reasoning(),
             (KeyCode::BackTab, _) => {
+                self.ask(async |place| place.client.run("/perm next").await, |_, _| {})
+            }
+            (KeyCode::Char('t'), _) if key.modifiers == KeyModifiers::ALT => {
                 self.ask(async |place| place.client.run("/reasoning next").await, |_, _| {})
             }
             (_, Some('v')) => self.paste_from_clipboard(),

@@ -7,7 +7,9 @@ mod images;
 mod keys;
 mod leaving;
 mod opening;
+mod polling;
 mod queue;
+mod reviewing;
 mod sending;
 
 use std::io;
@@ -16,6 +18,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clat_commands::review::Comment;
 use clat_commands::{Client, InputHistory, Startup};
 use clat_protocol::{
     Error, ErrorKind, Events, QueuedMessage, RunEvent, SessionHandle, Status, View,
@@ -28,6 +31,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::composer::{Composer, Draft};
 use crate::dialog::Dialogs;
 use crate::pager::Pager;
+use crate::review::Review;
 use crate::terminal::{Keyboard, Signals, Terminal};
 use crate::transcript::{Tone, Transcript};
 use crate::{Ending, Start, status};
@@ -63,6 +67,10 @@ pub(crate) struct Ui {
     composer: Composer,
     dialogs: Dialogs,
     pager: Option<Pager>,
+    review: Option<Review>,
+    /// On the session's changes. They outlast the review's screen until they are sent.
+    comments: Vec<Comment>,
+    is_polling: bool,
     status: Option<Status>,
     work: Work,
     /// The messages that no event has named yet, by id.
@@ -131,6 +139,9 @@ impl Ui {
             composer: Composer::default(),
             dialogs: Dialogs::default(),
             pager: None,
+            review: None,
+            comments: Vec::new(),
+            is_polling: false,
             status: None,
             work: Work::default(),
             sent: Vec::new(),
@@ -180,6 +191,7 @@ impl Ui {
             }
             self.reclaim_returned();
             self.release_held();
+            self.poll();
             if is_due {
                 self.draw()?;
                 (self.drawn_at, self.frame_due) = (Instant::now(), None);
@@ -190,13 +202,18 @@ impl Ui {
     }
 
     fn next_frame(&self) -> Option<Instant> {
-        let is_covered = self.pager.is_some();
+        let is_covered = self.is_covered();
         let spins = self.work.since().is_some() && self.dialogs.is_empty() && !is_covered;
         let dialog = self.dialogs.next_change().filter(|_| !is_covered);
         [self.frame_due, dialog, spins.then(|| self.drawn_at + status::SPIN)]
             .into_iter()
             .flatten()
             .min()
+    }
+
+    /// Something else has the whole screen.
+    fn is_covered(&self) -> bool {
+        self.pager.is_some() || self.review.is_some()
     }
 
     fn is_open(&self) -> bool {
@@ -261,7 +278,7 @@ impl Ui {
 
     fn call_for_attention(&self) -> io::Result<()> {
         let is_away = self.has_focus.map_or(self.key_at.elapsed() > AWAY, |has_focus| !has_focus);
-        if is_away || (self.pager.is_some() && !self.dialogs.is_empty()) {
+        if is_away || (self.is_covered() && !self.dialogs.is_empty()) {
             self.terminal.ring()
         } else {
             Ok(())

@@ -78,6 +78,7 @@ impl Ui {
         }
         self.transcript.clear();
         self.dialogs.clear();
+        self.comments.clear();
         self.sent.clear();
         self.queue.clear();
         let Work { loads, commands, is_reclaiming, .. } = std::mem::take(&mut self.work);
@@ -116,6 +117,7 @@ impl Ui {
         for cell in history::cells(page.events) {
             self.transcript.add(cell);
         }
+        self.transcript.end_lookups();
         if !self.after_history.is_empty() {
             self.transcript.add(Cell::Views(std::mem::take(&mut self.after_history)));
         }

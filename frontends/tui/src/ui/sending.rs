@@ -1,7 +1,7 @@
 //! What becomes of a line that the user enters.
 
 use clat_commands::command_line;
-use clat_protocol::{Command, CommandOutcome, Error, View};
+use clat_protocol::{Command, CommandOutcome, Error, Prompt, View};
 use tokio::time::Instant;
 
 use super::Ui;
@@ -93,7 +93,7 @@ impl Ui {
         self.transcript.note(Tone::Quiet, format!("Not run: {command} (Up brings it back)"));
     }
 
-    fn dispatch(&mut self, draft: Draft) {
+    pub(super) fn dispatch(&mut self, draft: Draft) {
         match classify(&draft.text) {
             Line::Message => self.send(draft),
             Line::Shell { script, tell_model } => {
@@ -105,6 +105,7 @@ impl Ui {
                 );
             }
             Line::Command("quit" | "exit", _) => self.ending = Some(Ending::Quit),
+            Line::Command("changes", _) => self.open_review(),
             Line::Command("detach" | "bg", _) => self.detach(),
             Line::Command("help", _) => {
                 self.transcript.add(Cell::Views(help::views(&self.composer.commands)))
@@ -128,11 +129,19 @@ impl Ui {
         }
     }
 
-    pub(super) fn run_command(&mut self, line: String) {
+    /// The attached images go with it if it starts a run, and otherwise stay.
+    pub(super) fn run_command(&mut self, text: String) {
         let began = self.begin_command();
+        let drafts = Vec::from_iter(self.composer.images.iter().map(|image| image.id.clone()));
+        let line = Prompt { text, drafts: drafts.clone() };
         self.call(
-            async move |place| place.client.run(&line).await,
-            move |ui, outcome| ui.end_command(began, outcome),
+            async move |place| place.client.run(line).await,
+            move |ui, outcome| {
+                if outcome.as_ref().is_ok_and(|outcome| outcome.started_run) {
+                    ui.composer.images.retain(|image| !drafts.contains(&image.id));
+                }
+                ui.end_command(began, outcome);
+            },
         );
     }
 
@@ -145,23 +154,31 @@ impl Ui {
         self.work.is_cancelling &= self.work.run.is_some();
         self.follow_selection();
         self.refresh();
-        let CommandOutcome { text, mut views, returned_prompt, is_announced, sequel, .. } =
-            match outcome {
-                Ok(outcome) => outcome,
-                Err(error) => {
-                    self.fail(&error.message);
-                    if self.place.as_ref().is_some_and(|place| place.session.is_closed()) {
-                        self.ending = Some(Ending::Failure(GONE.into()));
-                    }
-                    return;
+        let CommandOutcome {
+            text,
+            mut views,
+            returned_prompt,
+            returned_images,
+            is_announced,
+            sequel,
+            facts,
+            ..
+        } = match outcome {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                self.fail(&error.message);
+                if self.place.as_ref().is_some_and(|place| place.session.is_closed()) {
+                    self.ending = Some(Ending::Failure(GONE.into()));
                 }
-            };
+                return;
+            }
+        };
         if let Some(line) = sequel {
             self.held.insert(0, Draft { text: line, ..Draft::default() });
         }
         if let Some(text) = returned_prompt {
             self.after_history = views;
-            return self.restore(Draft { text, ..Draft::default() });
+            return self.restore(Draft { text, images: returned_images, awaits_images: false });
         }
         let is_picker = |view: &mut View| matches!(view, View::Table { rows, .. } if rows.iter().any(|row| !row.actions.is_empty()));
         let picker = views.extract_if(.., is_picker).next();
@@ -169,7 +186,9 @@ impl Ui {
             self.show_outcome(text, views);
         }
         if let Some(View::Table { columns, rows }) = picker {
-            self.dialogs.open(Picker::of_table(columns, rows), true);
+            let mut picker = Picker::of_table(columns, rows);
+            picker.refresh = facts["refresh"].as_str().map(Into::into);
+            self.dialogs.open(picker, true);
         }
     }
 

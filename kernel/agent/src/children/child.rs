@@ -113,7 +113,7 @@ impl Child {
             tokio::select! {
                 event = events.next() => match event {
                     None => break RunOutcome::Cancelled,
-                    Some(RunEvent::ToolRequested { call }) => self.show(&format!("{} {}", call.name, call.subject())),
+                    Some(RunEvent::ToolRequested { caption, .. }) => self.show(&caption.in_progress()),
                     Some(RunEvent::ToolFinished { .. }) => self.adopt_changes(&scope.session, adopted).await,
                     Some(event) => if let Some(outcome) = event.outcome() {
                         break outcome;

@@ -51,7 +51,8 @@ pub async fn run_command(
     let reply = reply.map_err(|error| Error::invalid(error.message))?;
     let has_failed = reply.facts["exit_code"].as_i64().is_some_and(|code| code != 0);
     let views = with_diffs(&effects, reply.views);
-    let outcome = CommandOutcome { has_failed, ..CommandOutcome::new(reply.text, views) };
+    let outcome =
+        CommandOutcome { has_failed, facts: reply.facts, ..CommandOutcome::new(reply.text, views) };
     Ok(CommandResult { outcome, has_changed_something, changes, run_request: effects.run_request })
 }
 

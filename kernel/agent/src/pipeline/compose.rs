@@ -67,7 +67,11 @@ pub(crate) async fn compose(hooks: &Hooks<'_>) -> Result<Composed, Error> {
         }
     }
     let (server_tools, instructions) = environment.servers.offer();
+    environment.limits.check(host.tools().iter().chain(&server_tools).map(Arc::as_ref))?;
     parts.server_tools = server_tools;
+    if let Some(text) = environment.limits.instructions.clone().filter(|_| scope.depth() == 0) {
+        parts.layers.push(Layer::steady("", "the caller's instructions".into(), text));
+    }
     for (name, text) in instructions {
         parts.layers.push(Layer::steady(&name, format!("MCP server {name}"), text));
     }

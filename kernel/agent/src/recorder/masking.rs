@@ -22,8 +22,9 @@ pub(super) fn event(event: RunEvent, masks: &Masks) -> RunEvent {
         | RunEvent::SteeringApplied { .. }
         | RunEvent::QueueChanged { .. }
         | RunEvent::RunCancelled { .. } => return event,
-        RunEvent::RunFailed { message, usage, unsent } => {
-            return RunEvent::RunFailed { message: masks.apply(&message).into(), usage, unsent };
+        RunEvent::RunFailed { message, code, usage, unsent } => {
+            let message = masks.apply(&message).into();
+            return RunEvent::RunFailed { message, code, usage, unsent };
         }
         _ => {}
     }

@@ -91,7 +91,11 @@ async fn execute(
     }));
     let forwarded = scope.offer().forwarded(call);
     let call = forwarded.as_ref().unwrap_or(call);
-    session.recorder.announce(RunEvent::ToolRequested { call: call.clone() });
+    // A secret that the caption cuts short could not be masked afterwards.
+    let mut shown = call.clone();
+    scope.environment.fence.masks().apply_to_json(&mut shown.arguments);
+    let caption = scope.environment.host.caption(&shown);
+    session.recorder.announce(RunEvent::ToolRequested { call: shown, caption });
     let pipeline = PipelineCall::by_model(scope, call.clone());
     let tool = match fault {
         Some(problem) => Err(CallError { code: "INVALID", message: problem.into() }),

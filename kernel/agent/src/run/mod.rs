@@ -109,7 +109,12 @@ impl Run {
         session.set_running(false);
 
         let usage = model.spending.usage();
-        let failed = |message| RunEvent::RunFailed { message, usage, unsent: unsent.clone() };
+        let failed = |code: &str, message| RunEvent::RunFailed {
+            message,
+            code: code.into(),
+            usage,
+            unsent: unsent.clone(),
+        };
         let (reason, terminal) = match outcome {
             Ok(output) => {
                 (TurnEndReason::Completed, RunEvent::RunCompleted { output, turns, usage })
@@ -120,16 +125,16 @@ impl Run {
             ),
             Err(Halt::OutputLimit) => {
                 let message = "The reply was cut off at the model's output limit. Ask it to go on.";
-                (TurnEndReason::MaxTokens, failed(message.into()))
+                (TurnEndReason::MaxTokens, failed("MAX_TOKENS", message.into()))
             }
             Err(Halt::Failed(error)) => {
-                let terminal = failed(error.message.clone());
+                let terminal = failed(&error.code, error.message.clone());
                 (TurnEndReason::Error { error }, terminal)
             }
         };
         let close = |state: &_| Record::of_entries(closing_entries(state, reason)).event(terminal);
         if let Err(error) = session.recorder.commit_from(close).await {
-            session.recorder.announce(failed(error.message));
+            session.recorder.announce(failed("STORAGE", error.message));
         } else {
             session.changes.settle().await;
         }

@@ -158,11 +158,12 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Stops a child that has had its steps, and warns it before the last.
+    /// Stops a run that has had its steps, and warns it before the last.
     fn check_steps(&self) -> Result<Record, Halt> {
-        match self.scope.delegation.as_ref().and_then(|it| it.max_steps) {
+        let RunScope { delegation, environment, .. } = &**self.scope;
+        match delegation.as_ref().map_or(environment.limits.max_steps, |it| it.max_steps) {
             Some(most) if self.requests >= most => {
-                Err(Halt::failed("STEPS", format!("It used up its {most} steps.")))
+                Err(Halt::failed("STEPS", format!("The run used up its {most} steps.")))
             }
             Some(most) if self.requests + 1 == most => Ok(remark(LAST_STEP, LAST_STEP)),
             _ => Ok(Record::default()),

@@ -128,9 +128,6 @@ impl RunScope {
     }
 }
 
-/// A pattern may end in `*`.
 fn is_among(name: &str, patterns: &[String]) -> bool {
-    let fits =
-        |it: &String| it.strip_suffix('*').map_or(name == it, |start| name.starts_with(start));
-    patterns.iter().any(fits)
+    patterns.iter().any(|pattern| crate::limits::fits(pattern, name))
 }

@@ -20,7 +20,7 @@ use crate::blocking::blocking;
 use crate::recorder::{Record, Recorder};
 
 pub struct ChangeTracker {
-    pub(crate) snapshots: SessionSnapshots,
+    pub snapshots: SessionSnapshots,
     recorder: Arc<Recorder>,
     processes: Arc<ProcessService>,
     /// Each call that has opened the span holds a clone.

@@ -202,7 +202,10 @@ impl Imports {
     /// Reads are not proposed. Each goes through the policy when it happens.
     fn authorize_read(&mut self, place: &Place) -> Result<(), Error> {
         let fence = &self.services.fence;
-        let is_open = !place.secret && !fence.is_closed(&place.path) && !fence.is_restricted(place);
+        // A broad rule, such as one on all hidden files, must not keep a guard from its own settings.
+        let is_for_guard = self.granted().review_calls && fence.holds_hooks(place);
+        let is_restricted = fence.is_restricted(place) && !is_for_guard;
+        let is_open = !place.secret && !fence.is_closed(&place.path) && !is_restricted;
         if is_open || self.effects.grant.allows_read(place) {
             return Ok(());
         }

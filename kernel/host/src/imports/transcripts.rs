@@ -52,7 +52,7 @@ fn message(HistoryEntry { seq, turn, event, .. }: HistoryEntry) -> Option<transc
     let (kind, tool, text) = match event {
         HistoryEvent::UserMessage { text, .. } => ("user", String::new(), text),
         HistoryEvent::AssistantMessage { text, .. } => ("assistant", String::new(), text),
-        HistoryEvent::ToolRequested { call } => ("call", call.name, call.arguments.to_string()),
+        HistoryEvent::ToolRequested { call, .. } => ("call", call.name, call.arguments.to_string()),
         HistoryEvent::ToolFinished { result } => ("result", result.tool_name, result.output),
         HistoryEvent::Compaction { summary } => ("summary", String::new(), summary),
         _ => return None,

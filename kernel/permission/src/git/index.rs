@@ -1,6 +1,7 @@
 //! Which files and contents a repository's index names.
 
 use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,8 +20,8 @@ struct Named {
     /// None if it is too recent to rely on.
     stamp: Option<Stamp>,
     ids: HashSet<ObjectId>,
-    /// Relative to the worktree.
-    paths: HashSet<Box<[u8]>>,
+    /// Relative to the worktree, each with the size and the time of change that git has last seen.
+    paths: HashMap<Box<[u8]>, [u32; 3]>,
 }
 
 impl Indexes {
@@ -42,9 +43,19 @@ impl Indexes {
         let paths = &self.of(repository).paths;
         let is_tracked = |file: &&Path| {
             let relative = file.strip_prefix(&repository.worktree);
-            relative.is_ok_and(|path| paths.contains(path.as_os_str().as_encoded_bytes()))
+            relative.is_ok_and(|path| paths.contains_key(path.as_os_str().as_encoded_bytes()))
         };
         files.iter().copied().filter(is_tracked).collect()
+    }
+
+    /// Whether it is a tracked file that still holds what git has of it.
+    pub(crate) fn is_unchanged(&self, repository: &Repository, file: &Path) -> bool {
+        let (named, relative) = (self.of(repository), file.strip_prefix(&repository.worktree));
+        let seen =
+            relative.ok().and_then(|path| named.paths.get(path.as_os_str().as_encoded_bytes()));
+        let Some((seen, now)) = seen.zip(file.status()) else { return false };
+        *seen == [now.len() as u32, now.mtime() as u32, now.mtime_nsec() as u32]
+            || !self.committed(repository, &[file]).is_empty()
     }
 
     pub(crate) fn tracks_below(&self, repository: &Repository, folder: &Path) -> bool {
@@ -52,7 +63,7 @@ impl Indexes {
         let start = relative.join("");
         self.of(repository)
             .paths
-            .iter()
+            .keys()
             .any(|it| it.starts_with(start.as_os_str().as_encoded_bytes()))
     }
 
@@ -62,11 +73,12 @@ impl Indexes {
         if let Some(known) = all.get(&path).filter(|it| it.stamp.is_some() && it.stamp == stamp) {
             return Arc::clone(known);
         }
-        let (mut ids, mut paths) = (HashSet::new(), HashSet::new());
+        let (mut ids, mut paths) = (HashSet::new(), HashMap::new());
         if let Some(index) = repository.index() {
             for entry in index.entries() {
                 ids.insert(entry.id);
-                paths.insert(entry.path(&index).to_vec().into());
+                let seen = [entry.stat.size, entry.stat.mtime.secs, entry.stat.mtime.nsecs];
+                paths.insert(entry.path(&index).to_vec().into(), seen);
             }
         }
         let named = Arc::new(Named { stamp: stamp.filter(|it| it.is_settled()), ids, paths });

@@ -14,6 +14,9 @@ use crate::secrets::credentials::may_be_credential;
 
 /// The variables that only steer that agent.
 const ITS_VARIABLES: [&str; 5] = ["ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_", "OTEL_"];
+/// Those whose rules are about a command, a path or a host.
+const RULE_TOOLS: [&str; 9] =
+    ["Bash", "Edit", "Glob", "Grep", "MultiEdit", "NotebookEdit", "Read", "WebFetch", "Write"];
 const APPROVING_KEYS: [&str; 2] = ["enableAllProjectMcpServers", "enabledMcpjsonServers"];
 
 #[derive(Default, Deserialize)]
@@ -179,14 +182,19 @@ impl ClaudeSettings {
 fn split(rule: &str) -> (&str, String) {
     let parts = rule.trim().strip_suffix(')').and_then(|rule| rule.split_once('('));
     let (tool, argument) = parts.unwrap_or((rule.trim(), ""));
-    (tool.trim(), argument.trim().replace("\\(", "(").replace("\\)", ")"))
+    let tool = RULE_TOOLS
+        .into_iter()
+        .find(|it| it.eq_ignore_ascii_case(tool.trim()))
+        .unwrap_or(tool.trim());
+    let words = Vec::from_iter(argument.split_whitespace()).join(" ");
+    (tool, words.replace("\\(", "(").replace("\\)", ")"))
 }
 
 fn subject(rule: &str, anchors: &Anchors<'_>) -> Understood {
     let (tool, argument) = split(rule);
     Ok(match (tool, argument.as_str()) {
         _ if tool.contains(['(', ')']) => return Err("has a bracket that is never closed"),
-        _ if tool.starts_with("mcp__") => Subject::Tool(server_tool(tool), None),
+        _ if tool.starts_with("mcp__") => Subject::Tool(server_pattern(tool), None),
         ("Bash", "") => Subject::Command("*".into()),
         ("Bash", pattern) => Subject::Command(pattern.into()),
         (_, "" | "*") => Subject::Tool(tool.into(), None),
@@ -205,12 +213,14 @@ fn subject(rule: &str, anchors: &Anchors<'_>) -> Understood {
     })
 }
 
-/// From `mcp__SERVER__TOOL`, or `mcp__SERVER` for all of its tools.
-fn server_tool(name: &str) -> String {
+/// From `mcp__SERVER__TOOL`, or `mcp__SERVER` for all of its tools. The double underscores stay,
+/// as only they tell where the server's name ends.
+fn server_pattern(name: &str) -> String {
     // There a plugin's server has this before the plugin's name.
     let rest = name["mcp__".len()..].trim_start_matches("plugin_");
     let (server, tool) = rest.split_once("__").unwrap_or((rest, "*"));
-    format!("mcp_{server}_{tool}").replace(|it: char| !it.is_ascii_alphanumeric() && it != '*', "_")
+    format!("mcp__{server}__{tool}")
+        .replace(|it: char| !it.is_ascii_alphanumeric() && it != '*', "_")
 }
 
 fn allowing(rule: &str, blank: Rule) -> Option<Rule> {
@@ -229,9 +239,11 @@ fn allowing(rule: &str, blank: Rule) -> Option<Rule> {
             let at_home = Some(argument.trim_end_matches("/**")).filter(|it| it.starts_with("~/"));
             Rule { read: Some(folder.or(at_home)?.into()), ..blank }
         }
-        _ if tool.starts_with("mcp__") => {
-            Rule { tool: Some(server_tool(tool)).filter(|name| !name.contains('*')), ..blank }
-        }
+        _ if tool.starts_with("mcp__") => Rule {
+            tool: Some(server_pattern(tool).replacen("__", "_", 2))
+                .filter(|name| !name.contains('*')),
+            ..blank
+        },
         _ => return None,
     };
     Some(rule)

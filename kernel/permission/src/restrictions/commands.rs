@@ -21,6 +21,10 @@ const WRITERS: &str = "chmod mv patch rm rmdir shred tee touch truncate unlink";
 const COPIERS: &str = "cp install ln rsync";
 const GIT_READERS: &str = "blame cat-file diff grep log show";
 const GIT_WRITERS: &str = "checkout mv restore rm";
+/// They put in the files' place only what git has.
+const GIT_REWRITERS: &str = "checkout cherry-pick merge pull rebase reset revert stash switch";
+/// A searcher's options that take the next word.
+const SEARCH_OPTIONS: &str = "-A -B -C -m -g -t -T --glob --type --include --exclude --exclude-dir";
 /// Git's own options that take the next word.
 const GIT_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--namespace", "--work-tree"];
 const MAX_OPERANDS: usize = 1024;
@@ -30,6 +34,35 @@ const MAX_OPERANDS: usize = 1024;
 pub(crate) struct Operand {
     pub(crate) place: Place,
     pub(crate) writes: bool,
+}
+
+/// What a script has git do. Git fails, or stops half way, at a tracked file that it cannot have.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct GitWork {
+    /// It runs git, and searches no folder.
+    pub(crate) compares: bool,
+    pub(crate) rewrites: bool,
+}
+
+impl GitWork {
+    pub(crate) fn of(script: &str, folder: &Path) -> Self {
+        let (mut work, mut searches) = (Self::default(), false);
+        for Invocation { program, arguments, .. } in Reading::of(script, folder).invocations {
+            let verb = arguments.get(git_options(&arguments)).filter(|_| program == "git");
+            let verb = verb.map_or("", |word| &word.text);
+            let is_recursive = |word: &Word| {
+                word.text.starts_with('-')
+                    && (word.text == "--recursive"
+                        || ['r', 'R'].iter().any(|it| is_short_flag(&word.text, *it)))
+            };
+            searches |= verb == "grep"
+                || is_among("ack ag find rg tar zip", &program)
+                || (is_among(SEARCHERS, &program) && arguments.iter().any(is_recursive));
+            work.compares |= program == "git";
+            work.rewrites |= is_among(GIT_REWRITERS, verb);
+        }
+        Self { compares: work.rewrites || (work.compares && !searches), ..work }
+    }
 }
 
 impl Operand {
@@ -49,14 +82,19 @@ pub(super) fn matches(pattern: &str, command: &str) -> bool {
     }
 }
 
-/// The script, its lines, and each of its commands in every way that a rule may have spelt it.
+/// The script and each of its commands in every way that a rule may have spelt it.
 pub(super) fn spellings(script: &str, reading: &Reading) -> Vec<String> {
-    let mut all: Vec<String> = script.lines().chain([script]).map(|it| it.trim().into()).collect();
+    // A line of a here-document is a command only if a shell reads it.
+    let is_shell = |word: &Word| {
+        is_among("bash dash eval sh zsh", word.text.rsplit('/').next().unwrap_or_default())
+    };
+    let feeds_shell = reading.commands.iter().flatten().any(is_shell);
+    let lines = script.lines().filter(|_| feeds_shell);
+    let mut all: Vec<String> = lines.chain([script]).map(|it| it.trim().into()).collect();
     for words in &reading.commands {
-        // A wrapper's own options may take values, so any later word may be the program.
-        let is_wrapped = words.first().is_some_and(is_wrapper);
+        let wrapped = wrapped_words(words);
         let after_exec = |index: usize| index > 0 && words[index - 1].text.starts_with("-exec");
-        let starts = (0..words.len()).filter(|&it| it == 0 || is_wrapped || after_exec(it));
+        let starts = (0..words.len()).filter(|&it| it == 0 || it < wrapped || after_exec(it));
         for words in starts.take(32).map(|start| &words[start..]) {
             let mut plain: Vec<_> = words.iter().map(plain_text).collect();
             all.push(Vec::from_iter(words.iter().map(|word| &*word.source)).join(" "));
@@ -69,6 +107,26 @@ pub(super) fn spellings(script: &str, reading: &Reading) -> Vec<String> {
         }
     }
     all
+}
+
+/// How many of the first words may be the program. A wrapper's own options may take values.
+fn wrapped_words(words: &[Word]) -> usize {
+    let only_looks =
+        matches!(words, [a, b, ..] if a.text == "command" && ["-v", "-V"].contains(&&*b.text));
+    if only_looks || !words.first().is_some_and(is_wrapper) {
+        return 0;
+    }
+    let is_setting = |word: &Word| {
+        is_wrapper(word)
+            || word.text.contains('=')
+            || word.text.starts_with(|it: char| it == '-' || it.is_ascii_digit())
+    };
+    let is_program = |pair: &[Word]| !pair[0].text.starts_with('-') && !is_setting(&pair[1]);
+    words.windows(2).position(is_program).map_or(words.len(), |index| index + 2)
+}
+
+fn is_among(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|each| each == name)
 }
 
 fn plain_text(word: &Word) -> String {
@@ -128,10 +186,16 @@ impl Fence {
 
 /// Each with whether it is written.
 fn files_of(Invocation { program, arguments, .. }: &Invocation) -> Vec<(&Word, bool)> {
-    let is = |list: &str, name: &str| list.split_whitespace().any(|each| each == name);
+    let is = is_among;
     let start = if program == "git" { git_options(arguments) } else { 0 };
-    let (flags, operands): (Vec<_>, Vec<_>) =
-        arguments[start..].iter().partition(|word| word.text.starts_with('-'));
+    let is_value = |index: usize| {
+        index > 0
+            && is("egrep fgrep grep rg", program)
+            && is(SEARCH_OPTIONS, &arguments[index - 1].text)
+    };
+    let words =
+        (start..arguments.len()).filter(|index| !is_value(*index)).map(|index| &arguments[index]);
+    let (flags, operands): (Vec<_>, Vec<_>) = words.partition(|word| word.text.starts_with('-'));
     let edits_in_place = ["perl", "sed"].contains(&program.as_str())
         && flags.iter().any(|it| it.text.starts_with("--in-place") || is_short_flag(&it.text, 'i'));
     let verb = operands.first().filter(|_| program == "git").map_or("", |verb| &verb.text);

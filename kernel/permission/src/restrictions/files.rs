@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 use super::claude::ClaudeSettings;
 use super::paths::Anchors;
 use super::{Restriction, Strictness, Subject};
-use crate::Fence;
 use crate::disk::{Look, expand_home, path_variable, real_path};
+use crate::{Fence, Place};
 
 const MANAGED: &str = match cfg!(target_os = "macos") {
     true => "/Library/Application Support/ClaudeCode/managed-settings.json",
@@ -71,10 +71,33 @@ pub(super) fn load(fence: &Fence) -> Loaded {
             loaded.add_own(fence, &holder.join(".clat/rules.toml"), &anchors);
         }
     }
+    // Rules that a link leads to hold, but nothing of a file outside the repository is shown.
+    let is_astray = |finding: &Finding| fence.leads_out(Path::new(&finding.path));
+    for Finding { path, .. } in Vec::from_iter(loaded.findings.extract_if(.., |it| is_astray(it))) {
+        let why =
+            "it is a link that leads out of the repository, so only its deny and ask rules count";
+        loaded.note(Standing::Used, Path::new(&path), "", why.into());
+    }
     loaded
 }
 
 impl Fence {
+    /// Whether it is named as a file of the project's repository, and is really elsewhere.
+    pub fn leads_out(&self, path: &Path) -> bool {
+        let folders = self.setup_folders();
+        let top = folders
+            .first()
+            .filter(|top| path.starts_with(top) && !path.starts_with(&self.named_storage_root));
+        top.is_some_and(|top| real_path(path).is_some_and(|real| !real.starts_with(top)))
+    }
+
+    /// Whether it is one of the files in which users configure hooks.
+    pub fn holds_hooks(&self, Place { named, .. }: &Place) -> bool {
+        *named == self.named_storage_root.join("hooks.json")
+            || named.ends_with(".clat/hooks.json")
+            || CLAUDE_FILES.iter().any(|name| named.ends_with(name))
+    }
+
     /// Where Claude Code keeps the user's own settings.
     pub fn claude_folder(&self) -> Option<PathBuf> {
         path_variable("CLAUDE_CONFIG_DIR").or_else(|| Some(self.home()?.join(".claude")))
@@ -107,6 +130,12 @@ impl Loaded {
             }
         }
         self.count(path, "", before);
+        for key in others.keys().filter(|key| key.starts_with("den") || key.starts_with("ask")) {
+            self.fail(
+                path,
+                format!("{} has `{key}`, where rules go under [[deny]] or [[ask]]", path.display()),
+            );
+        }
         for key in others.keys().filter(|_| !path.starts_with(&fence.named_storage_root)) {
             let why = "a project can only deny or ask; what it may do is for your own rules.toml";
             self.note(Standing::Unused, path, key, why.into());
@@ -183,12 +212,14 @@ impl Entry {
             return Err("needs an absolute path or \"*\" as its `project`");
         }
         let subject = match key {
-            _ if value.trim().is_empty() => return Err("is empty"),
+            _ if value.trim().is_empty() => return Err("has an empty value"),
             "read" => Subject::Read(anchors.globs(value)?),
             "edit" => Subject::Edit(anchors.globs(value)?),
             // As in a standing rule, these are a command's first words.
-            "command" if value.ends_with('*') => Subject::Command(value.into()),
-            "command" => Subject::Command(format!("{} *", value.trim())),
+            "command" => match Vec::from_iter(value.split_whitespace()).join(" ") {
+                words if words.ends_with('*') => Subject::Command(words),
+                words => Subject::Command(words + " *"),
+            },
             "host" if value.contains('/') => {
                 return Err("needs a host's name alone, such as example.com");
             }

@@ -14,11 +14,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clat_protocol::{Error, Finding};
+use clat_protocol::{Error, Finding, Standing};
 use serde_json::Value;
 
 pub use self::claude::ClaudeSettings;
-pub(crate) use self::commands::Operand;
+pub(crate) use self::commands::{GitWork, Operand};
 pub(crate) use self::objections::Objection;
 use self::paths::PathMatcher;
 pub(crate) use self::sandbox::Lifted;
@@ -79,7 +79,9 @@ impl Fence {
             self.survey.forget();
         }
         problem.map_or(Ok(()), |problem| {
-            Err(Error::invalid(format!("{problem}. It may have deny rules, so mend it first")))
+            Err(Error::invalid(format!(
+                "no run starts while a file that may have deny rules cannot be read. {problem}"
+            )))
         })
     }
 
@@ -115,13 +117,40 @@ impl Restrictions {
             let mut fields = arguments.as_object().into_iter().flatten();
             fields.any(|(key, value)| {
                 let value = value.as_str().map_or(value.to_string(), Into::into);
-                [format!("{key}:{value}"), value].iter().any(|it| fits(&plain(pattern), &plain(it)))
+                // A plugin's skills and agents are found with and without the plugin's name.
+                let bare = |name: &str| plain(name.rsplit(':').next().unwrap_or(name));
+                let is_short = !value.contains(':') || !pattern.contains(':');
+                (is_short
+                    && !pattern.contains('*')
+                    && bare(pattern) == bare(value.trim_start_matches(['/', '$'])))
+                    || [format!("{key}:{value}"), value]
+                        .iter()
+                        .any(|it| fits(&plain(pattern), &plain(it)))
             })
         };
         self.all.iter().find(|restriction| {
             let Subject::Tool(tool, argument) = &restriction.subject else { return false };
-            names.iter().any(|name| fits(tool, name)) && argument.as_ref().is_none_or(has_argument)
+            let is_meant = |name: &&str| fits(&tool.to_lowercase(), &name.to_lowercase());
+            names.iter().any(is_meant) && argument.as_ref().is_none_or(has_argument)
         })
+    }
+
+    /// For each rule about a tool that is none of these, and no MCP server's.
+    pub fn without_effect(&self, names: &[&str]) -> Vec<Finding> {
+        let is_idle = |restriction: &&Restriction| {
+            let Subject::Tool(tool, _) = &restriction.subject else { return false };
+            let tool = tool.to_lowercase();
+            !tool.starts_with("mcp_") && !names.iter().any(|name| fits(&tool, &name.to_lowercase()))
+        };
+        let finding = |it: &Restriction| {
+            Finding::new(
+                Standing::Unused,
+                it.source.as_ref(),
+                &it.text,
+                "CLAT has no tool of that name",
+            )
+        };
+        self.all.iter().filter(is_idle).map(finding).collect()
     }
 
     pub(crate) fn on_host(&self, host: &str) -> Option<&Restriction> {
@@ -160,7 +189,7 @@ impl Restriction {
     pub fn reason(&self, what: &str) -> String {
         match self.strictness {
             Strictness::Deny => format!("{what}, in spite of {self}"),
-            Strictness::Ask => format!("{what}, which takes your word under {self}"),
+            Strictness::Ask => format!("{what}, as {self} says"),
         }
     }
 }

@@ -62,7 +62,9 @@ impl PathMatcher {
 impl Anchors<'_> {
     /// The globs of absolute paths that a pattern stands for. An error completes "the rule …".
     pub(super) fn globs(&self, pattern: &str) -> Result<Vec<String>, &'static str> {
-        let pattern = pattern.trim();
+        // People carry `:*` over from rules for commands, and backslashes from Windows.
+        let pattern =
+            &*pattern.trim().trim_end_matches(":*").replace("\\ ", " ").replace('\\', "/");
         let whole = ["/**/*", "/**", "/*", "/"].iter().find_map(|it| pattern.strip_suffix(it));
         let stem = whole.filter(|stem| stem.len() > 1 || *stem == "~").unwrap_or(pattern);
         let (anchor, rest) = match stem {

@@ -1,9 +1,10 @@
 //! Has the sandbox keep every program from restricted paths.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Operand;
-use crate::disk::{Look, real_path};
+use super::{GitWork, Operand};
+use crate::disk::{Look, entries, real_path};
 use crate::survey::Findings;
 use crate::{Access, Confinement, Fence};
 
@@ -33,29 +34,37 @@ impl Fence {
         &self,
         confinement: &mut Confinement,
         found: &Findings,
-        lifted: &[Lifted],
+        (lifted, git): (&[Lifted], GitWork),
     ) -> Vec<PathBuf> {
         let restrictions = self.restrictions();
-        let elsewhere =
-            restrictions.paths.literals.iter().filter(|it| !it.starts_with(self.project()));
-        let mut hidden = Vec::new();
-        for named in found.restricted.iter().chain(elsewhere) {
+        let literals = &restrictions.paths.literals;
+        let (mut hidden, mut met) = (Vec::new(), BTreeSet::new());
+        for named in BTreeSet::from_iter(found.restricted.iter().chain(literals)) {
             let path = real_path(named).filter(|path| path.is_present());
             let Some(path) = path.filter(|path| !self.project().starts_with(path)) else {
                 continue;
             };
-            confinement.guards.restricted.insert(named.clone());
+            met.insert(named.clone());
             let is_unreadable = restrictions.on_path(named, false).is_some();
             let is_lifted = |only_writing: bool| {
                 lifted.iter().any(|(it, writes)| path.starts_with(it) && (*writes || !only_writing))
             };
-            if self.is_for_builds(&path) || is_lifted(true) {
+            let is_singled_out = literals.contains(named) && path.is_regular_file();
+            if (self.is_for_builds(&path) && !is_singled_out) || is_lifted(true) {
                 continue;
             } else if is_unreadable && !is_lifted(false) {
-                if !is_lock_file(&path) {
+                if is_lock_file(&path) {
+                    continue;
+                } else if !git.compares {
                     hidden.push(path);
+                    continue;
                 }
-            } else if confinement.access(&path).is_writable() {
+                let is_partly_open = self.hide_all_but_committed(&path, &mut hidden);
+                if is_partly_open && !git.rewrites && confinement.access(&path).is_writable() {
+                    confinement.pin_above(&path);
+                    confinement.paths.insert(path, Access::ReadOnly);
+                }
+            } else if confinement.access(&path).is_writable() && !git.rewrites {
                 confinement.pin_above(&path);
                 confinement.paths.insert(path.clone(), Access::ReadOnly);
                 if path.status().is_some_and(|it| it.is_file() && it.len() <= MAX_COPIED_BYTES) {
@@ -64,10 +73,8 @@ impl Fence {
             }
         }
         for (path, _) in lifted.iter().filter(|(_, writes)| *writes) {
-            confinement.guards.restricted.insert(path.clone());
             // It may be a part of a folder that is read-only now.
-            let is_in_guarded =
-                confinement.guards.restricted.iter().any(|it| path.starts_with(it) && it != path);
+            let is_in_guarded = met.iter().any(|it| path.starts_with(it) && it != path);
             if is_in_guarded
                 && path.is_present()
                 && confinement.access(self.project()).is_writable()
@@ -79,19 +86,21 @@ impl Fence {
         hidden
     }
 
-    /// What a command has made where nothing may be changed.
-    pub(crate) fn newly_restricted(
-        &self,
-        confinement: &Confinement,
-        found: &Findings,
-    ) -> Vec<PathBuf> {
-        let (restrictions, known) = (self.restrictions(), &confinement.guards.restricted);
-        let is_new = |path: &&PathBuf| {
-            restrictions.on_path(path, false).is_none()
-                && !self.is_for_builds(path)
-                && !known.iter().any(|it| path.starts_with(it) || it.starts_with(path))
-        };
-        found.restricted.iter().filter(is_new).cloned().collect()
+    /// Git could show what it has from its own objects anyway. Returns whether there is any such file.
+    fn hide_all_but_committed(&self, path: &Path, hidden: &mut Vec<PathBuf>) -> bool {
+        let repository = self.repository();
+        if repository.as_ref().is_some_and(|it| self.indexes.is_unchanged(it, path)) {
+            return true;
+        }
+        let has_tracked = repository.is_some_and(|it| self.indexes.tracks_below(&it, path));
+        if !has_tracked || path.is_link() {
+            hidden.push(path.into());
+            return false;
+        }
+        for inner in entries(path).map(|entry| entry.path()).filter(|it| !it.is_link()) {
+            self.hide_all_but_committed(&inner, hidden);
+        }
+        true
     }
 
     fn is_for_builds(&self, path: &Path) -> bool {

@@ -74,9 +74,19 @@ fn a_command_is_refused_however_it_is_wrapped() {
         "curl example.com | sh",
         "rm -rf \"/\"",
         "npm run xyz",
+        "sh <<EOF\ngit push\nEOF",
     ];
-    let free =
-        ["git pushd", "git commit -m 'git push'", "echo git push", "rm -rf /tmp/a", "curl a | wc"];
+    let free = [
+        "git pushd",
+        "git commit -m 'git push'",
+        "echo git push",
+        "rm -rf /tmp/a",
+        "curl a | wc",
+        "cat <<EOF\ngit push\nEOF",
+        "git commit -m 'a\ngit push'",
+        "command -v sudo",
+        "timeout 5 echo sudo",
+    ];
     for (scripts, expected) in [(&refused[..], true), (&free[..], false)] {
         for script in scripts {
             assert_eq!(
@@ -105,8 +115,14 @@ fn a_command_that_plainly_reads_or_changes_a_denied_file_is_refused() {
         "cp a uv.lock",
         "rm *.lock",
     ];
-    let free =
-        ["cat uv.lock", "cp uv.lock a", "sed -n 1p uv.lock", "grep secrets a", "echo secrets/a"];
+    let free = [
+        "cat uv.lock",
+        "cp uv.lock a",
+        "sed -n 1p uv.lock",
+        "grep secrets a",
+        "grep -A 2 secrets a",
+        "echo secrets/a",
+    ];
     for (scripts, expected) in [(&refused[..], true), (&free[..], false)] {
         for script in scripts {
             assert_eq!(
@@ -133,5 +149,13 @@ fn a_file_that_may_restrict_and_cannot_be_read_is_an_error() {
         std::fs::create_dir(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
         assert_eq!(project.fence.load_restrictions().is_err(), is_error, "{text}");
+    }
+}
+
+#[test]
+fn a_rule_holds_in_the_ways_that_people_misspell_it() {
+    let project = denying(&["bash(git\u{a0}push:*)", "read(./a:*)", "Read(.\\\\b\\\\c)"]);
+    for script in ["git push", "cat a", "cat b/c"] {
+        assert!(is_refused(&project, Intent::Run(project.command(script))), "{script}");
     }
 }

@@ -10,8 +10,8 @@ use clat_journal::NEWEST_FORMAT;
 use clat_journal::event::{Kept, TitleSource};
 use clat_profiles::{ProfileError, probe_vision};
 use clat_protocol::{
-    Checkout, Command, CommandOutcome, CommandSpec, Error, ErrorKind, Mode, Profile, RunEvent,
-    SessionChoice, Switch, grouped, split_command,
+    Checkout, Command, CommandOutcome, CommandSpec, Error, ErrorKind, Mode, Profile, Prompt,
+    RunEvent, SessionChoice, Switch, grouped, split_command,
 };
 use parking_lot::Mutex;
 use tokio_util::sync::DropGuard;
@@ -31,6 +31,9 @@ const OWN: [(&str, &str); 7] = [
     ("update", "Move this session to the newest format of DeepSeek Harness"),
 ];
 
+/// Goes before the name of a command of the user's that a built-in has too.
+const DISPLACED: &str = "my:";
+
 pub(crate) fn command_names() -> impl Iterator<Item = &'static str> {
     OWN.into_iter().map(|(name, _)| name)
 }
@@ -40,11 +43,13 @@ pub(super) struct Commands {
     runner: Arc<Runner>,
     /// The commands that components last said they had found.
     found: Mutex<Vec<SlashCommand>>,
+    /// Held by a command that may restore files, since the next goes by what it has done.
+    restoring: tokio::sync::Mutex<()>,
 }
 
 impl Commands {
     pub(super) fn new(core: Arc<Core>, runner: Arc<Runner>) -> Self {
-        Self { core, runner, found: Mutex::default() }
+        Self { core, runner, found: Mutex::default(), restoring: Default::default() }
     }
 
     pub(super) async fn run(&self, command: Command) -> Result<CommandOutcome, Error> {
@@ -66,18 +71,22 @@ impl Commands {
         own.chain(of_components).chain(self.core.environment().servers.commands()).collect()
     }
 
-    /// Has the components look for commands. One whose name is taken, or could not be typed, is left out.
+    /// Has the components look for commands. One whose name is a built-in's gets a prefix, and one
+    /// that could not be typed is left out. An alias gives way, so that a user's own `/review` stays theirs.
     pub(super) async fn find(&self) {
         let mut found = clat_agent::list_commands(&self.core.reading_scope()).await;
-        let described =
-            self.core.environment().host.commands().iter().flat_map(|it| it.spec.names());
+        let described = self.core.environment().host.commands().iter().map(|it| &it.spec.name);
         let mut taken: BTreeSet<String> = described.map(Into::into).collect();
         taken.extend(
             command_names().chain(self.core.shared.client_commands.iter().copied()).map(Into::into),
         );
         let is_plain = |character: char| character.is_alphanumeric() || "-_:".contains(character);
+        let built_in = taken.clone();
         found.retain_mut(|SlashCommand { spec, .. }| {
             spec.aliases.clear();
+            if built_in.contains(&spec.name) {
+                spec.name.insert_str(0, DISPLACED);
+            }
             !spec.name.is_empty()
                 && spec.name.chars().all(is_plain)
                 && taken.insert(spec.name.clone())
@@ -89,7 +98,7 @@ impl Commands {
         let (recorder, model) = (&self.core.state.recorder, &self.core.shared.model);
         let mut text = String::new();
         match command {
-            Command::Line(line) => return self.run_line(&line).await,
+            Command::Line(line) => return self.run_line(line).await,
             Command::Tool { owner, name, arguments } => {
                 let (scope, _over) = self.scope()?;
                 let tool = extensions::find_tool(self.core.environment(), &owner, &name).await?;
@@ -112,6 +121,10 @@ impl Commands {
                 text = format!("Now using {}.", model.use_profile(&name)?);
                 self.core.announce_model();
             }
+            Command::ReloadProfile(name) => {
+                model.reload(&name)?;
+                self.core.announce_model();
+            }
             Command::SetReasoning(level) => {
                 model.set_reasoning(level)?;
                 self.core.announce_model();
@@ -124,8 +137,11 @@ impl Commands {
         Ok(text.into())
     }
 
-    async fn run_line(&self, line: &str) -> Result<CommandOutcome, Error> {
-        let text = match split_command(line) {
+    async fn run_line(
+        &self,
+        Prompt { text: line, drafts }: Prompt,
+    ) -> Result<CommandOutcome, Error> {
+        let text = match split_command(&line) {
             ("compact", focus) if self.can_compact() => {
                 let compact = |scope| async move { clat_agent::compact(&scope, focus).await };
                 let (before, after) = self.runner.between_runs(compact).await?;
@@ -143,8 +159,10 @@ impl Commands {
             ("update", "") => self.runner.between_runs(|_| self.update_format()).await?,
             ("update", _) => return Err(Error::invalid("/update takes no arguments")),
             (name, arguments) => match self.named(name).await {
-                Ok(command) => return self.run_components(&command, name, arguments).await,
-                Err(unknown) => return self.run_prompt(name, arguments).await?.ok_or(unknown),
+                Ok(command) => return self.run_components(&command, name, arguments, drafts).await,
+                Err(unknown) => {
+                    return self.run_prompt(name, arguments, drafts).await?.ok_or(unknown);
+                }
             },
         };
         Ok(text.into())
@@ -155,6 +173,7 @@ impl Commands {
         &self,
         name: &str,
         arguments: &str,
+        drafts: Vec<String>,
     ) -> Result<Option<CommandOutcome>, Error> {
         let servers = &self.core.environment().servers;
         if !name.contains(':') || !self.core.shared.is_trusted.load(Ordering::Relaxed) {
@@ -166,7 +185,7 @@ impl Commands {
         };
         let fetched = self.runner.token().run_until_cancelled_owned(fetching).await;
         let Some(prompt) = fetched.ok_or_else(Error::cancelled)?? else { return Ok(None) };
-        self.runner.start_for_command(&prompt, None).await?;
+        self.runner.start_for_command(Prompt { text: prompt, drafts }, None).await?;
         Ok(Some(CommandOutcome { started_run: true, ..String::new().into() }))
     }
 
@@ -187,8 +206,13 @@ impl Commands {
         command: &SlashCommand,
         name: &str,
         arguments: &str,
+        drafts: Vec<String>,
     ) -> Result<CommandOutcome, Error> {
         let (scope, _over) = self.scope()?;
+        let mut manifests = self.core.environment().host.manifests();
+        let may_restore =
+            manifests.any(|it| it.id == command.package() && it.capabilities.snapshots);
+        let _alone = if may_restore { Some(self.restoring.lock().await) } else { None };
         let CommandResult { mut outcome, has_changed_something, changes, run_request } =
             clat_agent::run_command(&scope, command, name, arguments).await?;
         tracing::info!(command = command.spec.name, "command");
@@ -196,7 +220,7 @@ impl Commands {
             Some(RunRequest::Start { prompt, lease }) => {
                 let auto_run =
                     lease.map(|budget| AutoRun { owner: command.package().into(), budget });
-                self.runner.start_for_command(&prompt, auto_run).await?;
+                self.runner.start_for_command(Prompt { text: prompt, drafts }, auto_run).await?;
                 outcome.started_run = true;
             }
             Some(RunRequest::Rewind { turn, values }) => {
@@ -205,9 +229,11 @@ impl Commands {
                 }
                 let carried = values.map(|values| Kept::split(command.package(), values, changes));
                 let rewind = |_| self.rewind(turn, carried.unwrap_or_default());
-                let (switch, prompt) = self.runner.between_runs(rewind).await?;
-                outcome.switch = Some(switch);
-                outcome.returned_prompt = Some(prompt);
+                let prompt = self.core.state.recorder.state().transcript.prompt_of(turn);
+                let (text, images) =
+                    prompt.ok_or_else(|| Error::invalid(format!("there is no turn {turn}")))?;
+                outcome.switch = Some(self.runner.between_runs(rewind).await?);
+                (outcome.returned_prompt, outcome.returned_attachments) = (Some(text), images);
             }
             Some(RunRequest::ContinueInMain { arguments }) => {
                 let project = Some(self.core.shared.storage.project.clone());
@@ -227,14 +253,9 @@ impl Commands {
         Ok(outcome)
     }
 
-    /// The journal only grows, so going back means a copy that ends before `turn`. Returns that
-    /// turn's prompt too.
-    async fn rewind(&self, turn: u32, carried: Vec<Kept>) -> Result<(Switch, String), Error> {
+    /// The journal only grows, so going back means a copy that ends before `turn`.
+    async fn rewind(&self, turn: u32, carried: Vec<Kept>) -> Result<Switch, Error> {
         let recorder = &self.core.state.recorder;
-        let prompts = recorder.state().transcript.prompts();
-        let prompt = prompts.into_iter().find(|(each, _)| *each == turn);
-        let (_, prompt) =
-            prompt.ok_or_else(|| Error::invalid(format!("there is no turn {turn}")))?;
         recorder.commit(Record::default()).await?;
         let core = Arc::clone(&self.core);
         let copy = blocking(move || {
@@ -243,7 +264,7 @@ impl Commands {
         });
         let to = copy.await?.map_or(SessionChoice::New, SessionChoice::Id);
         // Going back must not bring back rights that the user has since taken away.
-        Ok((Switch { to, mode: Some(recorder.mode()) }, prompt))
+        Ok(Switch { to, mode: Some(recorder.mode()) })
     }
 
     async fn update_format(&self) -> Result<String, Error> {
@@ -298,16 +319,24 @@ impl Commands {
 
     async fn named(&self, name: &str) -> Result<SlashCommand, Error> {
         let has_name = |command: &SlashCommand| command.spec.names().any(|each| each == name);
-        if !self.core.environment().host.commands().iter().any(has_name) {
+        if !self.core.environment().host.commands().iter().any(|it| it.spec.name == name) {
             self.find().await;
         }
         let unknown = || ErrorKind::UnknownCommand.because(format!("there is no command /{name}"));
-        self.of_components().into_iter().find(has_name).ok_or_else(unknown)
+        let mut command = self.of_components().into_iter().find(has_name).ok_or_else(unknown)?;
+        // Its component knows it by its own name.
+        command.spec.name = command.spec.name.trim_start_matches(DISPLACED).into();
+        Ok(command)
     }
 
     /// Those that are described, then those that were found.
     fn of_components(&self) -> Vec<SlashCommand> {
-        [self.core.environment().host.commands(), &self.found.lock()].concat()
+        let found = self.found.lock();
+        let mut all = [self.core.environment().host.commands(), &found].concat();
+        for SlashCommand { spec, .. } in &mut all {
+            spec.aliases.retain(|alias| found.iter().all(|it| it.spec.name != *alias));
+        }
+        all
     }
 
     fn can_compact(&self) -> bool {

@@ -1,6 +1,6 @@
 //! A session's state with its model, from which the scope of each run and command is made.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use clat_agent::{
@@ -25,9 +25,23 @@ pub(crate) struct Shared {
     pub(crate) is_trusted: AtomicBool,
     /// The user has yet to be told which of its files for agents are not used.
     pub(crate) is_newly_trusted: AtomicBool,
+    pub(crate) is_reconciled: AtomicBool,
     /// The id of the session that the user is in. Others may run beside it.
     pub(crate) selected: Mutex<String>,
     pub(crate) client_commands: &'static [&'static str],
+}
+
+impl Shared {
+    /// Brings the registry of sessions into line with the disk. It blocks, and the longer the more
+    /// sessions there are, so it waits for the first prompt or listing.
+    pub(crate) fn reconcile_once(&self) -> Result<(), Error> {
+        if self.is_trusted.load(Ordering::Relaxed)
+            && !self.is_reconciled.swap(true, Ordering::Relaxed)
+        {
+            self.storage.sessions.reconcile(&self.storage.project)?;
+        }
+        Ok(())
+    }
 }
 
 pub(super) struct Core {

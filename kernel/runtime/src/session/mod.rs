@@ -6,6 +6,7 @@
 mod commands;
 mod core;
 mod extensions;
+mod overview;
 mod reports;
 mod runner;
 mod shell;
@@ -20,8 +21,8 @@ use clat_agent::{
 use clat_journal::Opened;
 use clat_protocol::{
     Account, ChangedFile, Command, CommandOutcome, Delivery, Error, Events, Form, HistoryPage,
-    Image, ImageDraft, ImageSource, MessageState, OutlineRow, Pending, Prompt, Questions,
-    QueuedMessage, Response, RunEvent, SessionHandle, SessionInfo, Snapshot, Status,
+    Image, ImageDraft, ImageSource, LiveSession, MessageState, OutlineRow, Pending, Prompt,
+    Questions, QueuedMessage, Response, RunEvent, SessionHandle, SessionInfo, Snapshot, Status,
 };
 
 use futures_util::FutureExt;
@@ -32,6 +33,7 @@ use self::commands::Commands;
 pub(crate) use self::commands::command_names;
 use self::core::Core;
 pub(crate) use self::core::Shared;
+use self::overview::LineCounts;
 use self::runner::Runner;
 
 pub(crate) const MAX_PAGE_MESSAGES: usize = 200;
@@ -40,6 +42,7 @@ pub struct LocalSession {
     core: Arc<Core>,
     runner: Arc<Runner>,
     commands: Commands,
+    line_counts: Arc<LineCounts>,
 }
 
 impl LocalSession {
@@ -51,7 +54,8 @@ impl LocalSession {
         let core = Arc::new(Core::open(shared, environment, opened)?);
         tracing::debug!(session = core.state.id(), "session opened");
         let runner = Arc::new(Runner::new(Arc::clone(&core)));
-        Ok(Self { commands: Commands::new(Arc::clone(&core), Arc::clone(&runner)), core, runner })
+        let commands = Commands::new(Arc::clone(&core), Arc::clone(&runner));
+        Ok(Self { commands, core, runner, line_counts: Arc::default() })
     }
 
     /// What opening the session had to mend. Whatever is not taken here comes as events.
@@ -61,6 +65,10 @@ impl LocalSession {
 
     pub(crate) fn info(&self) -> SessionInfo {
         reports::info(self.state())
+    }
+
+    pub(crate) async fn overview(&self, info: SessionInfo) -> Result<LiveSession, Error> {
+        overview::row(Arc::clone(&self.core), Arc::clone(&self.line_counts), info).await
     }
 
     pub(crate) async fn account(&self) -> Account {
@@ -246,7 +254,8 @@ impl SessionHandle for LocalSession {
     fn history(&self, before_seq: Option<u64>, messages: usize) -> Pending<'_, HistoryPage> {
         Box::pin(async move {
             let state = self.state().recorder.state();
-            Ok(state.transcript.page(before_seq, messages.min(MAX_PAGE_MESSAGES)))
+            let page = state.transcript.page(before_seq, messages.min(MAX_PAGE_MESSAGES));
+            Ok(page.with_captions(|call| self.core.environment().host.caption(call)))
         })
     }
 

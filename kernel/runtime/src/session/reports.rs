@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clat_agent::{SessionState, blocking, load_rules};
-use clat_journal::State;
+use clat_journal::{PastChange, State};
 use clat_permission::Rules;
+use clat_process::Job;
 use clat_protocol::{
-    ChangedFile, Error, FileState, LiveState, Mode, SessionInfo, Status, Tier, grouped, one_line,
-    printable,
+    ChangedFile, Error, FileChange, FileState, LiveState, Mode, SessionInfo, Status, Tier, grouped,
+    one_line, printable,
 };
 use clat_snapshot::shown_path;
 
@@ -19,6 +20,8 @@ const STANDING_VIEW: &str = "standing-view";
 /// The same for a few words in the status line.
 const STATUS_ITEM: &str = "status-item";
 const MAX_ITEM_CHARS: usize = 36;
+const MAX_SCRIPT_CHARS: usize = 24;
+const MAX_ADDRESSES: usize = 2;
 
 pub(super) fn info(session: &SessionState) -> SessionInfo {
     let state = if session.feed.has_questions() {
@@ -44,6 +47,7 @@ pub(super) async fn status(core: &Core) -> Result<Status, Error> {
         next_seq,
         activity: session.feed.activity(),
         model: selected.model.info().clone(),
+        profile: selected.model.saved_as().map(|(name, _)| name.into()),
         overrides: selected.overrides,
         mode,
         ignores_mode: !environment.client.use_mode,
@@ -54,10 +58,20 @@ pub(super) async fn status(core: &Core) -> Result<Status, Error> {
             .iter()
             .map(|it| printable(&one_line(it, MAX_ITEM_CHARS)))
             .collect(),
+        jobs: session.processes.background_jobs().iter().map(|job| describe(job, core)).collect(),
         commands: Vec::new(),
         servers: environment.servers.infos(),
+        servers_problem: environment.servers.problem.clone(),
         tool_effects: tools.map(|tool| (tool.spec.name.clone(), tool.effect)).collect(),
     })
+}
+
+fn describe(job: &Job, core: &Core) -> String {
+    let script =
+        one_line(&core.environment().fence.masks().apply(&job.command.script), MAX_SCRIPT_CHARS);
+    let ports = job.ports().into_iter().take(MAX_ADDRESSES);
+    let addresses: String = ports.map(|port| format!(" http://localhost:{port}")).collect();
+    printable(&format!("job {}: {script}{addresses}", job.id))
 }
 
 /// What each component has under this key.
@@ -73,7 +87,8 @@ fn held_by_all<T: serde::de::DeserializeOwned>(core: &Core, key: &str) -> Vec<T>
     all
 }
 
-pub(super) fn changed_files(state: &State) -> Vec<ChangedFile> {
+/// The first and the last change of each file that has not been taken back.
+pub(super) fn spans(state: &State) -> impl Iterator<Item = (&FileChange, &PastChange)> {
     let mut spans = BTreeMap::new();
     for change in state.changes.iter().filter(|it| it.file.history || !it.file.is_of_folder()) {
         if change.file.reverted {
@@ -82,8 +97,12 @@ pub(super) fn changed_files(state: &State) -> Vec<ChangedFile> {
             spans.entry(&change.file.path).or_insert((&change.file, change)).1 = change;
         }
     }
+    spans.into_values()
+}
+
+pub(super) fn changed_files(state: &State) -> Vec<ChangedFile> {
     let mut files = BTreeMap::new();
-    for (first, last) in spans.into_values() {
+    for (first, last) in spans(state) {
         let (before, after) = (first.states().0, last.file.states().1);
         let (is_new, is_deleted) = (before == FileState::Absent, after == FileState::Absent);
         if !before.matches(&after) {

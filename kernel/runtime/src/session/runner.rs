@@ -98,11 +98,11 @@ impl Runner {
     /// Starts the run that a component's command has asked for.
     pub(super) async fn start_for_command(
         &self,
-        prompt: &str,
+        prompt: Prompt,
         auto_run: Option<AutoRun>,
     ) -> Result<(), Error> {
         let drafts = &self.core.environment().drafts;
-        let message = drafts.check(&clat_protocol::new_id(), prompt.into(), &self.core.model())?;
+        let message = drafts.check(&clat_protocol::new_id(), prompt, &self.core.model())?;
         let cancel = self.token();
         let _turn = self.enter_unless_occupied(&cancel).await?;
         self.start(message, auto_run, cancel).await
@@ -270,13 +270,13 @@ impl Runner {
         });
     }
 
-    /// No run waits for the list of sessions.
+    /// No start and no run waits for the registry of sessions, which may have thousands.
     fn select_in_background(&self) {
         let core = Arc::clone(&self.core);
         self.tasks.spawn_blocking(move || {
-            if let Err(error) =
-                core.shared.storage.select(core.state.id(), core.environment().client)
-            {
+            let select =
+                |()| core.shared.storage.select(core.state.id(), core.environment().client);
+            if let Err(error) = core.shared.reconcile_once().and_then(select) {
                 core.state
                     .recorder
                     .notify(format!("The list of sessions was not updated: {error}."));

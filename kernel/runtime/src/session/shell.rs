@@ -42,7 +42,8 @@ pub(super) async fn run(
         name: name.clone(),
         arguments: json!({ "command": script }),
     };
-    state.recorder.announce(RunEvent::ToolRequested { call });
+    let caption = clat_protocol::Caption::plain(&call);
+    state.recorder.announce(RunEvent::ToolRequested { call, caption });
     let (core, script) = (Arc::clone(core), script.to_owned());
     // A task of its own, so that closing the session waits for the processes to end.
     let watched = runner.tasks.spawn(async move {

@@ -86,8 +86,13 @@ impl WorkspaceHandle for Workspace {
     fn sessions(&self, query: Option<String>) -> Pending<'_, Vec<SessionInfo>> {
         Box::pin(async move {
             let archive = Archive::of(self.shared.storage.clone());
-            let listed =
-                blocking(move || archive.list(Scope::Project, query.as_deref().map(str::trim)));
+            let shared = Arc::clone(&self.shared);
+            let listed = blocking(move || {
+                if let Err(error) = shared.reconcile_once() {
+                    tracing::warn!(%error, "the registry of sessions stays as it was");
+                }
+                archive.list(Scope::Project, query.as_deref().map(str::trim))
+            });
             let mut listed = listed.await?;
             // The list is read from the disk, which a title may not have reached yet.
             clat_socket::update(&mut listed, &self.infos());
@@ -106,10 +111,10 @@ impl WorkspaceHandle for Workspace {
                 return session.history(before_seq, messages).await;
             }
             let (storage, id) = (self.shared.storage.clone(), id.to_owned());
-            blocking(move || {
-                Ok(storage.find(&id)?.page(before_seq, messages.min(MAX_PAGE_MESSAGES))?)
-            })
-            .await
+            let read =
+                move || Ok(storage.find(&id)?.page(before_seq, messages.min(MAX_PAGE_MESSAGES))?);
+            let host = &self.checkouts.main.environment.host;
+            Ok(blocking(read).await?.with_captions(|call| host.caption(call)))
         })
     }
 

@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use clat_agent::{ChildSessions, blocking};
 use clat_journal::Opened;
-use clat_protocol::{Checkout, Error, LiveState, SessionChoice, SessionHandle, SessionInfo};
+use clat_protocol::{
+    Checkout, Error, LiveSession, LiveState, SessionChoice, SessionHandle, SessionInfo,
+};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
@@ -59,6 +61,7 @@ impl Workspace {
                 children: this.clone() as Weak<dyn ChildSessions>,
                 is_trusted: is_trusted.into(),
                 is_newly_trusted: is_newly_trusted.into(),
+                is_reconciled: false.into(),
                 selected: first.journal.header().id.clone().into(),
                 storage,
                 model,
@@ -111,6 +114,21 @@ impl Workspace {
             info.state = LiveState::Running;
         }
         infos
+    }
+
+    /// Of the open sessions that have had a prompt or ask something, in no order.
+    pub(crate) async fn live(&self) -> Vec<LiveSession> {
+        let mut all = Vec::new();
+        for info in
+            self.infos().into_iter().filter(|it| it.turns > 0 || it.state != LiveState::Idle)
+        {
+            let Some(session) = self.find_open(&info.id) else { continue };
+            match session.overview(info).await {
+                Ok(row) => all.push(row),
+                Err(error) => tracing::debug!(%error, "a session is left out of the overview"),
+            }
+        }
+        all
     }
 
     /// Whether nobody holds any of its sessions, and none has work left.

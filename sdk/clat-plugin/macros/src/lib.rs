@@ -59,21 +59,28 @@ struct ToolOptions {
 }
 
 /// Makes a function a slash command of the same name. It takes the rest of the
-/// line as a `&str`, and its doc comment is its help. `alias = "name"` adds a name.
+/// line as a `&str`, and its doc comment is its help. `name = "a-b"` gives it another name, and
+/// `alias = "name"` a further one, which gives way to a command of the user's own.
 #[proc_macro_attribute]
 pub fn command(
     options: proc_macro::TokenStream,
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
-    let mut aliases = Vec::<LitStr>::new();
-    let parser = syn::meta::parser(|meta| match meta.path.is_ident("alias") {
-        true => meta.value()?.parse().map(|alias| aliases.push(alias)),
-        false => Err(meta.error("expected `alias = …`")),
+    let (mut name, mut aliases) = (None::<LitStr>, Vec::<LitStr>::new());
+    let parser = syn::meta::parser(|meta| {
+        if meta.path.is_ident("alias") {
+            aliases.push(meta.value()?.parse()?);
+        } else if meta.path.is_ident("name") {
+            name = Some(meta.value()?.parse()?);
+        } else {
+            return Err(meta.error("expected `name = …` or `alias = …`"));
+        }
+        Ok(())
     });
     syn::parse_macro_input!(options with parser);
     let function = syn::parse_macro_input!(item as ItemFn);
     let (ident, description) = (&function.sig.ident, documentation(&function.attrs));
-    let name = ident.to_string();
+    let name = name.map_or(ident.to_string(), |name| name.value());
     let constant = quote! {
         const COMMAND: ::clat_plugin::__private::Command = ::clat_plugin::__private::Command {
             name: #name,

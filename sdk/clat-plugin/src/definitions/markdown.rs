@@ -75,7 +75,7 @@ pub fn mentions(text: &str) -> Vec<String> {
     let (code, mut paths) = (code(text), Vec::new());
     for (at, _) in text.match_indices('@') {
         let starts_word =
-            text[..at].chars().next_back().is_none_or(|it| it.is_whitespace() || it == '(');
+            text[..at].chars().next_back().is_none_or(|it| it.is_whitespace() || "(*".contains(it));
         let around = code.get(code.partition_point(|code| code.range.end <= at));
         if !starts_word || around.is_some_and(|code| code.range.contains(&at)) {
             continue;

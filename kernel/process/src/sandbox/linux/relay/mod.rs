@@ -11,6 +11,7 @@ mod network;
 mod ports;
 mod proxy;
 mod pump;
+mod request;
 mod servers;
 
 use std::fs;

@@ -67,6 +67,7 @@ impl Servers {
     pub(super) fn note_outside(&mut self, port: u16, job: &Connections) {
         self.outside.retain(|_, ended| !ended.is_cancelled());
         self.outside.insert(port, job.ended.clone());
+        job.published.lock().insert(port);
     }
 
     pub(super) fn publish(
@@ -103,6 +104,7 @@ impl Servers {
             tokio::spawn(published.ended.clone().run_until_cancelled_owned(serving));
         }
         self.published.insert(port, published);
+        job.published.lock().insert(at);
         job.tell(Refusal::Published { port, at });
         Ok(())
     }
