@@ -3,13 +3,14 @@
 
 /** @type {any} */
 const worker = self;
+const CACHE = "files";
 
 worker.addEventListener("install", () => worker.skipWaiting());
 
 worker.addEventListener("fetch", (/** @type {any} */ event) => {
   const { pathname } = new URL(event.request.url);
   if (event.request.method === "GET" && !pathname.startsWith("/api/")) {
-    event.respondWith(freshOrKept(event.request));
+    event.respondWith(freshOrKept(event));
   }
 });
 
@@ -20,14 +21,24 @@ worker.addEventListener("notificationclick", (/** @type {any} */ event) => {
   event.waitUntil(worker.clients.matchAll({ includeUncontrolled: true }).then(focus));
 });
 
-/** @param {Request} request */
-async function freshOrKept(request) {
-  const cache = await caches.open("files");
+/** @param {{request: Request, waitUntil: (work: Promise<unknown>) => void}} event */
+async function freshOrKept(event) {
+  const { request } = event;
   try {
     const response = await fetch(request);
-    if (response.ok) await cache.put(request, response.clone());
+    // The page does not wait for the disk.
+    if (response.ok) event.waitUntil(keep(request, response.clone()));
     return response;
   } catch {
-    return (await cache.match(request)) ?? Response.error();
+    return (await caches.match(request, { cacheName: CACHE })) ?? Response.error();
   }
+}
+
+/**
+ * @param {Request} request
+ * @param {Response} response
+ */
+async function keep(request, response) {
+  const cache = await caches.open(CACHE);
+  await cache.put(request, response);
 }

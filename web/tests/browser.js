@@ -112,11 +112,13 @@ export function shown(page, text) {
 
 /** Checks a screen with axe in both themes. With SCREENSHOTS set to a folder, it is saved there too. */
 export async function look(page, name) {
-  await page.evaluate(axe.source);
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   for (const colorScheme of ["dark", "light"]) {
     await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
     if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${page.viewportSize().width}-${colorScheme}-${name}.png` });
-    const { violations } = await page.evaluate(() => window.axe.run({ preload: false, resultTypes: ["violations"] }));
+    // The themes differ only in their colours.
+    const rules = colorScheme === "dark" ? { runOnly: ["color-contrast", "link-in-text-block"] } : {};
+    const { violations } = await page.evaluate((rules) => window.axe.run({ preload: false, resultTypes: ["violations"], ...rules }), rules);
     const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     assert.deepEqual(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${name}, ${colorScheme}: ${id} at ${node.target}: ${node.any[0]?.message}`)), []);
   }

@@ -18,6 +18,9 @@ export { setRunning } from "./actions.js";
 /** @import {ChangedFile, FileDiff} from "../types.js" */
 
 const BATCH = 12;
+/** Only so many files are listed until the first screen is drawn, so that it takes no longer with hundreds. */
+const FIRST_FILES = 30;
+const REST_AFTER_MS = 100;
 /** The width at which each of two sides has some fifty columns. */
 const SPLIT_FROM = 800;
 const view = byId("review-files");
@@ -35,10 +38,12 @@ const sectionsByElement = new WeakMap();
 const near = new Set();
 let isShown = false;
 let hasRoom = false;
+let listLimit = FIRST_FILES;
 
 /** Forgets the session that was shown. */
 export function reset() {
   files = undefined;
+  listLimit = FIRST_FILES;
   setText(byId("review-count"), "");
   forgetRevert();
   showSections([]);
@@ -69,6 +74,7 @@ export function doubt() {
 /** @param {string} path */
 export async function showInReview(path) {
   await go({ screen: "review", id: sessionId() });
+  listAll();
   jumpTo(sections.get(path));
 }
 
@@ -82,12 +88,18 @@ function draw() {
   if (!isShown) return;
   const comments = commentsOf(sessionId());
   // A comment outlasts its file's changes, and has to be seen before it is sent.
-  const paths = files ? [...new Set([...files, ...comments].map(({ path }) => path))] : [];
+  const paths = files ? [...new Set([...files, ...comments].map(({ path }) => path))].slice(0, listLimit) : [];
   showSections(paths);
   showFileList(paths, files ?? [], comments, (path) => jumpTo(sections.get(path)));
   setText(byId("review-summary"), files ? `${counted(files.length, "file")} changed` : "");
   byId("review").dataset.state = !files ? "loading" : paths.length > 0 ? "ready" : "empty";
   showActions();
+}
+
+function listAll() {
+  if (listLimit === Infinity) return;
+  listLimit = Infinity;
+  draw();
 }
 
 /** @param {string[]} paths */
@@ -124,6 +136,7 @@ const load = coalesced(async () => {
   } catch (error) {
     for (const section of batch) section.fail(/** @type {Error} */ (error).message);
   }
+  setTimeout(listAll, REST_AFTER_MS);
   load();
 });
 
