@@ -31,7 +31,8 @@ fn text(value: &Value) -> String {
 fn entries(page: &str, heading: &str) -> Vec<[String; 2]> {
     let lines = page.lines().skip_while(|line| *line != heading).skip(1);
     let mut entries = Vec::<[String; 2]>::new();
-    for line in lines.take_while(|line| !line.is_empty()) {
+    let below = lines.take_while(|line| line.is_empty() || line.starts_with(' '));
+    for line in below.filter(|line| !line.trim().is_empty()) {
         let is_first = line.len() - line.trim_start().len() <= 6;
         match (entries.last_mut().filter(|_| !is_first), line.trim().split_once("  ")) {
             (Some([_, meaning]), _) => *meaning += line,
@@ -45,7 +46,7 @@ fn entries(page: &str, heading: &str) -> Vec<[String; 2]> {
 }
 
 fn commands(scenario: &Scenario, words: &[&str]) -> String {
-    let page = scenario.command(&[words, &["-h"]].concat()).succeeded().stdout;
+    let page = scenario.command(&[words, &["--help"]].concat()).succeeded().stdout;
     let (about, name) =
         (page.lines().next().unwrap().trim_end_matches('.'), [&["clat"], words].concat().join(" "));
     let mut section = format!("\n### {name}\n\n{about}.\n");

@@ -35,7 +35,7 @@ fn only_the_last_reply_is_printed_and_none_of_a_run_that_fails() {
 fn a_reply_that_fits_the_schema_is_printed_as_json() {
     let script = looking().says("Here:\n```json\n{ \"count\": 2 }\n```");
     let outcome = with_schema(from_windows(SCHEMA), script).succeeded();
-    assert_eq!(outcome.stdout, "{\"count\":2}\n");
+    assert_eq!(outcome.stdout, "{ \"count\": 2 }\n");
     assert_contains(system(outcome.last_request()), r#""required":["count"]"#);
 }
 
@@ -43,7 +43,7 @@ fn a_reply_that_fits_the_schema_is_printed_as_json() {
 fn a_reply_that_does_not_fit_is_corrected() {
     let script = Script::new().says(r#"{"count": "two"}"#).says(r#"{"count": 2}"#);
     let outcome = with_schema(SCHEMA, script).succeeded();
-    assert_eq!(outcome.stdout, "{\"count\":2}\n");
+    assert_eq!(outcome.stdout, "{\"count\": 2}\n");
     assert_contains(told(outcome.last_request()), r#"at "/count": want integer"#);
 }
 
@@ -61,6 +61,7 @@ fn a_bad_schema_is_refused_before_any_request() {
         (br#"{"type": "numeral"}"#, "is no JSON Schema"),
         (br#"{"$ref": "file:///etc/passwd"}"#, "stands alone"),
         (b"[]", "is no JSON Schema"),
+        (br#"{"name": "a", "schema": {"type": "object"}}"#, "no sample or wrapper"),
         (b"\xff\xfe{\0", "is not UTF-8"),
     ] {
         let outcome = with_schema(schema, Script::new()).exited(2);
@@ -78,6 +79,8 @@ fn the_model_has_only_the_tools_that_it_is_given() {
     assert_eq!(tools(outcome.last_request()), ["read_file", "search"]);
     assert!(!scenario.has("made"));
 
+    let half = with_flags(&scenario, Script::new().done(), &["--without-tools", "run_command"]);
+    assert_contains(half.stderr, "can still run commands, with exec_command");
     let misspelt = with_flags(&scenario, Script::new(), &["--without-tools", "run_comand"]);
     assert_contains(&misspelt.exited(1).stderr, "there is no tool run_comand; the tools are");
 }
@@ -96,6 +99,11 @@ fn a_run_ends_at_its_last_step_and_is_warned_before() {
     let outcome = with_flags(&scenario(), script, &["--max-steps", "2"]).exited(1);
     assert_eq!(outcome.requests.len(), 2);
     assert_contains(told(outcome.last_request()), "This is your last step");
+
+    let flags = ["--max-steps", "1", "--output-schema", "schema.json"];
+    let corrected =
+        with_flags(&scenario().file("schema.json", SCHEMA), Script::new().done(), &flags);
+    assert_eq!(corrected.exited(1).requests.len(), 1);
 }
 
 #[test]

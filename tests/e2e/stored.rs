@@ -216,7 +216,8 @@ fn assert_has_later_settings(scenario: &Scenario) {
     assert_contains(&outcome.results()[1], "deny rule");
 }
 
-/// A command's snapshot, a child, a later format and a message that was never sent.
+/// A command's snapshot, a child, a later format, a message that was never sent and an end that
+/// was never seen.
 fn write_later_sessions(scenario: &Scenario) {
     scenario.write(MOVED, "before");
     let script =
@@ -234,6 +235,15 @@ fn write_later_sessions(scenario: &Scenario) {
     clat_testkit::eventually("it thinks", || !clat.server.requests().is_empty());
     clat.api("steer.send", &json!({ "text": "Never sent" }));
     clat.stop(rustix::process::Signal::KILL);
+
+    let clat = scenario.clat(Script::new().titles("Unseen").done());
+    let _model = clat.with(|it| it.current_dir(PROJECT)).args(["--bg", "Unseen"]).spawn();
+    clat_testkit::eventually("it has ended", || {
+        scenario.has("../storage/storages/unseen.json")
+            && scenario.path("../storage/sockets").read_dir().unwrap().all(|entry| {
+                std::os::unix::net::UnixStream::connect(entry.unwrap().path()).is_err()
+            })
+    });
 }
 
 fn assert_has_later_sessions(scenario: &Scenario) {
@@ -244,6 +254,7 @@ fn assert_has_later_sessions(scenario: &Scenario) {
         all.iter().find(|it| it["parent"] == id_of("Later")).unwrap()["id"].as_str().unwrap();
     assert_contains(scenario.command(&["session", "show", child]).stdout, "The child's words.");
     assert_contains(slash(scenario, id_of("Later"), "/update"), "already in the newest format");
+    assert_contains(slash(scenario, id_of("Later"), "/overview"), "Unseen  done");
     scenario.write(MOVED, "after\n");
     slash(scenario, id_of("Later"), "/undo");
     assert_eq!(scenario.read(MOVED), "before");

@@ -132,3 +132,33 @@ test("a refusal ends the turn as one, with its reason", async (t) => {
   });
   assert.ok(!existsSync(scenario.path("a.txt")));
 });
+
+test("the editor's pickers choose the mode and the model", async (t) => {
+  const scenario = await Scenario.start(t);
+  await scenario.run("model", "add", "other", "--base-url", scenario.modelUrl, "--model", "another-model");
+  await asEditor(scenario, assert.fail, async ({ peer, prompt }) => {
+    const { sessionId, configOptions } = await peer.request(agent.session.new, { cwd: scenario.path("."), mcpServers: [] });
+    const models = configOptions.find(({ category }) => category === "model");
+    assert.ok(models.options.some(({ value }) => value === "other"));
+    const choose = (configId, value) => peer.request(agent.session.setConfigOption, { sessionId, configId, value });
+    await choose("mode", "read-only");
+    const chosen = await choose("model", "other");
+    assert.deepEqual(chosen.configOptions.map(({ currentValue }) => currentValue), ["read-only", "other"]);
+    await assert.rejects(choose("model", "missing"));
+    assert.equal(await prompt(sessionId, "Hello"), "end_turn");
+    assert.equal(scenario.requests.at(-1).model, "another-model");
+  });
+});
+
+test("a turn that ends early says why", async (t) => {
+  const scenario = await Scenario.start(t);
+  await asEditor(scenario, assert.fail, async ({ open, prompt }) => {
+    for (const [finish, reason] of [["length", "max_tokens"], ["content_filter", "refusal"]]) {
+      scenario.finishReason = finish;
+      assert.equal(await prompt(await open(), "Hello"), reason);
+    }
+    scenario.finishReason = undefined;
+    scenario.rule = () => calls("list_files", {});
+    assert.equal(await prompt(await open(), "Go round and round"), "max_turn_requests");
+  });
+});

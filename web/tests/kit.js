@@ -45,6 +45,8 @@ export class Scenario {
   headers = {};
   binary = BINARY;
   title = "A title";
+  /** Ends every reply, in place of the usual reason. */
+  finishReason;
   #children = [];
   #model = createServer((request, response) => this.#answer(request, response).catch(() => response.destroy()));
 
@@ -135,7 +137,7 @@ export class Scenario {
       else send({ choices: [{ index: 0, delta: typeof part === "string" ? { content: part } : part }] });
     }
     const usage = { prompt_tokens: Math.ceil(request.headers["content-length"] / 4) || 2000, completion_tokens: 20 };
-    send({ choices: [{ index: 0, delta: {}, finish_reason: parts.some((part) => part.tool_calls) ? "tool_calls" : "stop" }], usage });
+    send({ choices: [{ index: 0, delta: {}, finish_reason: this.finishReason ?? (parts.some((part) => part.tool_calls) ? "tool_calls" : "stop") }], usage });
     response.end("data: [DONE]\n\n");
   }
 }

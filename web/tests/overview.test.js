@@ -73,6 +73,24 @@ test("it shows every project's sessions, the waiting first and children under th
   await leave();
 });
 
+test("a session that has ended unseen stays, as done or as failed, until it is opened", async (t) => {
+  const { scenario, page, leave } = await start(t, browser);
+  scenario.title = "";
+  scenario.rule = (request) => (said(request, "user").join().includes("Break") ? { status: 400, message: "Bad request" } : "Finished.");
+  for (const task of ["Work", "Break"]) await scenario.run("--bg", task);
+  await page.keyboard.press("Alt+o");
+  await row(page, "Work").getByText("done", { exact: true }).waitFor();
+  await row(page, "Break").getByText("failed", { exact: true }).waitFor();
+  assert.equal(await page.getByRole("button", { name: /^Stop/ }).count(), 0);
+  await look(page, "overview-ended");
+
+  await page.getByRole("link", { name: "Work" }).first().click();
+  await shown(page, "Finished.");
+  await page.keyboard.press("Alt+o");
+  await row(page, "Work").getByText("idle").waitFor();
+  await leave();
+});
+
 test("polling takes no focus, loses no text, and moves no button from under the pointer", async (t) => {
   const { scenario, server, page, leave } = await start(t, browser);
   scenario.title = "";

@@ -50,7 +50,7 @@ test("three sessions run at once; one asks, and its diff is reviewed, commented 
     await page.getByLabel("Task").fill(task);
     await page.keyboard.press("Enter");
   }
-  await page.getByText("3 live sessions · 1 needs you · 2 running").waitFor();
+  await page.getByText("3 sessions · 1 needs you · 2 running").waitFor();
   const first = page.locator("#live > li").first();
   await first.getByRole("button", { name: "Allow once" }).click({ trial: true });
   assert.equal(await first.locator(".name").textContent(), `Raise ${html}`);

@@ -34,14 +34,20 @@ fn attach(Prompt { text, .. }: Prompt) -> Result<Option<String>> {
         user::warn(&news);
         parts.push(news);
     }
-    let lead = "The user's next message names these files, so you need not read them.";
+    let lead = "The user's next message names these files. One that is here needs no reading.";
     Ok((!parts.is_empty()).then(|| format!("{lead}\n\n{}", parts.join("\n\n"))))
 }
 
-/// None for a word that names no file.
-fn attachment(path: &str) -> Result<Option<String>> {
-    match files::stat(path) {
-        Err(refusal @ Error::Denied(_)) => Err(refusal),
-        _ => markdown::attachment(path),
+/// None for a word that is not meant as a file's name, such as `alice` or `types/node`.
+fn attachment(mention: &str) -> Result<Option<String>> {
+    let is_there = |path: &&str| files::stat(path).is_ok_and(|info| info.kind.is_some());
+    // People add a line's number, as compilers print it.
+    let path = [mention, mention.split(':').next().unwrap_or(mention)].into_iter().find(is_there);
+    let in_known_folder = mention.rsplit_once('/').is_some_and(|(folder, _)| is_there(&folder));
+    match (path, files::stat(mention)) {
+        (Some(path), _) => markdown::attachment(path),
+        (None, Err(refusal @ Error::Denied(_))) => Err(refusal),
+        (None, _) if in_known_folder => Err(Error::NotFound("There is no such file.".into())),
+        (None, _) => Ok(None),
     }
 }

@@ -1,10 +1,10 @@
 //! What a review is about, as git shows it.
 
-use clat_plugin::{Error, Result, call, first_word, json};
+use clat_plugin::{Error, Result, call, first_word, json, repository};
 
 /// No setting of the repository's may run a program or change what the diff looks like.
 const PLAIN: &str = "--no-ext-diff --no-textconv --no-color --relative";
-const USAGE: &str = "Use /review, /review commit REV or /review branch [BASE].";
+const GIT: &str = "git -c core.quotePath=false";
 /// Prints the first of the usual base branches that there is.
 const USUAL_BASE: &str =
     "for it in origin/HEAD main master; do git rev-parse -q --verify \"$it\" && break; done";
@@ -26,7 +26,7 @@ impl<'a> Target<'a> {
         match (kind, revision) {
             ("uncommitted", _) => Ok((Self::Uncommitted, rest)),
             ("commit" | "branch", _) if revision.starts_with('-') => {
-                Err(Error::Invalid(USAGE.into()))
+                Err(Error::Invalid(format!("{revision} is no name of a commit.")))
             }
             ("commit", "") => Ok((Self::Commit("HEAD"), "")),
             ("commit", _) => Ok((Self::Commit(revision), focus)),
@@ -46,36 +46,93 @@ impl<'a> Target<'a> {
 
     /// The change, for the model. None if it is empty.
     pub(crate) fn load(&self) -> Result<Option<String>> {
-        let quoted = |word: &str| format!("'{}'", word.replace('\'', r"'\''"));
-        let script = match self {
-            Self::Uncommitted => format!(
-                "git ls-files --others --exclude-standard | sed 's/^/New, so read it: /'; \
-                 git diff {PLAIN} --stat --patch \"$(git rev-parse -q --verify HEAD || {EMPTY_TREE})\" --"
-            ),
+        let names = self.run(&self.script("--name-only --no-renames", ""))?;
+        if names.contains(" bytes left out …") {
+            return Err(Error::TooLarge(format!("There are too many files in {}.", self.name())));
+        }
+        let new = match self {
+            Self::Uncommitted => {
+                self.run(&format!("{GIT} ls-files --others --exclude-standard"))?
+            }
+            _ => String::new(),
+        };
+        if names.is_empty() && new.is_empty() {
+            return Ok(None);
+        }
+        // Git has a secret file's earlier contents, and would show them.
+        let private = repository::private(&Vec::from_iter(
+            names.lines().map(|it| it.trim_matches('"').into()),
+        ));
+        let exclusion =
+            |path: &String| format!(" {}", quoted(&format!(":(exclude,glob){}", as_glob(path))));
+        let diff = self.run(
+            &self.script("--stat --patch", &String::from_iter(private.iter().map(exclusion))),
+        )?;
+        let mut parts = vec![format!("This is {}.", self.name()), diff];
+        parts.extend(new.lines().map(|path| format!("New, so read it: {path}")));
+        parts.extend(
+            private.iter().map(|path| format!("Changed too, and not for you to read: {path}")),
+        );
+        Ok(Some(parts.join("\n")))
+    }
+
+    fn script(&self, options: &str, exclusions: &str) -> String {
+        let command = match self {
+            Self::Uncommitted => {
+                format!(
+                    "{GIT} diff {PLAIN} {options} \"$(git rev-parse -q --verify HEAD || {EMPTY_TREE})\""
+                )
+            }
             Self::Commit(revision) => {
-                format!("git show {PLAIN} --first-parent --stat --patch {} --", quoted(revision))
+                let format = if options.contains("--patch") { "medium" } else { "" };
+                format!(
+                    "{GIT} show {PLAIN} --first-parent --format={format} {options} {}",
+                    quoted(revision)
+                )
             }
             Self::Branch(base) => {
                 let base = base.map_or(format!("\"$({USUAL_BASE})\""), quoted);
                 format!(
-                    "base=$(git merge-base {base} HEAD) && git diff {PLAIN} --stat --patch \"$base\" HEAD --"
+                    "base=$(git merge-base {base} HEAD) && {GIT} diff {PLAIN} {options} \"$base\" HEAD"
                 )
             }
         };
-        let script = format!("git rev-parse --git-dir >/dev/null || exit; {script}");
-        let printed = call::tool("run_command", &json!({ "command": script }).to_string())?;
-        // What the sandbox has to say follows the status.
-        let status = printed.lines().rfind(|line| line.starts_with("[Exit code "));
-        match status {
-            Some("[Exit code 0; no output]") => Ok(None),
-            Some("[Exit code 0]") => Ok(Some(format!("This is {}:\n\n{printed}", self.name()))),
-            _ => Err(Error::Invalid(format!(
-                "Git cannot show {}: {} {USAGE} A shallow clone needs the base's history.",
-                self.name(),
-                printed.lines().next().unwrap_or_default()
-            ))),
-        }
+        format!("git rev-parse --git-dir >/dev/null && {command} -- .{exclusions}")
     }
+
+    /// What it prints.
+    fn run(&self, script: &str) -> Result<String> {
+        let result = call::tool("run_command", &json!({ "command": script }).to_string())?;
+        // What the sandbox has to say follows the status.
+        let (printed, status) = result.rsplit_once("[Exit code ").unwrap_or((&result, ""));
+        if status.starts_with('0') {
+            return Ok(printed.trim().into());
+        }
+        let why = printed.lines().next_back().unwrap_or("there is no common commit");
+        let advice = match self {
+            Self::Branch(_) => " Name a base that this clone has, with its history.",
+            _ => "",
+        };
+        Err(Error::Invalid(format!(
+            "Git cannot show {}: {}.{advice}",
+            self.name(),
+            why.trim_end_matches('.')
+        )))
+    }
+}
+
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// Git writes some characters of a name as escapes, and a wildcard stands for those.
+fn as_glob(path: &str) -> String {
+    let mut parts = path.split('\\');
+    let start = parts.next().unwrap_or_default().to_owned();
+    let whole = parts.fold(start, |glob, part| {
+        glob + "*" + part.get(1..).unwrap_or_default().trim_start_matches(char::is_numeric)
+    });
+    whole.replace(['[', ']'], "?")
 }
 
 #[cfg(test)]

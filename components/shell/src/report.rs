@@ -82,14 +82,18 @@ impl Reading {
         let (status, printed) = (self.status(), self.printed(""));
         let advice = Some(advice).filter(|advice| !advice.is_empty() && !self.has_ended());
         let text = self.text() + &advice.map(|it| format!("\n[{it}]")).unwrap_or_default();
-        let refused = self.labels.first().map(|label| format!(", which {}", label.short));
+        let refused = self.labels.first().map(|label| format!(" · the sandbox {}", label.short));
         let Report { ending, alive, output, enforcement, .. } = self.report;
         let has_failed = self.is_overdue || !matches!(ending, None | Some(Ending::Exited(0)));
+        let weakness = match enforcement.level.as_str() {
+            "full" => String::new(),
+            _ => format!(" · sandbox: {}", enforcement.tier),
+        };
         let overdue = if self.is_overdue { "Timed out · " } else { "" };
         let output_lines = printed.trim_end().lines().count();
         Reply::text(text)
             .journal_as(format!("[{status}; {} bytes of output, which are not saved]", output.cursor))
-            .summary(format!("{overdue}{status} · sandbox: {}{}", enforcement.tier, refused.unwrap_or_default()))
+            .summary(format!("{overdue}{}{weakness}{}", status.replace("session_id", "job"), refused.unwrap_or_default()))
             .view(View::Terminal { text: printed })
             .facts(json!({
                 "session_id": alive.then_some(self.job.0),

@@ -84,7 +84,11 @@ impl Prompt {
                 if !arguments.contains(&path) {
                     self.source.check(&whole)?;
                 }
-                parts.extend(markdown::attachment(&files::stat(&whole)?.path)?);
+                match markdown::attachment(&files::stat(&whole)?.path) {
+                    // Its name is in the prompt, and the model's tools can read it.
+                    Err(Error::TooLarge(_) | Error::Invalid(_)) => {}
+                    file => parts.extend(file?),
+                }
             }
         }
         Ok(parts.join("\n\n"))

@@ -27,6 +27,7 @@ pub(crate) fn diff(scope: &str) -> Result<Reply> {
     let mut changes: Vec<_> =
         history.standing(&Ledger::load(&history)).into_iter().map(|(_, it)| it).collect();
     let last_turn = changes.iter().map(|change| change.turn).max();
+    let renames = moves::renames(&changes);
     let named = if scope == "last" { Vec::new() } else { paths(scope)? };
     if scope == "last" {
         changes.retain(|change| Some(change.turn) == last_turn);
@@ -54,7 +55,8 @@ pub(crate) fn diff(scope: &str) -> Result<Reply> {
     let mut files = Vec::new();
     for (path, changes) in by_path {
         let name = shown(path, false);
-        match compare(path, &changes, views.len() < MAX_FILES) {
+        let compared = compare(path, &changes, views.len() < MAX_FILES);
+        match compared.map(|it| it.map(|comparison| comparison.unless_renamed(path, &renames))) {
             Ok(None) => {}
             Ok(Some(Comparison { remarks, text: hunks, hunks: parts }))
                 if views.len() < MAX_FILES && text.len() + hunks.len() <= MAX_BYTES =>
@@ -93,7 +95,8 @@ pub(crate) fn diff(scope: &str) -> Result<Reply> {
     if !unshown.is_empty() {
         notes.push(format!("These differ too, by more than can be shown: {}.", listed(&unshown)));
     } else if views.is_empty() && notes.is_empty() {
-        notes.push("No change of this session's stands.".into());
+        let there = if named.is_empty() { "" } else { " there" };
+        notes.push(format!("This session has no changes{there}."));
     }
     notes.push(NOT_COVERED.into());
     let notes = notes.join("\n");
@@ -108,6 +111,21 @@ struct Comparison {
     remarks: Vec<String>,
     text: String,
     hunks: Vec<Hunk>,
+}
+
+impl Comparison {
+    /// The lines of a file that has only been renamed are no news.
+    fn unless_renamed(self, path: &str, renames: &[(&str, &str)]) -> Self {
+        let remark = renames.iter().find_map(|&(from, to)| match path {
+            _ if path == from => Some(format!("renamed to {}", shown(to, false))),
+            _ if path == to => Some(format!("renamed from {}", shown(from, false))),
+            _ => None,
+        });
+        match remark.filter(|_| self.remarks.len() == 1) {
+            Some(remark) => Self { remarks: vec![remark], ..Self::default() },
+            None => self,
+        }
+    }
 }
 
 /// None if the changes have no effect now.

@@ -64,7 +64,11 @@ fn undo(arguments: &str) -> Result<Reply> {
 #[command(name = "revert-file", alias = "revert")]
 fn revert_file(arguments: &str) -> Result<Reply> {
     check_idle()?;
-    let usage = || Error::Invalid("Use /revert PATH. /diff shows the changed files.".into());
+    let usage = || {
+        Error::Invalid(
+            "Use /revert PATH, for one file at a time. /diff shows the changed files.".into(),
+        )
+    };
     let words = words::paths(arguments)?;
     let (path, option) = match &words[..] {
         [path] => (path, ""),
@@ -74,12 +78,20 @@ fn revert_file(arguments: &str) -> Result<Reply> {
     let history = History::load();
     let earlier = Ledger::load(&history);
     let mut standing = history.standing(&earlier);
-    standing.retain(|(_, change)| change.path == *path && !change.is_history);
+    // Half of a rename would leave no file, or two.
+    let renames = moves::renames(&Vec::from_iter(standing.iter().map(|(_, change)| *change)));
+    let pair = renames.into_iter().map(<[_; 2]>::from).find(|pair| pair.contains(&path.as_str()));
+    let names = pair.unwrap_or([path, path]);
+    standing.retain(|(_, change)| names.contains(&&*change.path) && !change.is_history);
     if standing.is_empty() {
-        return Err(Error::NotFound(format!("The session has no change to {path} that stands.")));
+        return Err(Error::NotFound(format!("This session has not changed {path}.")));
     }
     let resolution = Resolution::parse(option);
     let hunk = Some(option).filter(|it| !it.is_empty() && resolution.is_none());
+    if hunk.is_some_and(|id| u64::from_str_radix(id, 16).is_err() || id.len() != 16) {
+        return Err(usage());
+    }
+    let hunk = hunk.filter(|_| pair.is_none());
     let changes = Vec::from_iter(standing.iter().map(|(_, change)| *change));
     if let Some(plan) = hunk.map(|id| hunks::plan(path, &changes, id)).transpose()?.flatten() {
         // It counts as an edit of the user's, which no undo of a turn brings back.

@@ -1,7 +1,9 @@
 //! What has no copy and was only moved. It goes back by being moved again.
 
+use std::collections::BTreeMap;
+
 use clat_plugin::Result;
-use clat_plugin::snapshots::{self, Change, State, Step};
+use clat_plugin::snapshots::{self, Change, Kind, State, Step};
 
 use crate::plan::Plan;
 use crate::words::shown;
@@ -18,6 +20,30 @@ pub(crate) fn journeys<'a>(changes: &[&'a Change]) -> Vec<(&'a str, &'a str)> {
     }
     journeys.retain(|(start, end)| start != end);
     journeys
+}
+
+/// Each file that is gone, with the one new file that holds just what it held.
+pub(crate) fn renames<'a>(changes: &[&'a Change]) -> Vec<(&'a str, &'a str)> {
+    let mut spans = BTreeMap::new();
+    for change in changes.iter().filter(|it| it.moved_from.is_none() && !it.is_history) {
+        spans.entry(&*change.path).or_insert((&change.before, &change.after)).1 = &change.after;
+    }
+    let mut by_revision = BTreeMap::<&str, [Vec<&str>; 2]>::new();
+    for (path, span) in spans {
+        match span {
+            (State::Kept(it), State::Absent) if it.kind == Kind::File => {
+                by_revision.entry(&it.revision).or_default()[0].push(path)
+            }
+            (State::Absent, State::Kept(it)) if it.kind == Kind::File => {
+                by_revision.entry(&it.revision).or_default()[1].push(path)
+            }
+            _ => {}
+        }
+    }
+    let pair = |[gone, new]: [Vec<&'a str>; 2]| {
+        (gone.len() == 1 && new.len() == 1).then(|| (gone[0], new[0]))
+    };
+    by_revision.into_values().filter_map(pair).collect()
 }
 
 /// Adds the steps that take the moves among `changes` back, after the plan's others.

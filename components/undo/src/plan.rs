@@ -233,7 +233,7 @@ fn steps(items: &[Item<'_>], resolution: Resolution) -> Result<Plan> {
             names.insert(name.clone());
         }
         if draft.merged.is_some() {
-            plan.remarks.insert(format!("Kept what somebody else has changed in {name} since."));
+            plan.remarks.insert(format!("Kept the later changes to {name}."));
         }
         if matches!(item.verdict, Verdict::Doubtful { is_saved: true, .. })
             && let Some(path) = free_name(item.path, items)?

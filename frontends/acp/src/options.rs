@@ -5,7 +5,7 @@ use clat_commands::{Client, model_choices};
 use clat_protocol::{Command, Mode, Status};
 use serde_json::{Value, json};
 
-use crate::{mistake, refusal};
+use crate::mistake;
 
 /// No profile can have this name. It stands for a model that the environment or a flag has given.
 const UNSAVED: &str = "(unsaved)";
@@ -46,5 +46,5 @@ pub(crate) async fn set(client: &Client, id: &str, value: &str) -> Result<(), Er
         "thought_level" => Command::SetReasoning(value.parse().map_err(mistake)?),
         _ => return Err(mistake(format!("there is no option {id}"))),
     };
-    client.session().command(command).await.map(drop).map_err(refusal)
+    client.session().command(command).await.map(drop).map_err(mistake)
 }

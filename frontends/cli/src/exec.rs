@@ -104,7 +104,16 @@ impl Arguments {
             Vec::from_iter(given.iter().map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()))
         };
         let (tools, without_tools) = (self.tools.as_ref().map(names), names(&self.without_tools));
-        Ok((RunLimits { tools, without_tools, max_steps: self.max_steps, instructions }, schema))
+        Ok((
+            RunLimits {
+                tools,
+                without_tools,
+                max_steps: self.max_steps,
+                instructions,
+                ..RunLimits::default()
+            },
+            schema,
+        ))
     }
 }
 

@@ -12,8 +12,10 @@ use serde_json::json;
 use crate::forms::Forms;
 use crate::sessions;
 
-const COLUMNS: [&str; 7] = ["", "Session", "State", "Where", "Lines", "Cost", "Latest"];
-const MAX_TITLE_CHARS: usize = 28;
+/// A narrow screen loses the last ones.
+const COLUMNS: [&str; 6] = ["Session", "State", "Latest", "Lines", "Cost", "Where"];
+const MAX_TITLE_CHARS: usize = 22;
+const MAX_STEP_CHARS: usize = 30;
 
 pub(crate) async fn command(
     workspace: &dyn WorkspaceHandle,
@@ -35,9 +37,9 @@ pub(crate) async fn command(
         Vec::from_iter(workspace.overview().await?.iter().map(|it| row(it, present.id())));
     let lines = Vec::from_iter(rows.iter().map(|row| row.cells.join("  ")));
     let text = if lines.is_empty() { "No session is live.".into() } else { lines.join("\n") };
-    for (label, word) in [("+ New task", "start"), ("+ New task in a worktree", "worktree")] {
+    for (label, word) in [("+ New task", "start"), ("+ New task, worktree", "worktree")] {
         let actions = vec![Action { label: "Start".into(), command: format!("/overview {word}") }];
-        rows.push(Row { cells: ["", label, "", "", "", "", ""].map(Into::into).into(), actions });
+        rows.push(Row { cells: [label, "", "", "", "", ""].map(Into::into).into(), actions });
     }
     let table = View::Table { columns: COLUMNS.map(Into::into).into(), rows };
     Ok(CommandOutcome {
@@ -82,7 +84,9 @@ fn row(live: &LiveSession, present: &str) -> Row {
     let (state, label) = match info.state {
         LiveState::Waiting => ("needs you", "Answer"),
         LiveState::Running => ("running", "Open"),
-        LiveState::Idle | LiveState::Closed => ("idle", "Open"),
+        _ if live.has_failed => ("✗ failed", "Open"),
+        LiveState::Idle => ("idle", "Open"),
+        LiveState::Closed => ("done", "Open"),
     };
     let folder = info.project.as_deref().and_then(|it| Path::new(it).file_name()?.to_str());
     let place = Vec::from_iter(folder.into_iter().chain(live.branch.as_deref())).join(":");
@@ -92,14 +96,14 @@ fn row(live: &LiveSession, present: &str) -> Row {
         RunEvent::FormRequested { form } => Some(form.title.clone()),
         _ => None,
     });
+    let mark = if info.id == present { "● " } else { "" };
     let cells = [
-        if info.id == present { "●" } else { "" }.into(),
-        indent + &title,
+        format!("{indent}{mark}{title}"),
         state.into(),
-        place,
+        one_line(&question.or(live.step.clone()).unwrap_or_default(), MAX_STEP_CHARS),
         lines.unwrap_or_default(),
         info.usage.brief().unwrap_or_default(),
-        one_line(&question.or(live.step.clone()).unwrap_or_default(), 200),
+        place,
     ];
     let action = Action { label: label.into(), command: format!("/resume {}", info.id) };
     Row { cells: cells.into(), actions: vec![action] }

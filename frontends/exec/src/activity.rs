@@ -43,7 +43,7 @@ impl Activity {
         let remedy = if assume_yes {
             "--yes does not cover secret files, protected paths, private addresses, a hook's question or a hook that is not yet approved. Run from a terminal to be asked."
         } else {
-            "There is no terminal to ask on. Pass --yes. For work inside the project, --mode workspace-write is enough."
+            "There is no terminal to ask on. Pass --yes. For work inside the project, --mode workspace-write is enough. Neither covers a secret file or an ask rule."
         };
         Self { remedy: Some(remedy), ..Self::default() }
     }
@@ -154,7 +154,7 @@ impl Activity {
             }
         }
         (self.partial_line, self.live_lines) = (String::new(), 0);
-        let style = if result.is_error { Style::Red } else { Style::Dim };
+        let style = if result.has_failed() { Style::Red } else { Style::Dim };
         styled(style, &format!("  └ {}", result.summary));
     }
 }

@@ -132,7 +132,9 @@ async fn conclude(
         let mistake = match schema.map(|schema| schema.check(follower.last_words())) {
             None if io::stdout().is_terminal() => break printable(follower.last_words()),
             None => break follower.last_words().into(),
-            Some(Ok(value)) => break harmless_json(&value.to_string()).trim_end().into(),
+            Some(Ok(json)) => {
+                break harmless_json(&json.replace(['\r', '\n', '\t'], "")).trim_end().into();
+            }
             Some(Err(mistake)) => mistake,
         };
         if corrections == MAX_CORRECTIONS {

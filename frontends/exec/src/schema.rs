@@ -8,6 +8,20 @@ use serde_json::Value;
 const LOCATION: &str = "urn:clat:output";
 /// It goes into every request.
 const MAX_BYTES: usize = 256 << 10;
+const KEYWORDS: [&str; 12] = [
+    "$ref",
+    "allOf",
+    "anyOf",
+    "const",
+    "enum",
+    "if",
+    "items",
+    "not",
+    "oneOf",
+    "properties",
+    "required",
+    "type",
+];
 const MAX_MISTAKES: usize = 10;
 
 pub struct OutputSchema {
@@ -23,6 +37,13 @@ impl OutputSchema {
         let text = crate::input::read_file(file, MAX_BYTES)?;
         let schema: Value =
             serde_json::from_str(&text).map_err(|error| format!("{name} is not JSON: {error}"))?;
+        // Any other key is passed over, so a sample or a wrapped schema would let everything through.
+        if schema.as_object().is_some_and(|keys| {
+            !keys.is_empty() && !KEYWORDS.iter().any(|it| keys.contains_key(*it))
+        }) {
+            let remedy = "give the schema itself, with a `type`, and no sample or wrapper";
+            return Err(format!("{name} is no JSON Schema; {remedy}"));
+        }
         let (mut compiler, mut compiled) = (Compiler::new(), Schemas::new());
         // The model is shown this file alone, so it may name no other.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
@@ -47,17 +68,18 @@ impl OutputSchema {
         )
     }
 
-    /// The reply as JSON, or what is wrong with it.
-    pub(crate) fn check(&self, reply: &str) -> Result<Value, String> {
-        let value = serde_json::from_str(reply)
-            .or_else(|error| fenced(reply).ok_or(error).and_then(serde_json::from_str))
-            .map_err(|error| format!("it is not JSON: {error}"))?;
+    /// The reply's JSON as it was written, so that no number is rounded, or what is wrong with it.
+    pub(crate) fn check<'a>(&self, reply: &'a str) -> Result<&'a str, String> {
+        let is_bare = serde_json::from_str::<Value>(reply).is_ok();
+        let json = fenced(reply).filter(|_| !is_bare).unwrap_or(reply).trim();
+        let value =
+            serde_json::from_str(json).map_err(|error| format!("it is not JSON: {error}"))?;
         let mut found = match self.compiled.validate(&value, self.index) {
             Ok(()) => Vec::new(),
             Err(error) => mistakes(&error),
         };
         found.truncate(MAX_MISTAKES);
-        if found.is_empty() { Ok(value) } else { Err(found.join("; ")) }
+        if found.is_empty() { Ok(json) } else { Err(found.join("; ")) }
     }
 }
 

@@ -27,7 +27,7 @@ const KEYS: &[(&str, &str)] = &[
     ("Ctrl+T", "Show or fold reasoning"),
     ("Shift+Tab", "Switch between Project Write and Read Only"),
     ("Alt+T", "Next reasoning level"),
-    ("Ctrl+S", "Show every live session"),
+    ("Ctrl+S, Alt+C", "Show every live session; go through the changes"),
     ("Ctrl+G", "Write in $EDITOR"),
     ("Ctrl+V", "Paste an image"),
 ];

@@ -105,6 +105,9 @@ pub struct Waking {
     /// An MCP server is configured.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub servers: bool,
+    /// A prompt has one of these texts. That wakes only its `review_prompt` hook, for that prompt.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prompt: Vec<String>,
 }
 
 /// Versions, as Cargo writes them, but that a bare `1.2.3` means only itself.

@@ -250,7 +250,8 @@ impl Judge<'_> {
             ));
         } else if !place.secret && (!place.in_project || self.in_read_only()) {
             let rule = self.rules.for_folder(&place.path).map(|rule| vec![rule]);
-            let reason = format!("let a command write to {path}");
+            let shown = if path == "." { "the project" } else { path };
+            let reason = format!("let a command write to {shown}");
             let covered =
                 self.rules.cover_place(place) || self.rules.is_in_further_folder(&place.path);
             self.ask_to_change(covered, reason, rule);

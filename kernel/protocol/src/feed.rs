@@ -23,6 +23,8 @@ struct State {
     snapshot: Snapshot,
     /// None once the session has closed.
     readers: Option<Vec<EventSender>>,
+    /// A run has ended with no client attached, and none has attached since.
+    has_unseen_end: bool,
 }
 
 /// All that a client needs to draw a session.
@@ -56,13 +58,14 @@ pub struct EventSender(mpsc::UnboundedSender<RunEvent>);
 impl Feed {
     pub fn new(history_end: u64) -> Self {
         let snapshot = Snapshot { history_end, ..Snapshot::default() };
-        Self(Mutex::new(State { snapshot, readers: Some(Vec::new()) }))
+        Self(Mutex::new(State { snapshot, readers: Some(Vec::new()), has_unseen_end: false }))
     }
 
     /// The caller fills in the snapshot's history.
     pub fn attach(&self) -> (Snapshot, Events) {
         let (sender, events) = Events::channel();
         let mut state = self.0.lock();
+        state.has_unseen_end = false;
         if let Some(readers) = &mut state.readers {
             readers.push(sender);
         }
@@ -71,8 +74,13 @@ impl Feed {
 
     /// `next_seq` is how many entries the journal had as of this event, if it has a place there.
     pub fn send(&self, event: RunEvent, next_seq: Option<u64>) {
-        let State { snapshot, readers: Some(readers) } = &mut *self.0.lock() else { return };
+        let State { snapshot, readers: Some(readers), has_unseen_end } = &mut *self.0.lock() else {
+            return;
+        };
         readers.retain(|reader| reader.send(&event));
+        if event.outcome().is_some() {
+            *has_unseen_end = readers.is_empty();
+        }
         snapshot.apply(event, next_seq);
     }
 
@@ -82,6 +90,10 @@ impl Feed {
 
     pub fn has_questions(&self) -> bool {
         !self.0.lock().snapshot.questions.is_empty()
+    }
+
+    pub fn has_unseen_end(&self) -> bool {
+        self.0.lock().has_unseen_end
     }
 
     pub fn questions(&self) -> Vec<RunEvent> {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{LiveState, RunEvent, SessionInfo};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct LiveSession {
     #[serde(flatten)]
     pub info: SessionInfo,
@@ -15,6 +16,8 @@ pub struct LiveSession {
     /// The latest thing that it has done, in one line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub step: Option<String>,
+    /// Its latest run has ended in a failure.
+    pub has_failed: bool,
     pub lines_added: usize,
     pub lines_removed: usize,
     /// The event that opened each approval or form that waits.
@@ -22,13 +25,14 @@ pub struct LiveSession {
 }
 
 impl LiveSession {
-    /// Those that wait first, then those that run, each before its children. Otherwise the oldest
-    /// first, so that rows keep their places.
+    /// Those that wait first, then those that have ended unseen, then those that run, each before
+    /// its children. Otherwise the oldest first, so that rows keep their places.
     pub fn arrange(mut all: Vec<Self>) -> Vec<Self> {
         let urgency = |state| match state {
             LiveState::Waiting => 0,
-            LiveState::Running => 1,
-            LiveState::Idle | LiveState::Closed => 2,
+            LiveState::Closed => 1,
+            LiveState::Running => 2,
+            LiveState::Idle => 3,
         };
         all.sort_by_key(|Self { info, .. }| {
             (urgency(info.state), info.created_at_ms, info.id.clone())

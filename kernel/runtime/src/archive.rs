@@ -114,6 +114,9 @@ impl Archive {
         places.sort_by(|a, b| a.id.cmp(&b.id));
         places.dedup_by(|a, b| a.id == b.id);
         Place::delete(&places, FRONTEND, deleted)?;
+        for place in &places {
+            crate::unseen::remove(&self.0.root, &place.id)?;
+        }
         let preferences = crate::preferences::load(&self.0.root).unwrap_or_default();
         Ok(clat_snapshot::sweep(&self.0.root, preferences.snapshot_bytes())?)
     }

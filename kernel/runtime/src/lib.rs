@@ -20,6 +20,7 @@ mod rules;
 mod runtime;
 mod session;
 mod storage;
+mod unseen;
 mod workspace;
 
 pub use clat_agent::{RunLimits, check_image_count};

@@ -288,7 +288,11 @@ impl WorkspaceHandle for Router {
         Box::pin(async move {
             let (own, others) =
                 tokio::join!(self.live(), clat_socket::overview(self.runtime.root()));
-            Ok(LiveSession::arrange([own, others].concat()))
+            let (mut all, root) = ([own, others].concat(), self.runtime.root().clone());
+            let mut ended = blocking(move || crate::unseen::list(&root)).await?;
+            ended.retain(|row| all.iter().all(|live| live.info.id != row.info.id));
+            all.append(&mut ended);
+            Ok(LiveSession::arrange(all))
         })
     }
 

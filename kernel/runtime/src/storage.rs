@@ -122,6 +122,7 @@ impl ProjectStorage {
     /// Notes that a session has just been opened or prompted.
     pub(crate) fn select(&self, id: &str, client: ClientOptions) -> Result<(), Error> {
         self.root.select(&self.project, Some(id))?;
+        crate::unseen::remove(&self.root, id)?;
         if !client.is_interactive {
             return Ok(());
         }

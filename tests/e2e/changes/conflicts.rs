@@ -23,7 +23,7 @@ fn a_later_change_to_other_lines_or_to_the_mode_is_kept_and_is_no_part_of_the_di
     let diff = says(&scenario, "/diff");
     assert_contains(&diff, "+two");
     assert_lacks(&diff, "+mine");
-    assert_contains(says(&scenario, "/undo"), "Kept what somebody else has changed in f");
+    assert_contains(says(&scenario, "/undo"), "Kept the later changes to f");
     assert_eq!(scenario.sh("stat -c %a f; cat f"), "700\none\r\n\r\n\r\nend\r\nmine\r\n");
     says(&scenario, "/redo");
     assert_eq!(scenario.read("f"), "two\r\n\r\n\r\nend\r\nmine\r\n");

@@ -82,7 +82,7 @@ fn an_undo_that_is_killed_at_any_step_is_whole_or_absent_and_can_be_redone() {
             "/undo",
         ]);
         kills += u32::from(is_killed_at(undo, calls, count));
-        let is_undone = says(&scenario, "/diff").contains("No change");
+        let is_undone = says(&scenario, "/diff").contains("has no changes");
         assert_eq!(&tree(&scenario), if is_undone { &before } else { &after }, "{calls} {count}");
         if !is_undone {
             says(&scenario, "/undo");

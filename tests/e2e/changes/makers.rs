@@ -35,12 +35,14 @@ fn all_that_a_command_does_is_undone_and_redone_in_every_tier_with_git_or_withou
         let after = tree(&scenario);
 
         let diff = says(&scenario, "/diff");
-        for part in ["-uncommitted", "-a.txt\n+x", "run (mode 644 → 755)", "+src/in/two"] {
+        for part in
+            ["-uncommitted", "-a.txt\n+x", "run (mode 644 → 755)", "(renamed from src/in/two)"]
+        {
             assert_contains(&diff, part);
         }
         says(&scenario, "/undo");
         assert_eq!(tree(&scenario), before);
-        assert_contains(says(&scenario, "/diff"), "No change of this session's stands.");
+        assert_contains(says(&scenario, "/diff"), "This session has no changes.");
         says(&scenario, "/redo");
         assert_eq!(tree(&scenario), after);
         says(&scenario, "/undo");

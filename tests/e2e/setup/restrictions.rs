@@ -101,7 +101,7 @@ fn git_works_as_ever_on_tracked_files_that_are_restricted() {
         .runs("git checkout -q other && git status --short");
     let results = scenario.run(script.done()).results();
     assert!(results[0].starts_with("?? a\n[Exit code 0]"), "{}", results[0]);
-    assert_lacks(&results[1], "the merger");
+    assert_contains(&results[1], "Run git in a call of its own");
     assert!(results[2].starts_with("A  a\n[Exit code 0]"), "{}", results[2]);
     assert_eq!(scenario.read("uv.lock"), "new\n");
 }

@@ -115,7 +115,7 @@ fn a_task_is_started_from_the_overview_and_answered_from_there() {
     });
     let tui = open_with(&scenario, script, (120, 30), |clat| clat);
     tui.types(&ctrl('s'));
-    tui.dialog("New task in a worktree");
+    tui.dialog("New task, worktree");
     tui.types(&format!("{DOWN}\r"));
     tui.dialog("What is the task?");
     tui.types("Add a file\r");
@@ -132,6 +132,47 @@ fn a_task_is_started_from_the_overview_and_answered_from_there() {
     tui.types("y");
     tui.settles_on("All done.");
     assert!(!scenario.has("new"));
+}
+
+#[test]
+fn a_task_that_has_failed_unseen_stays_in_the_overview_until_it_is_opened() {
+    let scenario = scenario();
+    let tui = open(&scenario, Script::new().always(|_| Step::status(400, "no such thing")));
+    tui.enters("/overview start Try it");
+    tui.dialog("✗ failed");
+    clat_testkit::eventually("it has closed", || scenario.has("../storage/storages/unseen.json"));
+    let other = open(&scenario, Script::new());
+    other.types(&ctrl('s'));
+    other.dialog("✗ failed");
+    other.types("\r");
+    other.settles_on("no such thing");
+    assert_eq!(scenario.json("../storage/storages/unseen.json")["sessions"], json!([]));
+}
+
+#[test]
+fn a_rename_is_shown_and_taken_back_as_one_change() {
+    let scenario = scenario().file("old.rs", numbered(&[]));
+    let tui = open(&scenario, Script::new().runs("mv old.rs new.rs").says("Moved."));
+    tui.asks("Go", "Moved.");
+    tui.enters("/changes");
+    tui.wait_for("new.rs (renamed from old.rs)");
+    tui.types("Ry");
+    tui.wait_for("This session has no changes.");
+    assert_eq!((scenario.has("new.rs"), scenario.read("old.rs")), (false, numbered(&[])));
+}
+
+#[test]
+fn an_image_goes_with_a_plan_and_comes_back_with_a_rewind() {
+    let scenario = scenario().file("a.png", crate::images::png(1));
+    let tui = open(&scenario, Script::new().says("A plan.").says("Again."));
+    tui.asks("/attach a.png", "[Image #1] a.png");
+    tui.asks("/plan Build this", "A plan.");
+    assert_eq!(tui.requests()[0].images().len(), 1);
+    tui.enters("/rewind 1");
+    tui.settles_on("┃ Build this");
+    tui.types("\r");
+    tui.settles_on("Again.");
+    assert_eq!(tui.requests()[1].images().len(), 1);
 }
 
 #[test]

@@ -26,11 +26,15 @@ fn what_the_model_may_not_read_is_not_attached_and_the_user_is_told() {
         .file(".env", "KEY=hunter2")
         .file("../home/diary", "hunter3")
         .file("plan.txt", "hunter4")
+        .file("src/a.bin", "hunter5\0")
         .file(".clat/rules.toml", "[[deny]]\nread = \"plan.txt\"\n");
     let clat = scenario.clat(Script::new().done());
-    let outcome = clat.args(["exec", "--trust", "See @.env @~/diary @plan.txt"]).run().succeeded();
+    let outcome = clat
+        .args(["exec", "--trust", "See @.env @~/diary @plan.txt:1 @src/a.bin @src/b.rs"])
+        .run()
+        .succeeded();
     assert_lacks(outcome.last_request().body.to_string(), "hunter");
-    for path in [".env", "~/diary", "plan.txt"] {
+    for path in [".env", "~/diary", "plan.txt:1", "src/a.bin", "src/b.rs"] {
         assert_contains(&outcome.stderr, &format!("@{path} is not attached."));
     }
 }

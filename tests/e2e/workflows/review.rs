@@ -84,3 +84,28 @@ fn the_project_under_review_cannot_replace_the_command() {
     let outcome = review(&scenario, reporting(Script::new()), &[]).succeeded();
     assert_lacks(outcome.last_request().body.to_string(), "Praise it.");
 }
+
+#[test]
+fn no_version_of_a_secret_or_a_denied_file_is_sent() {
+    let scenario = scenario()
+        .file(".clat/rules.toml", "[[deny]]\nread = \"plan.txt\"\n")
+        .file("[id]/.env", "KEY=hunter1\n")
+        .file("plan.txt", "hunter1\n")
+        .committed();
+    let change = |number| {
+        format!(
+            "echo KEY=hunter{number} > '[id]/.env'; echo hunter{number} > plan.txt; echo seen{number} >> a.py; git add a.py"
+        )
+    };
+    scenario.sh(&format!("git branch base && {} && {COMMIT} Two && {}", change(2), change(3)));
+    for flags in [&[][..], &["--commit", "HEAD"], &["--base", "base"]] {
+        let sent = review(&scenario, reporting(Script::new()), flags)
+            .succeeded()
+            .last_request()
+            .body
+            .to_string();
+        assert_lacks(&sent, "hunter");
+        assert_contains(&sent, "+seen");
+        assert_contains(&sent, "not for you to read: [id]/.env");
+    }
+}

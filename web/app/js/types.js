@@ -32,7 +32,7 @@
  *   forked_from?: string, last_prompt?: string, excerpt?: string, match_seq?: number, problem?: string}} Session
  */
 /**
- * @typedef {Session & {depth: number, branch?: string, step?: string, lines_added: number, lines_removed: number,
+ * @typedef {Session & {depth: number, branch?: string, step?: string, has_failed: boolean, lines_added: number, lines_removed: number,
  *   questions: Happening[]}} LiveSession
  */
 /** @typedef {{path: string, is_new: boolean, is_deleted: boolean}} ChangedFile */

@@ -8,7 +8,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 
 /** @type {Record<string, string>} */
-export const STATES = { running: "running", waiting: "needs you", idle: "idle" };
+export const STATES = { running: "running", waiting: "needs you", idle: "idle", closed: "done", failed: "failed" };
 
 /** @param {string} text */
 export function sentence(text) {

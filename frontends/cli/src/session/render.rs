@@ -121,7 +121,7 @@ fn result_blocks(result: &ToolResult) -> Vec<String> {
         View::Diff { title, hunks, .. } => Some(fenced("diff", &format!("{title}\n{hunks}"))),
         _ => None,
     });
-    let label = if result.is_error { "*Failed:*" } else { "*Result:*" };
+    let label = if result.has_failed() { "*Failed:*" } else { "*Result:*" };
     [label.into(), fenced("", &result.output)].into_iter().chain(diffs).collect()
 }
 

@@ -103,7 +103,13 @@ impl Layout {
             Place::Heading => text::wrap(&heading(&self.files[file]), width.saturating_sub(2)),
             Place::Hunk(hunk) => {
                 let count = self.files[file].hunks.len();
-                vec![text::row(&format!("⋮ hunk {} of {count}", hunk + 1), theme::DIM)]
+                let lines = &self.files[file].hunks[hunk].lines;
+                let texts =
+                    |kind| lines.iter().filter(move |it| it.kind == kind).map(|it| &it.text);
+                let is_alike = texts(LineKind::Removed).eq(texts(LineKind::Added));
+                let remark =
+                    if is_alike { ", where only the lines' endings or places differ" } else { "" };
+                vec![text::row(&format!("⋮ hunk {} of {count}{remark}", hunk + 1), theme::DIM)]
             }
             Place::Lines(hunk, pair) => {
                 self.draw_lines((file, hunk), pair, width.saturating_sub(2), comments)

@@ -63,12 +63,19 @@ impl Review {
         });
     }
 
-    /// With None, the file no longer differs.
-    pub(crate) fn replace(&mut self, path: &str, file: Option<FileDiff>) {
+    /// The paths that taking `path` back may change. The halves of a rename have no hunks.
+    pub(crate) fn linked_to(&self, path: &str) -> Vec<String> {
+        let files =
+            self.layout.files.iter().filter(|file| file.path == path || file.hunks.is_empty());
+        files.map(|file| file.path.clone()).collect()
+    }
+
+    /// Those of the `paths` that are not among the `new` files no longer differ.
+    pub(crate) fn replace(&mut self, paths: &[String], new: Vec<FileDiff>) {
         self.layout.change(|files| {
-            if let Some(index) = files.iter().position(|it| it.path == path) {
-                files.splice(index..=index, file);
-            }
+            files.retain(|file| !paths.contains(&file.path));
+            files.extend(new);
+            files.sort_by(|a, b| a.path.cmp(&b.path));
         });
         self.step(0);
     }
@@ -211,7 +218,7 @@ impl Review {
     fn header(&self, width: usize) -> Row {
         let files = &self.layout.files;
         let Some(Entry { file, .. }) = self.layout.entries.get(self.cursor) else {
-            return text::row("No change of this session's stands.", theme::BOLD);
+            return text::row("This session has no changes.", theme::BOLD);
         };
         let place = format!("File {} of {} · ", file + 1, files.len() + self.unloaded);
         let words = [text::span(&place, theme::DIM), text::span(&files[*file].path, theme::BOLD)];

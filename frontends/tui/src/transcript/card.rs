@@ -12,6 +12,8 @@ use crate::draw::{Row, diff, text, theme};
 const LIVE_LINES: usize = 5;
 const LIVE_BYTES: usize = 16 << 10;
 const BRIEF_HEADLINE_ROWS: usize = 4;
+/// Further files get only their heading.
+const BRIEF_DIFFS: usize = 3;
 const BRIEF_LOOKUP_ROWS: usize = 8;
 /// The user asked for this output, so more of it is shown.
 const OWN_COMMAND_LINES: usize = 40;
@@ -121,7 +123,18 @@ impl Card {
         if extent != Extent::Brief && !is_edit(result) {
             rows.extend(self.texts().filter(|text| text.contains('\n')).flat_map(code));
         }
-        rows.extend(result.views.iter().flat_map(draw));
+        let mut diffs = 0;
+        for each in &result.views {
+            diffs += usize::from(matches!(each, View::Diff { .. }));
+            match each {
+                View::Diff { title, hunks, .. }
+                    if extent == Extent::Brief && diffs > BRIEF_DIFFS =>
+                {
+                    rows.push(text::clip(diff::heading(title, hunks), width));
+                }
+                _ => rows.extend(draw(each)),
+            }
+        }
         if extent != Extent::Brief && result.views.is_empty() && result.output != result.summary {
             rows.extend(code(&result.output));
         }

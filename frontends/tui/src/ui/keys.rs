@@ -128,6 +128,7 @@ impl Ui {
             (KeyCode::BackTab, _) => {
                 self.ask(async |place| place.client.run("/perm next").await, |_, _| {})
             }
+            (KeyCode::Char('c'), _) if key.modifiers == KeyModifiers::ALT => self.open_review(),
             (KeyCode::Char('t'), _) if key.modifiers == KeyModifiers::ALT => {
                 self.ask(async |place| place.client.run("/reasoning next").await, |_, _| {})
             }

@@ -23,7 +23,7 @@ impl Ui {
             },
             |ui, (total, first, rest)| {
                 if first.is_empty() && rest.is_empty() {
-                    return ui.transcript.note(Tone::Quiet, "No change of this session's stands.");
+                    return ui.transcript.note(Tone::Quiet, "This session has no changes.");
                 }
                 ui.review = Some(Review::new(first, total));
                 ui.dialogs.hide();
@@ -55,21 +55,33 @@ impl Ui {
     pub(super) fn review_key(&mut self, key: KeyEvent) {
         match self.review.as_mut().and_then(|screen| screen.key(key, &mut self.comments)) {
             None => {}
-            Some(Request::Close) => self.review = None,
+            Some(Request::Close) => {
+                self.review = None;
+                // In the scrollback they outlast this session and this process.
+                if !self.comments.is_empty() {
+                    let unsent = review::prompt(&self.comments);
+                    self.composer.recall.add(&unsent);
+                    let note =
+                        format!("Not sent yet. Press Up for it, or s in /changes.\n{unsent}");
+                    self.transcript.note(Tone::Quiet, note);
+                }
+            }
             Some(Request::Send) => {
                 self.review = None;
                 let text = review::prompt(&std::mem::take(&mut self.comments));
                 self.dispatch(Draft { text, ..Draft::default() });
             }
             Some(Request::Revert { path, hunk }) => {
-                let paths = [path.clone()];
+                let paths =
+                    self.review.as_ref().map(|screen| screen.linked_to(&path)).unwrap_or_default();
                 let revert = async move |place: super::Place| {
-                    let news = review::revert(&*place.session, &paths[0], hunk.as_deref()).await?;
-                    Ok((news, review::diffs(&*place.session, &paths).await?.pop()))
+                    let news = review::revert(&*place.session, &path, hunk.as_deref()).await?;
+                    let files = review::diffs(&*place.session, &paths).await?;
+                    Ok((news, paths, files))
                 };
                 self.call(revert, move |ui, reverted| match (&mut ui.review, reverted) {
-                    (Some(screen), Ok((news, file))) => {
-                        screen.replace(&path, file);
+                    (Some(screen), Ok((news, paths, files))) => {
+                        screen.replace(&paths, files);
                         screen.news = format!("{news} /redo takes that back.");
                     }
                     (Some(screen), Err(error)) => screen.news = error.message,

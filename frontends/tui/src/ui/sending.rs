@@ -94,8 +94,15 @@ impl Ui {
     }
 
     pub(super) fn dispatch(&mut self, draft: Draft) {
+        let mut listed = self.status.iter().flat_map(|status| &status.commands);
         match classify(&draft.text) {
             Line::Message => self.send(draft),
+            // A command of the user's own goes before one of these.
+            Line::Command(name @ ("changes" | "detach" | "bg"), _)
+                if listed.any(|it| it.name == name) =>
+            {
+                self.run_command(draft.text)
+            }
             Line::Shell { script, tell_model } => {
                 let shell = Command::Shell { script: script.into(), tell_model };
                 let began = self.begin_command();

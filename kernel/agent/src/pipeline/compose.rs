@@ -68,6 +68,13 @@ pub(crate) async fn compose(hooks: &Hooks<'_>) -> Result<Composed, Error> {
     }
     let (server_tools, instructions) = environment.servers.offer();
     environment.limits.check(host.tools().iter().chain(&server_tools).map(Arc::as_ref))?;
+    if let shells @ [_, ..] =
+        &environment.limits.other_shells(host.tools().iter().map(Arc::as_ref))[..]
+    {
+        scope
+            .session
+            .warn(format!("The model can still run commands, with {}.", shells.join(" and ")));
+    }
     parts.server_tools = server_tools;
     if let Some(text) = environment.limits.instructions.clone().filter(|_| scope.depth() == 0) {
         parts.layers.push(Layer::steady("", "the caller's instructions".into(), text));

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use clat_host::{Hook, Manifest};
 use clat_protocol::{Effect, Error};
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -60,7 +61,15 @@ pub async fn review_prompt(
     let (hooks, event) =
         (hooks_of(&aside), json!({ "prompt": prompt, "is_steering": is_steering }));
     let mut additions = Record::default();
-    for hook in hooks.awake("review_prompt") {
+    let awake = hooks.awake("review_prompt");
+    let is_called = |hook: &&Hook| {
+        let Manifest { id, wakes_on, .. } = hook.manifest();
+        let mut texts = wakes_on.iter().flat_map(|waking| &waking.prompt);
+        let is_withdrawn = || scope.environment.host.withdrawn().any(|(it, _)| it.id == *id);
+        awake.iter().any(|it| it.manifest().id == *id)
+            || (texts.any(|it| prompt.contains(it)) && !is_withdrawn())
+    };
+    for hook in Vec::from_iter(scope.environment.host.hooks("review_prompt").filter(is_called)) {
         match hooks.act::<Option<String>>(hook, Effect::ExternalRead, &event).await.0 {
             Ok(None) => {}
             Ok(Some(text)) => additions = additions.then(hooks.message_of(hook, text).await),

@@ -1,6 +1,7 @@
 //! The loop: model, tools, model, until there is an answer.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use clat_journal::event::{self, TurnEndReason};
 use clat_journal::message::{Message, Source};
@@ -117,7 +118,7 @@ impl<'a> Turn<'a> {
         let (mut continuations, mut flaws) = (0, Flaws::default());
         loop {
             self.scope.environment.fence.check_project()?;
-            self.requests += 1;
+            self.take_step()?;
             let (reply, filled_window) =
                 reply::request(&mut self.planner, self.at, self.requests).await?;
 
@@ -154,19 +155,39 @@ impl<'a> Turn<'a> {
             if let Some(warning) = self.scope.model.spending.warning() {
                 remarks = remarks.then(remark(&warning, &warning));
             }
-            self.next_step(remarks.then(self.check_steps()?)).await?;
+            if self.check_steps()? {
+                let to_user = "The model has one step left, and has been told so.";
+                remarks = remarks.then(remark(LAST_STEP, to_user));
+            }
+            self.next_step(remarks).await?;
         }
     }
 
-    /// Stops a run that has had its steps, and warns it before the last.
-    fn check_steps(&self) -> Result<Record, Halt> {
-        let RunScope { delegation, environment, .. } = &**self.scope;
-        match delegation.as_ref().map_or(environment.limits.max_steps, |it| it.max_steps) {
-            Some(most) if self.requests >= most => {
+    /// The steps that are allowed, and those that have been taken.
+    fn steps(&self) -> (Option<u32>, u32) {
+        let limits = &self.scope.environment.limits;
+        match &self.scope.delegation {
+            Some(delegation) => (delegation.max_steps, self.requests),
+            None => (limits.max_steps, limits.steps_taken.load(Ordering::Relaxed)),
+        }
+    }
+
+    fn take_step(&mut self) -> Result<(), Halt> {
+        self.check_steps()?;
+        self.requests += 1;
+        if self.scope.delegation.is_none() {
+            self.scope.environment.limits.steps_taken.fetch_add(1, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Stops a run that has had its steps. Otherwise tells whether the next is its last.
+    fn check_steps(&self) -> Result<bool, Halt> {
+        match self.steps() {
+            (Some(most), taken) if taken >= most => {
                 Err(Halt::failed("STEPS", format!("The run used up its {most} steps.")))
             }
-            Some(most) if self.requests + 1 == most => Ok(remark(LAST_STEP, LAST_STEP)),
-            _ => Ok(Record::default()),
+            (most, taken) => Ok(most == Some(taken + 1)),
         }
     }
 

@@ -26,6 +26,12 @@ impl repository::Host for Imports {
         Ok(paths)
     }
 
+    fn private(&mut self, mut paths: Vec<String>) -> Vec<String> {
+        let is_private = |place| self.services.fence.is_restricted(&place) || place.secret;
+        paths.retain(|path| self.resolve(path).is_ok_and(is_private));
+        paths
+    }
+
     fn check_reach(&mut self, path: String) -> Result<(), Error> {
         self.admit(Effect::Read)?;
         let (place, fence) = (self.resolve(&path)?, &self.services.fence);

@@ -21,6 +21,10 @@ const WRITERS: &str = "chmod mv patch rm rmdir shred tee touch truncate unlink";
 const COPIERS: &str = "cp install ln rsync";
 const GIT_READERS: &str = "blame cat-file diff grep log show";
 const GIT_WRITERS: &str = "checkout mv restore rm";
+/// They hold the files against what git has.
+const GIT_COMPARERS: &str = "add commit describe diff status";
+const HARMLESS: &str =
+    "> [ break cat cut echo exit false head ls printf pwd sort tail test tr true uniq wc";
 /// They put in the files' place only what git has.
 const GIT_REWRITERS: &str = "checkout cherry-pick merge pull rebase reset revert stash switch";
 /// A searcher's options that take the next word.
@@ -39,14 +43,15 @@ pub(crate) struct Operand {
 /// What a script has git do. Git fails, or stops half way, at a tracked file that it cannot have.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct GitWork {
-    /// It runs git, and searches no folder.
     pub(crate) compares: bool,
     pub(crate) rewrites: bool,
+    /// Beside git, it runs nothing that could read a file which it does not name.
+    pub(crate) is_alone: bool,
 }
 
 impl GitWork {
     pub(crate) fn of(script: &str, folder: &Path) -> Self {
-        let (mut work, mut searches) = (Self::default(), false);
+        let mut work = Self { is_alone: true, ..Self::default() };
         for Invocation { program, arguments, .. } in Reading::of(script, folder).invocations {
             let verb = arguments.get(git_options(&arguments)).filter(|_| program == "git");
             let verb = verb.map_or("", |word| &word.text);
@@ -55,13 +60,13 @@ impl GitWork {
                     && (word.text == "--recursive"
                         || ['r', 'R'].iter().any(|it| is_short_flag(&word.text, *it)))
             };
-            searches |= verb == "grep"
-                || is_among("ack ag find rg tar zip", &program)
-                || (is_among(SEARCHERS, &program) && arguments.iter().any(is_recursive));
-            work.compares |= program == "git";
+            let names_its_files = is_among(HARMLESS, &program)
+                || (is_among("grep sed", &program) && !arguments.iter().any(is_recursive));
+            work.is_alone &= names_its_files || (program == "git" && verb != "grep");
+            work.compares |= is_among(GIT_COMPARERS, verb);
             work.rewrites |= is_among(GIT_REWRITERS, verb);
         }
-        Self { compares: work.rewrites || (work.compares && !searches), ..work }
+        Self { compares: work.compares || work.rewrites, ..work }
     }
 }
 

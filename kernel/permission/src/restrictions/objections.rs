@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Operand, Restriction, Strictness};
+use clat_protocol::Tier;
+
+use super::{GitWork, Operand, Restriction, Strictness};
 use crate::{Change, Fence, Input, Intent, Place};
 
 pub(crate) enum Objection {
@@ -44,6 +46,15 @@ impl Fence {
             Intent::Connect { connection, .. } => Vec::from_iter(on_host(&connection.to_string())),
             Intent::Run(command) => {
                 let mut all = on_script(&command.script, &command.folder.path);
+                let is_guarded = command.tier != Tier::None && !restrictions.paths.is_empty();
+                let git = is_guarded.then(|| GitWork::of(&command.script, &command.folder.path));
+                if let Some(path) = git.and_then(|git| self.in_gits_way(git)) {
+                    all.push(Objection::Refusal(format!(
+                        "Nothing was run. A rule keeps {} from programs, and git would go wrong \
+                         without it. Run git in a call of its own, and the rest in another.",
+                        self.show(&path)
+                    )));
+                }
                 // A program may have a need of its own for the file, as a package manager has
                 // for its lock file. That is for a person to say.
                 for Operand { place, writes } in Operand::asked_by(command) {

@@ -37,7 +37,8 @@ impl Fence {
         (lifted, git): (&[Lifted], GitWork),
     ) -> Vec<PathBuf> {
         let restrictions = self.restrictions();
-        let literals = &restrictions.paths.literals;
+        let (literals, git) =
+            (&restrictions.paths.literals, if git.is_alone { git } else { GitWork::default() });
         let (mut hidden, mut met) = (Vec::new(), BTreeSet::new());
         for named in BTreeSet::from_iter(found.restricted.iter().chain(literals)) {
             let path = real_path(named).filter(|path| path.is_present());
@@ -84,6 +85,23 @@ impl Fence {
             }
         }
         hidden
+    }
+
+    /// A tracked path that the sandbox has to keep from a script, although its git would need it.
+    pub(super) fn in_gits_way(&self, git: GitWork) -> Option<PathBuf> {
+        let repository = self.repository().filter(|_| git.compares && !git.is_alone)?;
+        let restrictions = self.restrictions();
+        let is_in_way = |path: &PathBuf| {
+            let is_hidden = restrictions.on_path(path, false).is_some() && !is_lock_file(path);
+            (is_hidden || git.rewrites)
+                && !self.is_for_builds(path)
+                && (self.indexes.tracks_below(&repository, path)
+                    || !self.indexes.tracked(&repository, &[path]).is_empty())
+        };
+        self.survey(std::slice::from_ref(&repository.worktree))
+            .restricted
+            .into_iter()
+            .find(is_in_way)
     }
 
     /// Git could show what it has from its own objects anyway. Returns whether there is any such file.

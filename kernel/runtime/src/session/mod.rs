@@ -71,6 +71,19 @@ impl LocalSession {
         overview::row(Arc::clone(&self.core), Arc::clone(&self.line_counts), info).await
     }
 
+    /// Keeps its row in the overview once it has closed.
+    pub(crate) async fn leave_word(&self) -> Result<(), Error> {
+        let (row, root) = (self.overview(self.info()).await?, self.core.environment().root.clone());
+        blocking(move || crate::unseen::add(&root, row)).await
+    }
+
+    /// Whether its latest run has ended with nobody there to see it, and nobody has come since.
+    pub(crate) fn is_unseen(&self) -> bool {
+        self.core.environment().client.is_interactive
+            && self.info().parent.is_none()
+            && self.state().feed.has_unseen_end()
+    }
+
     pub(crate) async fn account(&self) -> Account {
         clat_agent::account(&self.core.reading_scope()).await
     }

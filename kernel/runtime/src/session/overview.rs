@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use clat_agent::blocking;
 use clat_journal::State;
-use clat_protocol::{Error, HistoryEvent, LiveSession, SessionInfo, TurnOutcome, one_line};
+use clat_protocol::{
+    Error, HistoryEntry, HistoryEvent, LiveSession, SessionInfo, TurnOutcome, one_line,
+};
 use clat_snapshot::GitStatus;
 use parking_lot::Mutex;
 
@@ -28,12 +30,18 @@ pub(super) async fn row(
 ) -> Result<LiveSession, Error> {
     blocking(move || {
         let [lines_added, lines_removed] = counts.total(&core);
+        let is_failure = |it: &HistoryEntry| {
+            matches!(it.event, HistoryEvent::TurnEnded { outcome: TurnOutcome::Failed, .. })
+        };
+        let has_failed =
+            core.state.recorder.state().transcript.entries().last().is_some_and(is_failure);
         let step = core.state.feed.step().or_else(|| last_words(&core.state.recorder.state()));
         Ok(LiveSession {
             info,
             depth: 0,
             branch: GitStatus::branch(&core.environment().fence),
             step: step.map(|step| one_line(&step, MAX_STEP_CHARS)),
+            has_failed,
             lines_added,
             lines_removed,
             questions: core.state.feed.questions(),
@@ -65,7 +73,7 @@ impl LineCounts {
 fn last_words(state: &State) -> Option<String> {
     state.transcript.entries().iter().rev().find_map(|entry| match &entry.event {
         HistoryEvent::TurnEnded { outcome: TurnOutcome::Completed, .. } => None,
-        HistoryEvent::TurnEnded { message: Some(why), .. } => Some(format!("Failed: {why}")),
+        HistoryEvent::TurnEnded { message: Some(why), .. } => Some(why.clone()),
         HistoryEvent::TurnEnded { .. } => Some("Stopped".into()),
         event => event.message().map(|(_, text)| text.into()),
     })

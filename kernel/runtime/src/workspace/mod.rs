@@ -290,6 +290,11 @@ impl Drop for Workspace {
 
 async fn close_all(sessions: Vec<OpenSession>) -> Result<(), Error> {
     let close = |OpenSession { session, checkout, .. }| async move {
+        if session.is_unseen()
+            && let Err(error) = session.leave_word().await
+        {
+            tracing::warn!(%error, "the overview will not show how a session has ended");
+        }
         let saved = session.close().await;
         checkout.leave().await;
         saved

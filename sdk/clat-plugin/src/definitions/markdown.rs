@@ -100,12 +100,20 @@ fn path_at(text: &str) -> String {
 }
 
 /// A text file or a folder's names, framed for the model. None if there is no such thing.
+/// A file that is too large, or is no text, is an error.
 pub fn attachment(path: &str) -> Result<Option<String>> {
+    let no_text =
+        || Error::Invalid("It is no UTF-8 text, so the model has to open it with a tool.".into());
     let body = match files::stat(path).ok().and_then(|info| info.kind) {
         Some(files::Kind::Directory) => super::entries(path, 1)?.join("\n"),
         Some(files::Kind::File) => match files::read_text(path, MAX_ATTACHED_BYTES) {
-            Err(Error::TooLarge(_)) => "[It is too large to attach, so read it in parts.]".into(),
-            Err(Error::Invalid(_)) => "[It is not UTF-8 text, so it is not attached.]".into(),
+            Err(Error::TooLarge(_)) => {
+                return Err(Error::TooLarge(
+                    "It is over 256 KiB, so the model has to read it in parts.".into(),
+                ));
+            }
+            Err(Error::Invalid(_)) => return Err(no_text()),
+            Ok(Some(text)) if text.contains('\0') => return Err(no_text()),
             text => text?.unwrap_or_default(),
         },
         _ => return Ok(None),

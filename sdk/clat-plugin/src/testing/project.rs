@@ -93,6 +93,11 @@ pub mod repository {
         Ok(paths.iter().filter(exists).cloned().collect())
     }
 
+    /// The project has no secrets and no rules.
+    pub fn private(_: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The project has no links, and nothing is outside it.
     pub fn check_reach(_: &str) -> Result<()> {
         Ok(())

@@ -1,4 +1,4 @@
-// The overview: a row for every live session, of every project and process.
+// The overview: a row for every session that is live or has ended unseen, of every project and process.
 //
 // It is polled. A row's text changes in place, but rows and questions come, go and move only
 // while no click can be on its way to them.
@@ -77,7 +77,7 @@ function showCounts(sessions) {
   const running = sessions.filter(({ state }) => state === "running").length;
   const needs = asking > 0 ? `${asking} ${asking === 1 ? "needs" : "need"} you` : "";
   setText(byId("waiting-count"), needs);
-  setText(byId("live-counts"), [counted(sessions.length, "live session"), needs, running > 0 && `${running} running`].filter(Boolean).join(" · "));
+  setText(byId("live-counts"), [counted(sessions.length, "session"), needs, running > 0 && `${running} running`].filter(Boolean).join(" · "));
   setAnyWaiting(asking > 0);
 }
 

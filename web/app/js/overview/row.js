@@ -49,20 +49,22 @@ export class Row {
    * @param {LiveSession} session
    * @param {string[]} projects those of all rows
    */
-  show({ title = "New session", state, project = "", branch, worktree, step = "", usage, depth, lines_added, lines_removed }, projects) {
+  show({ title = "New session", state, has_failed, project = "", branch, worktree, step = "", usage, depth, lines_added, lines_removed }, projects) {
+    const isAtWork = state === "running" || state === "waiting";
+    const standing = has_failed && !isAtWork ? "failed" : state;
     const tokens = usage.input_tokens + usage.output_tokens;
     const place = [distinctEnd(project, projects), branch ?? (worktree && `worktree ${worktree}`)];
-    Object.assign(this.element.dataset, { state, depth: Math.min(depth, MAX_INDENT) });
+    Object.assign(this.element.dataset, { state: standing, depth: Math.min(depth, MAX_INDENT) });
     setCut(this.#title, `${depth > 0 ? "↳ " : ""}${title}`);
-    setText(this.#state, STATES[state] ?? state);
+    setText(this.#state, STATES[standing]);
     setCut(this.#place, place.filter(Boolean).join(" · "));
     setCut(this.#step, step);
     setText(this.#cost, cost(usage) ?? (tokens > 0 ? `${short(tokens)} tokens` : ""));
     setText(this.#added, `+${lines_added.toLocaleString("en")}`);
     setText(this.#removed, `−${lines_removed.toLocaleString("en")}`);
     this.#lines.hidden = lines_added + lines_removed === 0;
-    if (state === "idle" && document.activeElement === this.#stop) this.#title.focus({ preventScroll: true });
-    this.#stop.hidden = state === "idle";
+    if (!isAtWork && document.activeElement === this.#stop) this.#title.focus({ preventScroll: true });
+    this.#stop.hidden = !isAtWork;
     this.#stop.ariaLabel = `Stop ${exact(title)}`;
   }
 

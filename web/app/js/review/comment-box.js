@@ -44,7 +44,9 @@ export class CommentBox {
     if (hasLine) fill(this.#place, el("small", {}, `On ${place}`));
     else fill(this.#place, el("small", {}, `It was on ${place}, which is no longer in the diff:`), el("code", "verbatim", exact(code)));
     setText(this.#text, exact(text));
-    if (this.#field.value !== text) this.#field.value = text;
+    const isWrittenInAnotherTab = this.#field.value !== text;
+    if (isWrittenInAnotherTab) this.#field.value = text;
+    if (isWrittenInAnotherTab && !document.hasFocus()) this.#setEditing(false);
     if (this.#isEditing) fitHeight(this.#field);
   }
 
