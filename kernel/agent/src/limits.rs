@@ -44,11 +44,12 @@ impl RunLimits {
         known: impl Iterator<Item = &'a Tool> + Clone,
     ) -> Result<(), Error> {
         let mut patterns = self.tools.iter().flatten().chain(&self.without_tools);
-        let is_unknown = |it: &&String| {
-            !(it.starts_with("mcp_") && it.ends_with('*'))
-                && !known.clone().any(|tool| names(it, tool))
+        // A server's tools may not have arrived yet.
+        let is_known = |it: &str| {
+            (it.starts_with("mcp_") && it.ends_with('*'))
+                || known.clone().any(|tool| names(it, tool))
         };
-        let Some(unknown) = patterns.find(is_unknown) else { return Ok(()) };
+        let Some(unknown) = patterns.find(|it| !is_known(it)) else { return Ok(()) };
         let all = Vec::from_iter(known.clone().map(|tool| tool.spec.name.as_str())).join(", ");
         Err(Error::invalid(format!("there is no tool {unknown}; the tools are {all}")))
     }

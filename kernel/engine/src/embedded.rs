@@ -25,7 +25,7 @@ pub struct Precompiled(&'static [u8]);
 impl Precompiled {
     /// # Safety
     ///
-    /// `code` must be the unchanged output of [`crate::precompile`]. It is run as it is.
+    /// `code` must be from [`crate::precompile`], unchanged or packed. It is run as it is.
     pub const unsafe fn new(code: &'static Paged<[u8]>) -> Self {
         Self(&code.0)
     }

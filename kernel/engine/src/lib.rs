@@ -11,9 +11,10 @@ mod schema;
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde_json::Value;
+use wasmtime::component::Component;
 use wasmtime::{Config, Engine, Result};
 
-pub use self::describe::describe_built_in;
 pub use self::embedded::{Paged, Precompiled};
 pub use self::schema::{is_too_deep, portable_schema};
 
@@ -70,16 +71,29 @@ pub fn imports(component: &[u8]) -> Vec<String> {
     names.filter(|name| callable.contains(name)).collect()
 }
 
-/// Compiles a component for the baseline CPU of a target triple. Packed, it takes a third of
-/// the room and a few milliseconds more to load.
-pub fn precompile(component: &[u8], target: &str, packed: bool) -> Result<Vec<u8>> {
-    let code = Engine::new(config().target(target)?)?.precompile_component(component)?;
-    Ok(if packed { zstd::bulk::compress(&code, COMPRESSION)? } else { code })
+/// Returns a built-in's description, and its code for the baseline CPU of a target triple. The
+/// description comes from running it on `host`, which is the triple of this machine.
+pub fn precompile(component: &[u8], host: &str, target: &str) -> Result<(Value, Vec<u8>)> {
+    let runnable = Component::new(&engine_for(host)?, component)?;
+    let code = match target == host {
+        true => runnable.serialize()?,
+        false => engine_for(target)?.precompile_component(component)?,
+    };
+    Ok((describe::describe_built_in(&runnable)?, code))
+}
+
+/// Packed, code takes a third of the room and a few milliseconds more to load.
+pub fn pack(code: &[u8]) -> Result<Vec<u8>> {
+    Ok(zstd::bulk::compress(code, COMPRESSION)?)
+}
+
+fn engine_for(target: &str) -> Result<Engine> {
+    Engine::new(config().target(target)?)
 }
 
 /// A hash that changes whenever [`precompile`] would give different code for the same input.
 pub fn target_fingerprint(target: &str) -> Result<u64> {
-    Ok(fingerprint(&Engine::new(config().target(target)?)?))
+    Ok(fingerprint(&engine_for(target)?))
 }
 
 /// The same, for the code that `engine` compiles.

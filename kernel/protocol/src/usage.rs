@@ -140,6 +140,15 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// Such as 950, 1.2K or 3.4M.
+pub fn rounded(count: u64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        1000..1_000_000 => format!("{:.1}K", count as f64 / 1e3),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -160,14 +169,5 @@ mod tests {
             }
             assert_eq!(sum.to_string(), expected);
         }
-    }
-}
-
-/// Such as 950, 1.2K or 3.4M.
-pub fn rounded(count: u64) -> String {
-    match count {
-        ..1000 => count.to_string(),
-        1000..1_000_000 => format!("{:.1}K", count as f64 / 1e3),
-        _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }

@@ -50,7 +50,7 @@ pub fn compile(folders: &[&str]) -> Result<Vec<(PathBuf, PathBuf)>> {
     Ok(manifests.into_iter().zip(toolchain::compile(workspace, &crates, &cache()?)?).collect())
 }
 
-/// Shared by every profile, since components are always built the same way.
+/// Shared by the outer build's profiles, since most of them build the components in the same way.
 fn cache() -> Result<PathBuf> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let target = out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
@@ -78,10 +78,13 @@ fn precompile(module: &Path, manifest: &str, cache: &Path) -> Result<(PathBuf, P
     let (description, code) = (stem.with_extension("json"), stem.with_extension("cwasm"));
     if !description.exists() {
         let component = clat_engine::componentize(&wasm)?;
-        let described = clat_engine::describe_built_in(&component)?;
-        let is_packed = !opens_every_run(&serde_json::from_str(manifest)?, &described);
+        let (described, mut bytes) =
+            clat_engine::precompile(&component, &env::var("HOST")?, &target)?;
+        if !opens_every_run(&serde_json::from_str(manifest)?, &described) {
+            bytes = clat_engine::pack(&bytes)?;
+        }
         fs::create_dir_all(&folder)?;
-        publish(&code, &clat_engine::precompile(&component, &target, is_packed)?)?;
+        publish(&code, &bytes)?;
         publish(&description, &serde_json::to_vec(&described)?)?;
     }
     Ok((description, code))

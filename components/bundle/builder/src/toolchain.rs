@@ -48,9 +48,11 @@ pub(crate) fn compile(
         rustc.display()
     );
 
+    // Only `dist` optimises every crate, and so the one whose build script this is.
+    let profile = if env::var("OPT_LEVEL")? == "0" { "component-quick" } else { "component" };
     let mut cargo = Command::new(program("cargo"));
     cargo.current_dir(workspace).env("RUSTC", rustc);
-    cargo.args(["build", "--locked", "--profile", "component", "--target", TARGET, "--target-dir"]);
+    cargo.args(["build", "--locked", "--profile", profile, "--target", TARGET, "--target-dir"]);
     cargo.arg(target_dir).args(crates.iter().flat_map(|name| ["--package", name]));
     for name in NOT_INHERITED {
         cargo.env_remove(name);
@@ -60,7 +62,7 @@ pub(crate) fn compile(
         cargo.env_remove("LD_LIBRARY_PATH");
     }
     ensure!(cargo.status().context("cannot run cargo")?.success(), "the components do not compile");
-    let module = |name: &String| format!("{TARGET}/component/{}.wasm", name.replace('-', "_"));
+    let module = |name: &String| format!("{TARGET}/{profile}/{}.wasm", name.replace('-', "_"));
     Ok(crates.iter().map(|name| target_dir.join(module(name))).collect())
 }
 
