@@ -20,6 +20,8 @@ const WRITE_TO: &str = "CLAT_WRITE_FIXTURE";
 const PROJECT: &str = "/var/tmp/clat-fixture-project";
 const FILE: &str = "/var/tmp/clat-fixture-project/f";
 const MOVED: &str = "/var/tmp/clat-fixture-project/moved";
+/// The same holds for worktrees, which lie outside the root.
+const WORKTREES: &str = "/var/tmp/clat-fixture-worktrees";
 const FIRST_RELEASE: &str = "0.1";
 const TRACKER: &str = "http://127.0.0.1:1/mcp";
 
@@ -185,10 +187,21 @@ fn write_later_settings(scenario: &Scenario) {
         [[rule]]\nproject = \"*\"\nread = \"~/notes\"\n\
         [[rule]]\nproject = \"*\"\ncommand = \"deploy\"\nsecrets = [\"$DEPLOY_TOKEN\"]\n\
         [[rule]]\nproject = \"*\"\nvariable = \"STAGE=stored\"\n\
+        [[rule]]\nproject = \"*\"\nprogram = \"./a-hook\"\n\
         [[deny]]\ncommand = \"reboot\"\n";
     scenario.write("../storage/rules.toml", scenario.read("../storage/rules.toml") + rules);
     let add = ["model", "add", "openai", "--key-command", "echo key", "--titles", "deepseek"];
     scenario.command(&add).succeeded();
+    scenario.command(&["model", "add", "plan", "--preset", "chatgpt"]).succeeded();
+    // A login takes the vendor, so it is written as that would be.
+    scenario.edit_json("../storage/credentials.json", |credentials| {
+        credentials["logins"]["plan https://api.openai.com"] = json!({
+            "client_id": "clat",
+            "access_token": "not-a-real-token",
+            "refresh_token": "not-a-real-refresh-token",
+            "expires_at_ms": 1,
+        });
+    });
     scenario.write("../kit/commands/ship.md", "Ship the fixture.");
     scenario.plugin("install ../kit -y").succeeded();
     scenario
@@ -204,11 +217,12 @@ fn write_later_settings(scenario: &Scenario) {
 
 fn assert_has_later_settings(scenario: &Scenario) {
     let rules = scenario.command(&["rules", "list"]).stdout;
-    for part in ["*.example.test", "~/notes", "DEPLOY_TOKEN", "own"] {
+    for part in ["*.example.test", "~/notes", "DEPLOY_TOKEN", "own", "./a-hook"] {
         assert_contains(&rules, part);
     }
-    let profile = scenario.command(&["model", "list", "--json"]).json()[1].take();
-    assert_eq!([&profile["key_command"], &profile["titles"]], ["[hidden]", "deepseek"]);
+    let profiles = scenario.command(&["model", "list", "--json"]).json();
+    assert_eq!([&profiles[1]["key_command"], &profiles[1]["titles"]], ["[hidden]", "deepseek"]);
+    assert_eq!(profiles[2]["key"], "login");
     let script = Script::new().runs("echo $STAGE").runs("reboot --help").done();
     let outcome = exec(scenario, script, &["--yes", "--command", "/kit:ship"]);
     assert_contains(outcome.requests[0].body.to_string(), "Ship the fixture.");
@@ -216,12 +230,13 @@ fn assert_has_later_settings(scenario: &Scenario) {
     assert_contains(&outcome.results()[1], "deny rule");
 }
 
-/// A command's snapshot, a child, a later format, a message that was never sent and an end that
+/// A command's snapshot and long output, a child, a later format, a message that was never sent and an end that
 /// was never seen.
 fn write_later_sessions(scenario: &Scenario) {
     scenario.write(MOVED, "before");
-    let script =
-        Script::new().runs("echo after > moved").calls("delegate", json!({ "task": "Look" }));
+    let script = Script::new()
+        .runs("echo after > moved; seq 9000")
+        .calls("delegate", json!({ "task": "Look" }));
     exec(
         scenario,
         script.says("The child's words.").done(),
@@ -255,6 +270,11 @@ fn assert_has_later_sessions(scenario: &Scenario) {
     assert_contains(scenario.command(&["session", "show", child]).stdout, "The child's words.");
     assert_contains(slash(scenario, id_of("Later"), "/update"), "already in the newest format");
     assert_contains(slash(scenario, id_of("Later"), "/overview"), "Unseen  done");
+    let outputs = scenario.sh("basename ../storage/sessions/*/*/outputs/*");
+    let read = json!({ "name": outputs.trim(), "query": "^4500$", "context": 0 });
+    let script = Script::new().calls("read_output", read).done();
+    let results = exec(scenario, script, &["--session", id_of("Later"), "Read on"]).results();
+    assert_eq!(results.last().unwrap(), "4500|4500");
     scenario.write(MOVED, "after\n");
     slash(scenario, id_of("Later"), "/undo");
     assert_eq!(scenario.read(MOVED), "before");
@@ -312,6 +332,37 @@ fn the_root_of_this_and_of_every_released_version_opens_whole() {
     assert!(!roots.is_empty());
     roots.iter().for_each(|root| assert_opens_whole(root));
     let _ = fs::remove_dir_all(PROJECT);
+}
+
+#[test]
+fn a_worktree_of_this_and_of_every_released_version_can_be_merged() {
+    let scenario = scenario().with_unsound_journals();
+    let clat = |script, arguments: &[&str]| {
+        let clat = scenario.clat(script).env("XDG_DATA_HOME", format!("{WORKTREES}/data"));
+        clat.with(|it| it.current_dir(format!("{WORKTREES}/project"))).args(arguments).run()
+    };
+    scenario.sh(&format!(
+        "rm -rf {WORKTREES}; mkdir -p {WORKTREES}/project; cd {WORKTREES}/project; seq 9 > a; \
+        git init -qb main --template=; git add a; git -c user.name=a -c user.email=a@a commit -qm a"
+    ));
+    let flags = ["exec", "--trust", "--mode", "workspace-write", "--worktree=kept", "Go"];
+    clat(Script::new().runs("echo 10 >> a").done(), &flags).succeeded();
+    let (frozen, current) =
+        (fixtures().with_file_name("worktrees"), scenario.path("../now.tar.gz"));
+    scenario.sh(&format!("tar -czf '{}' -C {WORKTREES} .", current.display()));
+    if let Ok(name) = std::env::var(WRITE_TO) {
+        fs::copy(&current, frozen.join(format!("{name}.tar.gz"))).unwrap();
+    }
+
+    for archive in frozen.read_dir().unwrap().map(|it| it.unwrap().path()).chain([current]) {
+        scenario.sh(&format!(
+            "cd {WORKTREES}; rm -rf *; tar -xozf '{}'; sed -i 1d project/a",
+            archive.display()
+        ));
+        clat(Script::new(), &["worktree", "merge", "kept"]).succeeded();
+        assert_eq!(scenario.read(&format!("{WORKTREES}/project/a")), scenario.sh("seq 2 10"));
+    }
+    let _ = fs::remove_dir_all(WORKTREES);
 }
 
 #[test]
