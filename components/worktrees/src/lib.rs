@@ -45,6 +45,9 @@ fn merge(name: &str) -> Result<Reply> {
     if !merge.conflicts.is_empty() {
         text += &format!("\nThe worktree {name} still has its side.");
     }
+    if worktrees::list()?.iter().any(|it| it.name == name && it.is_in_use) {
+        text += "\nA session has that worktree open. Merge again if it changes more.";
+    }
     if !merge.changed.is_empty() {
         text += "\n/undo takes the merge back.";
     }

@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
     /// Also take tasks from the paired users of this messenger
     #[arg(long, value_name = "MESSENGER", value_parser = ["wechat"])]
     im: Option<String>,
-    /// Open this project's latest session in place of a new one
+    /// Open the session that you last worked in here, in place of a new one
     #[arg(long = "continue", short = 'c')]
     continue_latest: bool,
     /// What may happen without asking in the first session [default: workspace-write]

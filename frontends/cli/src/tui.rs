@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     // Taken only so as to say what is wrong with them.
     #[arg(hide = true)]
     more_words: Vec<String>,
-    /// Go on with this project's latest session
+    /// Go on with the session that you last worked in here
     #[arg(long = "continue", short = 'c', conflicts_with = "resume")]
     continue_latest: bool,
     /// Go on with this session, or pick one
@@ -65,7 +65,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
     let (picks_session, in_worktree) =
         (resume == Some(None), arguments.worktree.choice(&mut prompt));
     if is_in_background && prompt.as_ref().is_none_or(|text| text.trim().is_empty()) {
-        return Ok(Exit::Usage("--bg needs a prompt, as in `clat --bg \"Fix the tests\"`".into()));
+        let remedy = match in_worktree {
+            Some(_) => "--bg needs a prompt; one word after --worktree is the worktree's name",
+            None => "--bg needs a prompt, as in `clat --bg \"Fix the tests\"`",
+        };
+        return Ok(Exit::Usage(remedy.into()));
     } else if !is_in_background && !has_terminal() {
         return Ok(Exit::Usage(NO_TERMINAL.into()));
     } else if picks_session && (prompt.is_some() || mode.is_some()) {

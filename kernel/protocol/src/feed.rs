@@ -92,6 +92,10 @@ impl Feed {
         !self.0.lock().snapshot.questions.is_empty()
     }
 
+    pub fn is_watched(&self) -> bool {
+        self.0.lock().readers.as_ref().is_some_and(|readers| !readers.is_empty())
+    }
+
     pub fn has_unseen_end(&self) -> bool {
         self.0.lock().has_unseen_end
     }

@@ -192,7 +192,7 @@ impl Runtime {
             root.trust(project)?;
         }
         if id.is_some() {
-            storage.select(&opened.journal.header().id, client)?;
+            storage.select(&opened.journal.header().id, client.is_interactive)?;
         }
         let named =
             storage.worktree.clone().map_or(Checkout::Main, |it| Checkout::Worktree(Some(it)));

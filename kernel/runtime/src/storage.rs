@@ -120,10 +120,10 @@ impl ProjectStorage {
     }
 
     /// Notes that a session has just been opened or prompted.
-    pub(crate) fn select(&self, id: &str, client: ClientOptions) -> Result<(), Error> {
+    pub(crate) fn select(&self, id: &str, is_by_person: bool) -> Result<(), Error> {
         self.root.select(&self.project, Some(id))?;
         crate::unseen::remove(&self.root, id)?;
-        if !client.is_interactive {
+        if !is_by_person {
             return Ok(());
         }
         self.root.update(|last: &mut LastInteractive| {

@@ -49,6 +49,23 @@ fn it_returns_at_once_and_its_process_ends_with_the_work() {
 }
 
 #[test]
+fn continuing_passes_it_over_and_a_merge_says_that_it_is_still_at_work() {
+    let (scenario, cue) = (repository(), Cue::default());
+    crate::tui::open(&scenario, Script::new().says("Heard.")).asks("Mine", "Heard.");
+    eventually("it is noted", || scenario.has("../storage/storages/interactive.json"));
+    let script = cast([("Go", vec![runs("echo made >f").after(&cue)])]);
+    let (id, _model) = start(&scenario, script, &["--worktree", "w", "Go"]);
+    let merge = || scenario.command(&["worktree", "merge", "w"]).succeeded().stdout;
+    assert_contains(merge(), "Merge again if it changes more");
+    cue.give();
+    wait_for_state(&scenario, &id, "closed");
+    eventually("it is free", || worktrees(&scenario)[0]["is_in_use"] == false);
+    clat_testkit::assert_lacks(merge(), "Merge again");
+    crate::tui::open_with(&scenario, Script::new(), (80, 24), |clat| clat.args(["--continue"]))
+        .wait_for("Heard.");
+}
+
+#[test]
 fn what_keeps_it_from_starting_is_reported() {
     let scenario = scenario();
     assert_contains(scenario.command(&["--bg"]).exited(2).stderr, "--bg needs a prompt");

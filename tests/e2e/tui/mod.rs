@@ -23,17 +23,17 @@ const LEFT: &str = "\x1b[D";
 /// A dialog shows its keys once it takes them.
 const ARMED: &str = "Esc ";
 
-struct Tui {
+pub(crate) struct Tui {
     window: Window,
     clat: Running,
 }
 
 /// In a trusted project with the scripted model, once it is ready.
-fn open(scenario: &Scenario, script: Script) -> Tui {
+pub(crate) fn open(scenario: &Scenario, script: Script) -> Tui {
     open_with(scenario, script, (80, 24), |clat| clat)
 }
 
-fn open_with(
+pub(crate) fn open_with(
     scenario: &Scenario,
     script: Script,
     size: (u16, u16),
@@ -64,7 +64,7 @@ impl Tui {
 
     /// Sends a message and waits for the end of its run, which leaves `last_words` in sight.
     #[track_caller]
-    fn asks(&self, message: &str, last_words: &str) {
+    pub(crate) fn asks(&self, message: &str, last_words: &str) {
         self.enters(message);
         self.settles_on(last_words);
     }

@@ -166,6 +166,9 @@ fn settle(
     batch.commit()?;
     let outcome = |Review { id, version, earlier, is_unchanged, .. }: &Review| match earlier {
         _ if *is_unchanged => format!("{id} {version} is up to date.\n"),
+        Some(earlier) if earlier == version => {
+            format!("Replaced {id} {version}. It counts from the next start.\n")
+        }
         Some(earlier) => {
             format!("Updated {id} from {earlier} to {version}. It counts from the next start.\n")
         }

@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 pub(super) fn list(sessions: &[SessionInfo], with_projects: bool) -> String {
     let now = Timestamp::now().as_millisecond().unsigned_abs();
-    let mut lines = vec![format!("{:<10}{:<14}{:>5}  TITLE", "ID", "USED", "TURNS")];
+    let mut lines = vec![format!("{:<10}{:<14}{:>5}  TITLE", "ID", "ACTIVITY", "TURNS")];
     for info in sessions {
         let (turns, title) = match (&info.problem, &info.title) {
             (Some(_), _) => (String::new(), "(cannot be read)"),

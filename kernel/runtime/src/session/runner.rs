@@ -273,9 +273,10 @@ impl Runner {
     /// No start and no run waits for the registry of sessions, which may have thousands.
     fn select_in_background(&self) {
         let core = Arc::clone(&self.core);
+        // A task that is sent off to the background is not where the user works.
+        let is_by_person = core.environment().client.is_interactive && core.state.feed.is_watched();
         self.tasks.spawn_blocking(move || {
-            let select =
-                |()| core.shared.storage.select(core.state.id(), core.environment().client);
+            let select = |()| core.shared.storage.select(core.state.id(), is_by_person);
             if let Err(error) = core.shared.reconcile_once().and_then(select) {
                 core.state
                     .recorder

@@ -190,7 +190,7 @@ impl Workspace {
             let is_child =
                 opened.as_ref().is_some_and(|it| it.journal.header().delegation_depth > 0);
             if is_selected && is_listed && !is_child {
-                storage.select(&wanted, client)?;
+                storage.select(&wanted, client.is_interactive)?;
             }
             let Some(mut opened) = opened else { return Ok(None) };
             let checkout = checkouts.of(&mut opened)?;
