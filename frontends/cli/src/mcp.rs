@@ -108,10 +108,11 @@ pub(crate) fn run(command: Command) -> Result<Exit> {
                 return Ok(Exit::Interrupted(libc::SIGINT as u8));
             };
             if json {
-                crate::print_json(&infos)?
-            } else {
-                print(&render(&infos))?
+                // A program reads each server's state from the list.
+                crate::print_json(&infos)?;
+                return Ok(Exit::Success);
             }
+            print(&render(&infos))?;
             let failed = infos.iter().filter(|info| info.state == ServerState::Failed);
             let failed: Vec<_> = failed.map(|info| info.name.as_str()).collect();
             ensure!(failed.is_empty(), "these servers have failed: {}", failed.join(", "));

@@ -69,11 +69,15 @@ export class Porter {
     await this.clat("plugin", "install", join(this.folder, "package"), "--accept-capabilities");
   }
 
-  async clat(...words) {
+  clat(...words) {
+    return this.clatEndsWith(0, ...words);
+  }
+
+  async clatEndsWith(expected, ...words) {
     const child = this.scenario.spawn(words);
     child.stdin.end();
     const [said, [status]] = await Promise.all([text(child.stdout), child.ended]);
-    assert.equal(status, 0, said + child.said);
+    assert.equal(status, expected, said + child.said);
     return said;
   }
 

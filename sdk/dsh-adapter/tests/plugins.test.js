@@ -20,7 +20,7 @@ test("a function, a class and an object run together, with the user's settings o
   await porter.clat("plugin", "configure", "count", "--config-json", '{"counter": {"step": 5}}');
   assert.deepEqual(await porter.exec([count()]), ["15"]);
   await porter.clat("plugin", "configure", "count", "--config-json", '{"counter": {"step": "far"}}');
-  assert.match(await porter.clat("mcp", "list"), /counter failed to start: invalid config:.*step/s);
+  assert.match(await porter.clatEndsWith(1, "mcp", "list"), /counter failed to start: invalid config:.*step/s);
 });
 
 test("a provider with no tool gets DSH's web tools, and the network", async (t) => {

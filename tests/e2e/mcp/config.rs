@@ -131,9 +131,12 @@ fn a_server_that_names_the_projects_files_starts_there() {
 }
 
 #[test]
-fn the_list_fails_if_a_server_does() {
-    let listed = with_server(&["broken"]).command(&["mcp", "list"]).exited(1);
+fn the_list_fails_if_a_server_does_unless_a_program_reads_it() {
+    let scenario = with_server(&["broken"]);
+    let listed = scenario.command(&["mcp", "list"]).exited(1);
     assert_contains(listed.stdout + &listed.stderr, "no database");
+    let listed = scenario.command(&["mcp", "list", "--json"]).succeeded();
+    assert_eq!(listed.json()[0]["state"], "failed");
 }
 
 #[tokio::test]
