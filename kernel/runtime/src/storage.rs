@@ -121,7 +121,9 @@ impl ProjectStorage {
 
     /// Notes that a session has just been opened or prompted.
     pub(crate) fn select(&self, id: &str, is_by_person: bool) -> Result<(), Error> {
-        self.root.select(&self.project, Some(id))?;
+        if self.root.select(&self.project, id)? {
+            self.sessions.reconcile(&self.project)?;
+        }
         crate::unseen::remove(&self.root, id)?;
         if !is_by_person {
             return Ok(());

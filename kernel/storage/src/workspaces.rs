@@ -93,19 +93,18 @@ impl StorageRoot {
         })
     }
 
-    /// None selects a session that has nothing on disk yet.
-    pub fn select(&self, project: &str, session_id: Option<&str>) -> Result<(), StorageError> {
+    /// Tells whether the project's list was empty, as it is once the file has been lost.
+    pub fn select(&self, project: &str, session_id: &str) -> Result<bool, StorageError> {
         self.update(|registry: &mut Registry| {
             let (id, workspace) = registry.workspace(project);
-            workspace.active_session_id = session_id.map(Into::into);
+            let was_empty = workspace.session_ids.is_empty();
+            workspace.active_session_id = Some(session_id.into());
             workspace.updated_at = now();
-            if let Some(new) =
-                session_id.filter(|new| workspace.session_ids.iter().all(|id| id != new))
-            {
-                workspace.session_ids.insert(0, new.into());
+            if workspace.session_ids.iter().all(|id| id != session_id) {
+                workspace.session_ids.insert(0, session_id.into());
             }
             registry.global.active_workspace_id = Some(id);
-            Ok(())
+            Ok(was_empty)
         })
     }
 

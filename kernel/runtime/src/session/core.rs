@@ -33,7 +33,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     /// Brings the registry of sessions into line with the disk. It blocks, and the longer the more
-    /// sessions there are, so it waits for the first prompt or listing.
+    /// sessions there are, so it waits for the first listing.
     pub(crate) fn reconcile_once(&self) -> Result<(), Error> {
         if self.is_trusted.load(Ordering::Relaxed)
             && !self.is_reconciled.swap(true, Ordering::Relaxed)

@@ -276,8 +276,7 @@ impl Runner {
         // A task that is sent off to the background is not where the user works.
         let is_by_person = core.environment().client.is_interactive && core.state.feed.is_watched();
         self.tasks.spawn_blocking(move || {
-            let select = |()| core.shared.storage.select(core.state.id(), is_by_person);
-            if let Err(error) = core.shared.reconcile_once().and_then(select) {
+            if let Err(error) = core.shared.storage.select(core.state.id(), is_by_person) {
                 core.state
                     .recorder
                     .notify(format!("The list of sessions was not updated: {error}."));
