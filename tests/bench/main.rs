@@ -38,9 +38,12 @@ fn main() {
     }
 }
 
+fn binary() -> std::ffi::OsString {
+    std::env::var_os("CLAT").unwrap_or(env!("CARGO_BIN_EXE_clat").into())
+}
+
 fn scenario() -> Scenario {
-    let binary = std::env::var_os("CLAT").unwrap_or(env!("CARGO_BIN_EXE_clat").into());
-    Scenario::new(binary).with_unsound_journals()
+    Scenario::new(binary()).with_unsound_journals()
 }
 
 /// Times each in turn, round after round, so that a noisy moment hits all alike.

@@ -49,10 +49,13 @@ pub(crate) fn listing() {
     compare("List 5,000 sessions of 100 events / of 10 events", long_list, short_list);
     compare("The same without the list cache", long_uncached, short_uncached);
     compare("Start with 5,000 sessions / with none", full_start, empty_start);
+    let run = |scenario: &Scenario| _ = scenario.run(clat_testkit::Script::new().done());
+    let [full_run, empty_run] = medians([&|| run(&long), &|| run(&empty)]);
+    compare("A whole run of one request, likewise", full_run, empty_run);
 }
 
 fn clat(scenario: &Scenario, arguments: &[&str]) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_clat"));
+    let mut command = Command::new(crate::binary());
     command.args(arguments).current_dir(scenario.path(".")).stdout(Stdio::null());
     command.env("CLAT_HOME", scenario.path("../storage"));
     command.envs([("CLAT_BASE_URL", "http://127.0.0.1:9"), ("CLAT_MODEL", "unused")]);
