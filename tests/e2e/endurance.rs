@@ -120,6 +120,8 @@ fn memory_descriptors_threads_and_processes_stay_flat() {
 /// The requests of one turn of [`busy_model`], its child's included.
 const TURN_STEPS: usize = 8;
 const SNAPSHOT_MIB: u64 = 16;
+/// The files of all sessions and children must fit in half of the quota, or a session asks.
+const FILE_BYTES: usize = 50_000;
 
 /// Each turn changes a file by a command, connects through the relay and has a child work.
 /// Every seventh request meets an outage.
@@ -135,7 +137,7 @@ fn busy_model(port: u16, requests: Arc<AtomicUsize>) -> Script {
         let file = prompt.split("Work on ").nth(1).unwrap().split('.').next().unwrap();
         let run = |command: String| Step::calls(&[("run_command", json!({ "command": command }))]);
         match (file.starts_with("child"), turn.iter().filter(|it| it["role"] == "tool").count()) {
-            (_, 0) => run(format!("head -c 100000 /dev/urandom > {file}")),
+            (_, 0) => run(format!("head -c {FILE_BYTES} /dev/urandom > {file}")),
             (false, 1) => run(format!("curl -s localhost:{port}")),
             (false, 2) => {
                 Step::calls(&[("delegate", json!({ "task": format!("Work on child-{file}.") }))])
@@ -169,9 +171,10 @@ fn prompt_all(clat: &Running, ids: &[String]) {
 
 fn wait_for_all(clat: &Running, ids: &[String]) {
     for id in ids {
-        while !clat.api("session.info", &json!({ "session_id": id }))["active_run"].is_null() {
+        eventually("the turn ends", || {
             std::thread::sleep(std::time::Duration::from_millis(100));
-        }
+            clat.api("session.info", &json!({ "session_id": id }))["active_run"].is_null()
+        });
         let page = clat.api("session.history", &json!({ "session_id": id, "max_messages": 1 }));
         let events = page["events"].as_array().unwrap();
         assert!(events.iter().all(|it| it["result"]["is_error"] != true), "{page}");
