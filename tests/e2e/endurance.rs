@@ -217,7 +217,9 @@ fn many_sessions_with_children_connections_outages_and_kills_stay_bounded() {
             now[0] <= held[0][0] * 5 / 4 + transcripts
                 && (1..4).all(|kind| now[kind] <= held[0][kind] + SLACK[kind])
         });
-        assert!(snapshots <= 2 * SNAPSHOT_MIB, "{snapshots} MiB");
+        // Between sweeps, the quota leaves out 16 MiB of claims and a block for each child.
+        let bookkeeping = 16 + (sessions * waves * life).div_ceil(256) as u64;
+        assert!(snapshots <= SNAPSHOT_MIB * 5 / 4 + bookkeeping, "{snapshots} MiB");
         if life < lives {
             prompt_all(&clat, &ids);
             let project = scenario.path("");
