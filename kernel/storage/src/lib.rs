@@ -18,6 +18,7 @@ mod root;
 mod rules;
 mod settings;
 mod startup;
+mod time;
 mod token;
 mod trust;
 mod unit;
@@ -33,17 +34,6 @@ pub use lock::FolderLock;
 pub use picture::{ImageError, Picture};
 pub use root::StorageRoot;
 pub use settings::{Preferences, Settings};
+pub use time::{local_date, now_ms};
 pub use unit::Unit;
 pub use workspaces::Selection;
-
-/// Milliseconds since the Unix epoch, as stored times are.
-pub fn now_ms() -> u64 {
-    let since_epoch = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    since_epoch.as_millis().try_into().unwrap_or(u64::MAX)
-}
-
-/// The day of such a time where the user is, as in 2026-03-01.
-pub fn local_date(ms: u64) -> String {
-    let time = jiff::Timestamp::from_millisecond(ms.cast_signed()).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system()).date().to_string()
-}

@@ -145,7 +145,7 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 /// An unused name to keep a file under, such as `trust.json.torn-2030-01-31`.
 pub fn dated_name(path: &Path, reason: &str) -> PathBuf {
-    let today = jiff::ZonedDateTime::now().date();
+    let today = crate::local_date(crate::now_ms());
     let named = |count: String| path.with_added_extension(format!("{reason}-{today}{count}"));
     let (mut name, mut count) = (named(String::new()), 1);
     while name.symlink_metadata().is_ok() {

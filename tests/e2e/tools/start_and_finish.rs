@@ -42,6 +42,19 @@ fn the_status_is_gits_own_and_is_told_once_a_session() {
 }
 
 #[test]
+fn today_is_the_day_in_the_users_time_zone() {
+    let scenario = scenario();
+    // They are 26 hours apart, so at least one is not on the day of UTC.
+    for zone in ["EAST-14", "WEST+12"] {
+        let today = || format!("Today is {}.", scenario.sh(&format!("TZ={zone} date +%F")).trim());
+        let before = today();
+        let run = scenario.exec(Script::new().done()).env("TZ", zone).run().succeeded();
+        let told = system(run.last_request());
+        assert!(told.contains(&before) || told.contains(&today()), "{told}");
+    }
+}
+
+#[test]
 fn the_sandbox_is_described_as_it_is_in_this_tier_and_mode() {
     for (machine, mode, expected) in [
         (

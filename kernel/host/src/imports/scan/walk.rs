@@ -17,6 +17,7 @@ pub(super) struct Walk<'a> {
     filter: Arc<Filter>,
     /// Folders above this depth have their entries counted.
     counted_depth: usize,
+    is_one_folder: bool,
     hazard: Hazard,
     pub(super) fence: &'a Fence,
     pub(super) clock: &'a Clock,
@@ -75,7 +76,8 @@ impl<'a> Walk<'a> {
             });
         let drops_any = tree.respect_gitignore || !tree.include_hidden;
         let counted_depth = if drops_any { tree.max_depth as usize } else { 0 };
-        Ok(Self { builder, filter, counted_depth, hazard, fence, clock: &imports.clock })
+        let (is_one_folder, clock) = (tree.max_depth <= 1, &imports.clock);
+        Ok(Self { builder, filter, counted_depth, is_one_folder, hazard, fence, clock })
     }
 
     /// Whether an include glob matches the folder itself.
@@ -92,14 +94,21 @@ impl<'a> Walk<'a> {
     where
         V: FnMut(Option<DirEntry>) + Send,
     {
-        self.builder.build_parallel().run(|| {
+        let step = |visit: &mut V, entry: Result<DirEntry, ignore::Error>| {
+            entry.iter().for_each(|entry| self.count_entries(entry));
+            visit(entry.ok());
+            if self.clock.check().is_ok() { WalkState::Continue } else { WalkState::Quit }
+        };
+        // The threads of a walk sleep for a millisecond when idle, and a start would wait for that.
+        if self.is_one_folder {
             let mut visit = visitor();
-            Box::new(move |entry| {
-                entry.iter().for_each(|entry| self.count_entries(entry));
-                visit(entry.ok());
-                if self.clock.check().is_ok() { WalkState::Continue } else { WalkState::Quit }
-            })
-        });
+            self.builder.build().any(|entry| step(&mut visit, entry) == WalkState::Quit);
+        } else {
+            self.builder.build_parallel().run(|| {
+                let mut visit = visitor();
+                Box::new(move |entry| step(&mut visit, entry))
+            });
+        }
         self.clock.check()?;
         self.hazard.check()
     }
