@@ -1,4 +1,5 @@
-//! Lays the binary out so that a start reads little of it.
+//! Packs the binary's relocations where the C library can read that form. Unpacked they are
+//! 3 MB, all read at each start.
 
 use std::env::var;
 use std::process::Command;
@@ -7,7 +8,6 @@ const FIRST_GLIBC: u32 = 36;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    // Unpacked, the relocations are 3 MB, all read at each start.
     let said = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout);
     let said = String::from_utf8(said.unwrap_or_default()).unwrap_or_default();
     let minor = said.trim().strip_prefix("glibc 2.").and_then(|minor| minor.parse::<u32>().ok());

@@ -230,8 +230,8 @@ fn assert_has_later_settings(scenario: &Scenario) {
     assert_contains(&outcome.results()[1], "deny rule");
 }
 
-/// A command's snapshot and long output, a child, a later format, a message that was never sent and an end that
-/// was never seen.
+/// A command's snapshot and long output, a child, a later format, a message that was never sent
+/// and an end that was never seen.
 fn write_later_sessions(scenario: &Scenario) {
     scenario.write(MOVED, "before");
     let script = Script::new()

@@ -48,7 +48,7 @@ pub(crate) fn compile(
         rustc.display()
     );
 
-    // Only `dist` optimises every crate, and so the one whose build script this is.
+    // Cargo does not name a custom profile, but only `dist` optimises the bundle's crate.
     let profile = if env::var("OPT_LEVEL")? == "0" { "component-quick" } else { "component" };
     let mut cargo = Command::new(program("cargo"));
     cargo.current_dir(workspace).env("RUSTC", rustc);
