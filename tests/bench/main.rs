@@ -3,6 +3,7 @@
 
 mod commits;
 mod files;
+mod peers;
 mod plugins;
 mod relay;
 mod sessions;
@@ -16,7 +17,8 @@ use clat_testkit::Scenario;
 const ROUNDS: usize = 7;
 
 fn main() {
-    let all: [(&str, fn()); 12] = [
+    let all: [(&str, fn()); 13] = [
+        ("peers", peers::all),
         ("search", files::search),
         ("output", files::output),
         ("secrets", files::secrets),
@@ -44,6 +46,24 @@ fn binary() -> std::ffi::OsString {
 
 fn scenario() -> Scenario {
     Scenario::new(binary()).with_unsound_journals()
+}
+
+/// Codex's `config.toml` for a model at `url`, with nothing else to call.
+fn codex_settings(url: &str) -> String {
+    format!(
+        r#"model = "scripted"
+model_provider = "bench"
+approval_policy = "never"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+features.plugins = false
+[model_providers.bench]
+name = "bench"
+base_url = "{url}"
+"#
+    )
 }
 
 /// Times each in turn, round after round, so that a noisy moment hits all alike.

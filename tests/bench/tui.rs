@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use clat_testkit::{Cue, Exec, Running, Scenario, Script, Step, Window};
 
-use crate::{ROUNDS, compare, median, scenario, sessions};
+use crate::{ROUNDS, codex_settings, compare, median, scenario, sessions};
 
 const KEYS: u32 = 200;
 const TOKENS: u32 = 1000;
@@ -22,9 +22,10 @@ pub(crate) fn first_frame() {
     let scenario = scenario().committed();
     scenario.chat("Hello", "Hello.");
     let project = scenario.path(".");
+    let settings = codex_settings("http://127.0.0.1:9/v1");
     scenario.write(
         "../home/.codex/config.toml",
-        format!("{CODEX_SETTINGS}[projects.{project:?}]\ntrust_level = \"trusted\"\n"),
+        format!("{settings}[projects.{project:?}]\ntrust_level = \"trusted\"\n"),
     );
     let usable = |window: &Window, started: Instant, sign: &str| {
         window.wait_for(sign);
@@ -53,19 +54,6 @@ pub(crate) fn first_frame() {
     let (ours, theirs) = (0..ROUNDS).map(round).unzip();
     compare("First usable frame: Codex / CLAT", median(theirs), median(ours));
 }
-
-const CODEX_SETTINGS: &str = r#"
-model = "scripted"
-model_provider = "bench"
-check_for_update_on_startup = false
-analytics.enabled = false
-feedback.enabled = false
-otel.metrics_exporter = "none"
-features.plugins = false
-[model_providers.bench]
-name = "bench"
-base_url = "http://127.0.0.1:9/v1"
-"#;
 
 /// The CPU time of the whole process, with every message loaded.
 pub(crate) fn growth() {

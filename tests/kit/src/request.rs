@@ -32,14 +32,14 @@ impl Request {
         let bytes = headers.get("content-length").and_then(|n| n.parse().ok()).unwrap_or(0);
         let mut body = vec![0; bytes];
         reader.read_exact(&mut body)?;
+        let arrived = Instant::now();
         let [method, path] =
             [0, 1].map(|word| start.split(' ').nth(word).unwrap_or_default().to_owned());
         let body = serde_json::from_slice(&body).unwrap_or_else(|_| match bytes {
             0 => Value::Null,
             _ => String::from_utf8_lossy(&body).into(),
         });
-        let mut request =
-            Self { method, path, headers, body, bytes, arrived: Instant::now(), translated: None };
+        let mut request = Self { method, path, headers, body, bytes, arrived, translated: None };
         request.translated = match request.protocol() {
             "messages" => Some(from_messages(&request.body)),
             "responses" => Some(from_responses(&request.body)),
@@ -52,7 +52,8 @@ impl Request {
         if self.path.ends_with(":streamRawPredict") {
             return "messages";
         }
-        crate::PROTOCOLS.into_iter().find(|name| self.path.ends_with(name)).unwrap_or("chat")
+        let path = self.path.split('?').next().unwrap_or_default();
+        crate::PROTOCOLS.into_iter().find(|name| path.ends_with(name)).unwrap_or("chat")
     }
 
     /// In chat's form, whatever the protocol.
