@@ -205,3 +205,14 @@ fn a_malformed_file_grants_nothing_and_is_never_rewritten() {
         assert_eq!(scenario.read(FILE), text);
     }
 }
+
+#[test]
+fn a_rule_is_added_to_a_list_that_is_written_inline() {
+    let scenario = scenario();
+    scenario.chat("Hello", "Hi.");
+    scenario.write(FILE, "rule = [{ project = \"*\", command = \"true\" }]\n");
+    scenario
+        .write("../home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash(echo:*)"]}}"#);
+    scenario.command(&["import", "--yes"]).succeeded();
+    assert!(runs(&scenario, "true") && runs(&scenario, "echo a"));
+}

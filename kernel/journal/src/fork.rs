@@ -77,18 +77,22 @@ impl Place {
         let (reader, parent) = Reader::open_whole(self)?;
         let (mut lines, mut has_begun) = (Vec::<String>::new(), false);
         let mut is_worth_it = turn > 1 || !carried.is_empty();
+        let mut mode = None;
         let (place, mut layout) = (reader.place.clone(), Layout::new(parent.version));
         reader.lines(|line| {
             layout.read_line(line, |entry| {
                 has_begun |= matches!(&entry.event, Event::TurnStart(start) if start.turn >= turn);
                 is_worth_it |= !has_begun && matches!(entry.event, Event::Kept(_));
+                if let Event::SandboxMode(change) = &entry.event {
+                    mode = Some(change.mode);
+                }
                 Ok(())
             })?;
             lines.extend((!has_begun).then(|| line.into()));
             Ok(())
         })?;
         is_worth_it
-            .then(|| Ok(place.write_child(parent, &lines, None, carried, frontend)?.0))
+            .then(|| Ok(place.write_child(parent, &lines, mode, carried, frontend)?.0))
             .transpose()
     }
 

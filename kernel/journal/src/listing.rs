@@ -145,7 +145,9 @@ impl Cache {
     fn put(&mut self, checkpoint: Checkpoint) -> serde_json::Result<()> {
         let SessionHeader { id, created_at, cwd, .. } = checkpoint.header.clone();
         let mut identity = json!({ "createdAt": created_at });
-        cwd.into_iter().for_each(|cwd| identity["cwd"] = cwd.into());
+        if let Some(cwd) = cwd {
+            identity["cwd"] = cwd.into();
+        }
         let record = Record { identity: to_raw_value(&identity)?, rows: BTreeMap::new() };
         let seq = checkpoint.summary.next_seq.cast_signed() - 1;
         let row = to_raw_value(&Row { ver: checkpoint::VERSION, seq, val: checkpoint })?;

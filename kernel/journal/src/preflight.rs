@@ -12,7 +12,6 @@ use crate::{checkpoint, names, owner};
 
 const UUID_CHARS: usize = 36;
 
-#[derive(Default)]
 pub(crate) struct Inspection {
     /// Those that any journal has.
     encodings: Vec<Encoding>,
@@ -35,7 +34,7 @@ impl Inspection {
 
 /// It looks into no more than `room` sessions.
 pub(crate) fn inspect(root: &Path, mut room: usize) -> Result<Inspection, StorageError> {
-    let Inspection { mut encodings, mut strays, .. } = Inspection::default();
+    let (mut encodings, mut strays) = (Vec::new(), Vec::new());
     for (_, project) in folders(root, project_key, usize::MAX, &mut strays)? {
         if room == 0 {
             break;

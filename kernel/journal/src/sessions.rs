@@ -194,7 +194,9 @@ impl Place {
     /// The place of another session in the same root.
     pub(crate) fn beside(&self, header: &SessionHeader) -> Self {
         let mut folder = self.folder.with_file_name("");
-        header.cwd.iter().for_each(|project| folder.set_file_name(names::project_key(project)));
+        if let Some(project) = &header.cwd {
+            folder.set_file_name(names::project_key(project));
+        }
         Self {
             id: header.id.clone(),
             folder: folder.join(names::escape(&header.id)),

@@ -106,8 +106,13 @@ impl State {
     }
 
     pub fn apply(&mut self, entry: &Entry) -> Result<(), String> {
+        self.apply_showing(entry, entry)
+    }
+
+    /// The model gets `entry`, and the transcript has `shown` in its place.
+    pub fn apply_showing(&mut self, entry: &Entry, shown: &Entry) -> Result<(), String> {
         self.summary.apply(entry)?;
-        self.transcript.apply(entry, self.summary.position.turn, &self.open);
+        self.transcript.apply(shown, self.summary.position.turn, &self.open);
         self.is_at_seed_end = matches!(entry.event, Event::EndSeed(_));
         match &entry.event {
             Event::TurnStart(_) => self.open = Open { turn: true, ..Open::default() },
@@ -156,9 +161,10 @@ impl State {
                 if let Source::Tool { call_id } = &result.message.source {
                     self.open.calls.retain(|call| call.id != *call_id);
                 }
-                Kept::deserialize(&result.meta["clat"])
-                    .into_iter()
-                    .for_each(|kept| self.keep(kept));
+                // A result that DSH wrote has no such part.
+                if let Ok(kept) = Kept::deserialize(&result.meta["clat"]) {
+                    self.keep(kept);
+                }
             }
             Event::Kept(kept) => self.keep(kept.clone()),
             Event::ApprovalAsked(asked) => self.open.approvals.push(asked.clone()),

@@ -23,7 +23,6 @@ pub struct Summary {
     pub last_prompt: Option<String>,
     pub messages: u64,
     pub usage: Usage,
-    pub compactions: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worktree: Option<String>,
 }
@@ -59,7 +58,6 @@ impl Summary {
                 };
             }
             Event::CompactionSummary(compaction) => {
-                self.compactions += 1;
                 self.usage += compaction.usage.map(Into::into).unwrap_or_default();
             }
             Event::Sampled(sampled) => self.usage += sampled.usage,

@@ -25,8 +25,7 @@ impl StorageRoot {
     pub fn load_document(&self, file: &str) -> Result<Option<(Document, String)>, StorageError> {
         let path = self.entry(file);
         let Some(bytes) = private::read(&path, MAX_BYTES)? else { return Ok(None) };
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let Stored { unit, data } = serde_json::from_slice(json)
+        let Stored { unit, data } = serde_json::from_slice(crate::unit::without_bom(&bytes))
             .map_err(|error| StorageError::Damaged { path, problem: error.to_string() })?;
         Ok(Some((Document { version: unit.version, data }, hex::encode(Sha256::digest(&bytes)))))
     }

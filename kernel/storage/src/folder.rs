@@ -167,7 +167,7 @@ impl Folder {
     }
 
     pub fn rename(&self, from: &OsStr, to: &OsStr) -> io::Result<()> {
-        Ok(fs::renameat(&self.0, from, &self.0, to)?)
+        self.move_to(from, self, to)
     }
 
     pub fn remove_file(&self, name: &OsStr) -> io::Result<()> {

@@ -4,11 +4,13 @@
 use std::path::PathBuf;
 
 use clat_protocol::Rule;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use toml_edit::ser::ValueSerializer;
 use toml_edit::{ArrayOfTables, DocumentMut, Item};
 
 use crate::{StorageError, StorageRoot, private};
 
+const FILE: &str = "rules.toml";
 const KEY: &str = "rule";
 
 #[derive(Deserialize)]
@@ -21,7 +23,7 @@ struct File {
 
 impl StorageRoot {
     pub fn rules_file(&self) -> PathBuf {
-        self.path().join("rules.toml")
+        self.path().join(FILE)
     }
 
     /// As the file has them now.
@@ -33,8 +35,18 @@ impl StorageRoot {
     pub fn add_rules(&self, new: &[Rule]) -> Result<(), StorageError> {
         let _lock = self.lock()?;
         let (mut text, held) = self.read_rules()?;
+        let new = new.iter().filter(|rule| !held.contains(rule));
+        let mut document: DocumentMut = text.parse().map_err(|error| self.malformed(error))?;
+        // TOML cannot continue `rule = [ … ]` with `[[rule]]`.
+        if let Some(inline) = document.get_mut(KEY).and_then(Item::as_array_mut) {
+            for rule in new {
+                let value = rule.serialize(ValueSerializer::new());
+                inline.push(value.map_err(|error| self.malformed(error))?);
+            }
+            return self.write_rules(&with_line_ends_of(&text, &document));
+        }
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        for rule in new.iter().filter(|rule| !held.contains(rule)) {
+        for rule in new {
             let table = toml_edit::ser::to_string(rule).map_err(|error| self.malformed(error))?;
             let gap = if text.is_empty() {
                 ""
@@ -71,18 +83,14 @@ impl StorageRoot {
                 }
                 *tables = kept;
             }
-            Some(inline) => {
+            Some(Item::Value(toml_edit::Value::Array(inline))) => {
                 let mut held = held.iter();
-                inline
-                    .as_array_mut()
-                    .into_iter()
-                    .for_each(|all| all.retain(|_| held.next() != Some(rule)));
+                inline.retain(|_| held.next() != Some(rule));
             }
-            None => {}
+            _ => {}
         }
         document.set_trailing(comments + document.trailing().as_str().unwrap_or_default());
-        let edited = document.to_string().replace("\r\n", "\n");
-        self.write_rules(&if text.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited })
+        self.write_rules(&with_line_ends_of(&text, &document))
     }
 
     fn read_rules(&self) -> Result<(String, Vec<Rule>), StorageError> {
@@ -102,11 +110,15 @@ impl StorageRoot {
 
     fn write_rules(&self, text: &str) -> Result<(), StorageError> {
         self.parse_rules(text)?;
-        let path = self.rules_file();
-        private::replace(&path.canonicalize().unwrap_or(path), text.as_bytes())
+        private::replace(&self.entry(FILE), text.as_bytes())
     }
 
     fn malformed(&self, problem: impl ToString) -> StorageError {
         StorageError::Damaged { path: self.rules_file(), problem: problem.to_string() }
     }
+}
+
+fn with_line_ends_of(original: &str, document: &DocumentMut) -> String {
+    let edited = document.to_string().replace("\r\n", "\n");
+    if original.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited }
 }

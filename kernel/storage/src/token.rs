@@ -12,7 +12,8 @@ const MAX_BYTES: u64 = 4096;
 impl StorageRoot {
     /// The saved token. `fresh` takes its place if there is none, or with `rotate`.
     pub fn web_token(&self, fresh: &str, rotate: bool) -> Result<String, StorageError> {
-        let (path, _lock) = (self.entry("web-token"), self.lock()?);
+        let _lock = self.lock()?;
+        let path = self.entry("web-token");
         let file = if rotate {
             None
         } else {

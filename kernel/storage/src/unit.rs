@@ -100,7 +100,7 @@ impl StorageRoot {
     pub(crate) fn labelled<U: Unit>(&self) -> Result<Option<Vec<u8>>, StorageError> {
         let path = self.file::<U>();
         let Some(bytes) = private::read(&path, MAX_BYTES)? else { return Ok(None) };
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let json = without_bom(&bytes);
         if let Ok(Labelled { unit: Header { name, version } }) = serde_json::from_slice(json)
             && (name.as_str(), version) != (U::NAME, U::VERSION)
         {
@@ -112,9 +112,8 @@ impl StorageRoot {
 
     pub(crate) fn find<U: Unit>(&self) -> Result<Found<U>, StorageError> {
         let Some(bytes) = self.labelled::<U>()? else { return Ok(Found::Absent) };
-        let (path, json) =
-            (self.file::<U>(), bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-        Ok(match serde_json::from_slice(json) {
+        let path = self.file::<U>();
+        Ok(match serde_json::from_slice(without_bom(&bytes)) {
             Ok(stored) => Found::Whole { stored, bytes },
             Err(error) if U::FAILS_CLOSED => {
                 return Err(StorageError::Damaged { path, problem: error.to_string() });
@@ -166,4 +165,9 @@ impl<U: Unit> Stored<U> {
         let unit = Header { name: U::NAME.into(), version: U::VERSION };
         Self { unit, body, unknown: Map::new() }
     }
+}
+
+/// Some editors save a byte-order mark, which JSON does not allow.
+pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }

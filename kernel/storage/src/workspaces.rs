@@ -123,7 +123,7 @@ impl Registry {
     fn workspace(&mut self, project: &str) -> (String, &mut Workspace) {
         let Self { global, tables: Tables { workspaces, .. } } = self;
         let known = workspaces.iter().find(|(_, workspace)| workspace.path == project);
-        let id = known.map_or_else(|| uuid::Uuid::new_v4().to_string(), |(id, _)| id.clone());
+        let id = known.map_or_else(clat_protocol::new_id, |(id, _)| id.clone());
         let workspace = workspaces.entry(id.clone()).or_insert_with(|| {
             global.initialized = true;
             global.workspace_ids.push(id.clone());

@@ -25,6 +25,33 @@ fn sessions_share_a_copy_which_goes_with_the_last_of_them() {
 }
 
 #[test]
+fn a_fork_can_undo_once_its_original_is_deleted() {
+    let scenario = scenario().file("f", "one\n");
+    runs(&scenario, "echo two > f");
+    let id = scenario.command(&["session", "list", "--json"]).json()[0]["id"].take();
+    for action in ["fork", "delete"] {
+        scenario.command(&["session", action, id.as_str().unwrap()]).succeeded();
+    }
+    assert_contains(says(&scenario, "/undo"), "Changed back f.");
+    assert_eq!(scenario.read("f"), "one\n");
+}
+
+#[test]
+fn a_rewound_copy_has_no_more_rights_than_its_original() {
+    let scenario = scenario();
+    runs(&scenario, "true");
+    let clat = scenario.exec(Script::new().done()).args(["--continue", "--mode", "read-only"]);
+    clat.run().succeeded();
+    scenario
+        .clat(Script::new())
+        .args(["exec", "--continue", "--command", "/rewind 2"])
+        .run()
+        .succeeded();
+    assert_eq!(scenario.journal_files().len(), 2);
+    assert_eq!(scenario.journaled("sandbox/mode").pop().unwrap()["mode"], "read-only");
+}
+
+#[test]
 fn a_clean_repository_is_not_copied() {
     let scenario = scenario();
     scenario.sh("head -c 1M /dev/urandom > data; sleep 0.1");

@@ -19,6 +19,7 @@ use rustix::fs::{AtFlags, Mode, OFlags, mkdirat, openat, renameat, unlinkat};
 use crate::picture::id_of;
 use crate::{IoContext, Picture, StorageError};
 
+const FOLDER: &str = "attachments";
 const BLOBS: &str = "blobs";
 const STAGING: &str = "staging";
 /// Where DSH keeps the images of all its sessions.
@@ -37,7 +38,7 @@ pub struct Attachments {
 impl Attachments {
     /// `session` is relative to `root`.
     pub fn new(root: &Path, session: &Path) -> Self {
-        Self { root: root.into(), folder: session.join("attachments"), lane: Mutex::default() }
+        Self { root: root.into(), folder: session.join(FOLDER), lane: Mutex::default() }
     }
 
     /// Makes all of them durable, or none that was not there before.
@@ -45,7 +46,8 @@ impl Attachments {
         &self,
         pictures: impl IntoIterator<Item = &'a Picture>,
     ) -> Result<(), StorageError> {
-        let (_lane, path) = (self.lane(), self.root.join(&self.folder));
+        let _lane = self.lane();
+        let path = self.root.join(&self.folder);
         let open =
             |name| self.walk(&self.folder.join(name), true).context("create", &path.join(name));
         let (blobs, staging, mut added) = (open(BLOBS)?, open(STAGING)?, Vec::new());

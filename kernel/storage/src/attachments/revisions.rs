@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, openat};
 
-use super::{Attachments, NO_LINKS, STAGING, write};
+use super::{Attachments, FOLDER, NO_LINKS, STAGING, write};
 use crate::{IoContext, StorageError, private};
 
 const HELD: &str = "revisions";
@@ -43,7 +43,7 @@ impl Attachments {
 
     /// What the session in `folder` holds.
     pub fn held_revisions(folder: &Path) -> Result<Vec<[u8; DIGEST_BYTES]>, StorageError> {
-        let bytes = private::read(&folder.join("attachments").join(HELD), u64::MAX)?;
+        let bytes = private::read(&folder.join(FOLDER).join(HELD), u64::MAX)?;
         Ok(bytes.unwrap_or_default().as_chunks().0.to_vec())
     }
 
@@ -55,7 +55,12 @@ impl Attachments {
 
     /// Makes this session need all that `source` needs.
     pub fn inherit_revisions(&self, source: &Self) -> Result<(), StorageError> {
-        self.hold_revisions(&Self::held_revisions(&source.session_folder())?)?;
+        let held = Self::held_revisions(&source.session_folder())?;
+        if !held.is_empty() {
+            // A fork has no folder before its first commit.
+            self.walk(&self.folder, true).context("create", &self.session_folder())?;
+            self.hold_revisions(&held)?;
+        }
         let originals = source.root.join(&source.folder).join(ORIGINALS);
         for entry in fs::read_dir(&originals).into_iter().flatten().flatten() {
             // As with images, one that cannot be read is left out.
