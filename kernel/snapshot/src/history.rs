@@ -17,7 +17,7 @@ use crate::store::{Revision, Store, key_of, revision_of};
 
 /// What git makes again by itself, or needs only while it runs.
 const PASSING_STARTS: [&str; 6] =
-    ["COMMIT_EDITMSG", "FETCH_HEAD", "commit-graph", "fsmonitor", "multi-pack-index", "tmp"];
+    ["COMMIT_EDITMSG", "FETCH_HEAD", "commit-graph", "fsmonitor", "multi-pack-index", "tmp_"];
 const PASSING_ENDINGS: [&str; 3] = [".lock", ".pid", ".sample"];
 
 /// The git folder that a covered path is or lies in. `outer` is the one outside the project.
@@ -40,9 +40,16 @@ pub(crate) fn is_configuration(path: &Path) -> bool {
 
 pub(crate) fn is_passing(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_bytes();
-    let is_of_ref = || path.iter().any(|part| part == "refs");
+    // People choose the names of refs, submodules and worktrees.
+    let is_chosen = || {
+        let folder = path.parent().unwrap_or(path);
+        folder.ends_with("modules")
+            || folder.ends_with("worktrees")
+            || path.iter().any(|part| part == "refs")
+    };
     PASSING_ENDINGS.iter().any(|ending| name.ends_with(ending.as_bytes()))
-        || (PASSING_STARTS.iter().any(|start| name.starts_with(start.as_bytes())) && !is_of_ref())
+        || path.ends_with("lfs/tmp")
+        || (PASSING_STARTS.iter().any(|start| name.starts_with(start.as_bytes())) && !is_chosen())
 }
 
 /// For a loose object or a part of a pack: its folder of objects, and its name in there.

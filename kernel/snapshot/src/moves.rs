@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::entry::{Entry, Stat};
+use crate::entry::{Entry, Reason, Stat};
 use crate::tracker::Span;
 
 /// A file system's clock can be this far behind.
@@ -47,8 +47,11 @@ impl Moves {
         };
         for (path, _) in span.iter().filter(is_new).take_while(|_| !gone.is_empty()) {
             let Ok(now) = path.symlink_metadata() else { continue };
-            let Some(&(from, was, why_no_copy)) = gone.get(&now.ino()) else { continue };
-            let to = if why_no_copy == HISTORY { path.parent().unwrap_or(path) } else { path };
+            let Some(&Source { from, was, reason }) = gone.get(&now.ino()) else { continue };
+            let (to, why_no_copy) = match reason {
+                Some(reason) => (path.as_path(), reason.words()),
+                None => (path.parent().unwrap_or(path), HISTORY),
+            };
             // Inodes are used again.
             let is_same = match was.is_folder() {
                 true => {
@@ -85,11 +88,20 @@ impl Moves {
     }
 }
 
-/// By its inode, something that has gone and may have been moved. A git folder is known by its `HEAD`.
-fn source(path: &Path, entry: Entry) -> Option<(u64, (&Path, Stat, &'static str))> {
-    let (from, why) = match entry.reason() {
-        Some(reason) => (path, reason.words()),
-        None => (path.parent().filter(|_| path.ends_with(".git/HEAD"))?, HISTORY),
+/// Something that has gone and may have been moved.
+struct Source<'a> {
+    from: &'a Path,
+    was: Stat,
+    /// Why it has no copy. None for a git folder, which is known by its `HEAD`.
+    reason: Option<Reason>,
+}
+
+/// With its inode.
+fn source(path: &Path, entry: Entry) -> Option<(u64, Source<'_>)> {
+    let reason = entry.reason();
+    let from = match reason {
+        Some(_) => path,
+        None => path.parent().filter(|_| path.ends_with(".git/HEAD"))?,
     };
-    Some((entry.stat.inode, (from, entry.stat, why)))
+    Some((entry.stat.inode, Source { from, was: entry.stat, reason }))
 }

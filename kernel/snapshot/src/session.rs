@@ -79,7 +79,8 @@ impl SessionSnapshots {
     }
 
     pub fn assess(&self, deletions: &[Deletion], limits: Limits<'_>) -> Assessment {
-        let (mut state, mut tracker) = (self.state.lock(), self.workspace.tracker());
+        let mut state = self.state.lock();
+        let mut tracker = self.workspace.tracker();
         let mut failure = tracker.refresh(limits, false).err();
         if failure.is_none() && state.marker.is_none() {
             let position = state.marked;
@@ -103,7 +104,8 @@ impl SessionSnapshots {
 
     /// Opens a span, unless one is open. After an error it is open too, and covers what it can.
     pub fn begin(&self, limits: Limits<'_>) -> Result<(), SnapshotError> {
-        let (mut state, mut tracker) = (self.state.lock(), self.workspace.tracker());
+        let mut state = self.state.lock();
+        let mut tracker = self.workspace.tracker();
         let is_fresh = tracker.refreshed.is_some_and(|time| time.elapsed() < FRESH_FOR);
         let refreshed = if is_fresh { Ok(()) } else { tracker.refresh(limits, false) };
         if state.open.is_none() {
@@ -189,7 +191,8 @@ impl SessionSnapshots {
     }
 
     pub fn recover(&self, limits: Limits<'_>) -> Result<Recovered, SnapshotError> {
-        let (mut state, folder) = (self.state.lock(), &self.workspace.folder);
+        let mut state = self.state.lock();
+        let folder = &self.workspace.folder;
         let restoration = restore::landed(&self.workspace, &self.id);
         state.has_restored = restoration.is_some();
         let Some(Mark { position: Some(position), time, .. }) = Mark::of(folder, &self.id) else {

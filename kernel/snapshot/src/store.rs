@@ -18,7 +18,7 @@ use crate::entry::{BLOCK_BYTES, MAX_FILE_BYTES};
 
 pub(crate) const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 /// One of git's object files is kept as it is, and its revision is made from its name.
-const RAW: &str = "raw";
+pub(crate) const RAW: &str = "raw";
 /// With more files than this, syncing the file system once is quicker than syncing each.
 const MAX_SYNCED_ALONE: usize = 32;
 

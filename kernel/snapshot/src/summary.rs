@@ -6,6 +6,7 @@ use clat_permission::diff_view;
 use clat_protocol::{FileChange, FileKind, FileState, View};
 
 use crate::SessionSnapshots;
+use crate::store::revision_of;
 
 const MAX_DRAWN_FILES: usize = 20;
 const MAX_DRAWN_BYTES: usize = 24 << 10;
@@ -60,7 +61,8 @@ impl SessionSnapshots {
             _ => return Some(Vec::new()),
         };
         let stored = self.contents(&version.revision).ok();
-        let mut bytes = stored.or_else(|| self.present_bytes(&change.path))?;
+        let is_that = |bytes: &Vec<u8>| hex::encode(revision_of(bytes)) == version.revision;
+        let mut bytes = stored.or_else(|| self.present_bytes(&change.path).filter(is_that))?;
         if version.kind == FileKind::Link {
             bytes.push(b'\n');
         }

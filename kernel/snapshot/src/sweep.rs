@@ -169,7 +169,7 @@ fn folders_in(folder: &Path) -> Result<Vec<PathBuf>, StorageError> {
 
 fn bytes_in(path: &Path) -> u64 {
     let is_own = |(file, metadata): &(PathBuf, fs::Metadata)| {
-        metadata.nlink() == 1 || file.extension().is_some_and(|it| it == "raw")
+        metadata.nlink() == 1 || file.extension().is_some_and(|it| it == crate::store::RAW)
     };
     files_below(path)
         .filter(is_own)

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use clat_storage::private;
 use sha2::{Digest, Sha256};
 
-use crate::files::{self, Item};
+use crate::files::Item;
 use crate::three_way::{Outcome, combine, has_markers, with_line_ends_of};
 use crate::{Worktree, WorktreeError, Worktrees};
 
@@ -99,18 +99,18 @@ fn committed(worktree: &Worktree, target: &Path) -> Option<BTreeMap<PathBuf, [St
 }
 
 impl Worktree {
-    /// Notes that `place`, which had `before`, has got this worktree's file at `path`.
+    /// Notes that `place`, which had `before`, has got `taken` from this worktree.
     pub(crate) fn note_taken(
         &self,
-        path: &Path,
         place: &Path,
         before: &Item,
+        taken: &Item,
     ) -> Result<(), WorktreeError> {
         let place = place.as_os_str().as_bytes();
         let folder = self.merged().join(hex::encode(Sha256::digest(place)));
         private::optional(fs::remove_dir_all(&folder))?;
         fs::create_dir_all(&folder)?;
-        files::copy(&self.folder.join(path), &folder.join(TAKEN), false)?;
+        taken.write(&folder.join(TAKEN))?;
         fs::write(folder.join(BEFORE), digest(before))?;
         // A receipt counts only once it has this.
         Ok(fs::write(folder.join(PLACE), place)?)

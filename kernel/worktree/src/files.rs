@@ -52,6 +52,18 @@ impl Item {
         FileState::Kept(Version { kind, revision: hex::encode(Sha256::digest(bytes)), permissions })
     }
 
+    /// Puts a file or a link at a new name, and does nothing for anything else.
+    pub(crate) fn write(&self, path: &Path) -> io::Result<()> {
+        match self {
+            Self::File { bytes, permissions } => {
+                fs::write(path, bytes)?;
+                fs::set_permissions(path, fs::Permissions::from_mode(*permissions))
+            }
+            Self::Link(text) => symlink(OsStr::from_bytes(text), path),
+            _ => Ok(()),
+        }
+    }
+
     fn read(path: &Path) -> io::Result<Self> {
         let (folder, name) = Folder::holding(path)?;
         let status = path.symlink_metadata()?;
@@ -72,14 +84,15 @@ impl Item {
 
 /// Whether a file is still as it was when `copy` was made of it with its times.
 pub(crate) fn is_unchanged(path: &Path, copy: &Path) -> bool {
-    let stamp = |path: &Path| {
-        let status = path.symlink_metadata().ok().filter(|it| it.is_file())?;
-        // Whole seconds could hide a change.
-        let is_exact = status.mtime_nsec() != 0 || status.len() > MAX_FILE_BYTES;
-        is_exact.then_some((status.len(), status.mode(), status.mtime(), status.mtime_nsec()))
-    };
-    if stamp(path).is_some_and(|own| Some(own) == stamp(copy)) {
-        return true;
+    let status = |path: &Path| path.symlink_metadata().ok().filter(|it| it.is_file());
+    if let Some((own, copied)) = status(path).zip(status(copy)) {
+        let stamp = |it: &fs::Metadata| (it.len(), it.mode(), it.mtime(), it.mtime_nsec());
+        // Whole seconds could hide a change, and `mv` keeps the time of the file that it moves here.
+        let is_exact = own.mtime_nsec() != 0
+            && (own.ctime(), own.ctime_nsec()) <= (copied.ctime(), copied.ctime_nsec());
+        if stamp(&own) == stamp(&copied) && (is_exact || own.len() > MAX_FILE_BYTES) {
+            return true;
+        }
     }
     let item = Item::at(path);
     !matches!(item, Item::Unread(_)) && item == Item::at(copy)
@@ -138,7 +151,8 @@ pub(crate) fn copy(from: &Path, to: &Path, keeps_time: bool) -> io::Result<()> {
     if keeps_time { target.set_modified(status.modified()?) } else { Ok(()) }
 }
 
-/// It fails where a link stands in the place of a folder.
+/// It fails where a link stands in the place of a folder. `Folder::creating` would sync each one,
+/// which is too slow for a `node_modules`.
 fn make_parent(path: &Path) -> io::Result<()> {
     let Some(parent) = path.parent() else { return Ok(()) };
     match Folder::at(parent) {

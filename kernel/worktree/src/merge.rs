@@ -14,8 +14,14 @@ use crate::renames::successor;
 use crate::three_way::{Outcome, combine, excerpt};
 use crate::{Worktree, WorktreeError};
 
-/// By path, what the target has and what becomes of that.
-type Outcomes = BTreeMap<PathBuf, (Item, Outcome)>;
+/// What each side has at a path, and what becomes of the target's.
+struct Planned {
+    ours: Item,
+    theirs: Item,
+    outcome: Outcome,
+}
+
+type Plan = BTreeMap<PathBuf, Planned>;
 
 #[derive(Default)]
 pub struct Merge {
@@ -23,8 +29,9 @@ pub struct Merge {
     pub changes: Vec<FileChange>,
     pub contents: Vec<Vec<u8>>,
     pub conflicts: Vec<Conflict>,
-    /// Each file that it changes: its path in the worktree, its place, and what is there now.
-    taken: Vec<(PathBuf, PathBuf, Item)>,
+    /// Each file that it changes: its place, what is there now, and the worktree's version as it
+    /// was read. The worktree's session may change that again before the merge lands.
+    taken: Vec<(PathBuf, Item, Item)>,
 }
 
 #[derive(Serialize)]
@@ -50,7 +57,7 @@ impl Worktree {
         let no_repository = || WorktreeError::NoCommit(fence.project().display().to_string());
         let target = fence.repository().ok_or_else(no_repository)?.worktree;
         let (mut merge, mut folders) = (Merge::default(), BTreeMap::new());
-        for (path, (ours, outcome)) in self.outcomes(&target)? {
+        for (path, Planned { ours, theirs, outcome }) in self.plan(&target)? {
             let place = target.join(&path);
             let shown = text_of(&place, fence.project());
             let after = match obstacle(&place, fence).map_or(outcome, Outcome::Stuck) {
@@ -68,8 +75,8 @@ impl Worktree {
             folders.extend(self.folder_changes(&path, &target, &after));
             merge.changes.push(FileChange::observed(shown, &ours.state(), &after.state()));
             // A file that only the target has under this name has no base to move.
-            if after == Item::Absent || self.folder.join(&path).symlink_metadata().is_ok() {
-                merge.taken.push((path, place, ours));
+            if after == Item::Absent || theirs != Item::Absent {
+                merge.taken.push((place, ours, theirs));
             }
             if let Item::File { bytes, .. } | Item::Link(bytes) = after {
                 merge.contents.push(bytes);
@@ -87,12 +94,12 @@ impl Worktree {
         merge
             .taken
             .iter()
-            .try_for_each(|(path, place, before)| self.note_taken(path, place, before))
+            .try_for_each(|(place, before, taken)| self.note_taken(place, before, taken))
     }
 
     /// The paths whose changes the checkout at `target` lacks.
     pub(crate) fn missing_from(&self, target: &Path) -> Result<Vec<PathBuf>, WorktreeError> {
-        Ok(self.outcomes(target)?.into_keys().collect())
+        Ok(self.plan(target)?.into_keys().collect())
     }
 
     /// What marks its side of a conflict.
@@ -101,11 +108,11 @@ impl Worktree {
     }
 
     /// It leaves out the paths where the target needs nothing.
-    fn outcomes(&self, target: &Path) -> Result<Outcomes, WorktreeError> {
+    fn plan(&self, target: &Path) -> Result<Plan, WorktreeError> {
         let (bases, label) = (Bases::of(self, target), self.label());
         let paths: BTreeSet<_> =
             self.changed()?.into_iter().chain(bases.moved().cloned()).collect();
-        let (mut outcomes, mut half_gone) = (Outcomes::new(), Vec::new());
+        let (mut plan, mut half_gone) = (Plan::new(), Vec::new());
         for path in paths {
             let [ours, theirs] = [target, &self.folder].map(|top| Item::at(&top.join(&path)));
             if ours == theirs && !matches!(ours, Item::Unread(_)) {
@@ -114,15 +121,15 @@ impl Worktree {
             let base = bases.at(&path, &ours, &theirs);
             let outcome = combine(&base, &ours, &theirs, &label);
             if matches!(outcome, Outcome::Stuck(_)) && [&ours, &theirs].contains(&&Item::Absent) {
-                half_gone.push((path.clone(), [base, ours.clone(), theirs]));
+                half_gone.push((path.clone(), [base, ours.clone(), theirs.clone()]));
             }
-            outcomes.insert(path, (ours, outcome));
+            plan.insert(path, Planned { ours, theirs, outcome });
         }
         for (path, versions) in half_gone {
-            self.follow_rename(target, path, versions, &mut outcomes)?;
+            self.follow_rename(target, path, versions, &mut plan)?;
         }
-        outcomes.retain(|_, (ours, outcome)| !matches!(outcome, Outcome::Clean(it) if it == ours));
-        Ok(outcomes)
+        plan.retain(|_, it| !matches!(&it.outcome, Outcome::Clean(after) if *after == it.ours));
+        Ok(plan)
     }
 
     /// For a file that one side has changed and the other lacks.
@@ -131,7 +138,7 @@ impl Worktree {
         target: &Path,
         path: PathBuf,
         [base, ours, theirs]: [Item; 3],
-        outcomes: &mut Outcomes,
+        plan: &mut Plan,
     ) -> Result<(), WorktreeError> {
         let is_moved_there = theirs == Item::Absent;
         let (mover, other) =
@@ -142,15 +149,18 @@ impl Worktree {
         let new = files::unignored(&self.git, mover)?.into_iter().filter(is_new);
         let new = new.map(|path| (path.clone(), Item::at(&mover.join(path))));
         let Some((new_path, moved)) = successor(&base, new) else { return Ok(()) };
-        let (there, outcome) = match is_moved_there {
-            true => (Item::Absent, combine(&base, &ours, &moved, &self.label())),
-            false => (moved.clone(), combine(&base, &moved, &theirs, &self.label())),
+        let renamed = if is_moved_there {
+            let outcome = combine(&base, &ours, &moved, &self.label());
+            Planned { ours: Item::Absent, theirs: moved.clone(), outcome }
+        } else {
+            let outcome = combine(&base, &moved, &theirs, &self.label());
+            Planned { ours: moved.clone(), theirs: Item::Absent, outcome }
         };
         // Two files that went to one name would overwrite each other's changes.
-        let is_plain = outcomes.get(&new_path).is_none_or(|it| it.1 == Outcome::Clean(moved));
-        if is_plain && !matches!(outcome, Outcome::Stuck(_)) {
-            outcomes.insert(new_path, (there, outcome));
-            outcomes.insert(path, (ours, Outcome::Clean(Item::Absent)));
+        let is_plain = plan.get(&new_path).is_none_or(|it| it.outcome == Outcome::Clean(moved));
+        if is_plain && !matches!(renamed.outcome, Outcome::Stuck(_)) {
+            plan.insert(new_path, renamed);
+            plan.insert(path, Planned { ours, theirs, outcome: Outcome::Clean(Item::Absent) });
         }
         Ok(())
     }

@@ -38,7 +38,7 @@ impl Worktrees {
         if self.names().is_empty() {
             return Ok(());
         }
-        let _alone = FolderLock::take(&self.folder()?, PATIENCE)?;
+        let Some(_alone) = FolderLock::take(&self.folder()?, PATIENCE)? else { return Ok(()) };
         let git = self.git(&self.project);
         for name in self.names() {
             let Ok(folder) = self.place(&name) else { continue };

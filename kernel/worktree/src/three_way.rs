@@ -62,6 +62,12 @@ fn combine_exactly(base: &Item, ours: &Item, theirs: &Item, label: &str) -> Outc
             Outcome::Stuck("one side has a folder there")
         }
         _ if ours == base => Outcome::Clean(theirs.clone()),
+        // Git keeps no other bit, so the two checkouts may have differed from the start.
+        (
+            Item::File { bytes: old, permissions: was },
+            Item::File { bytes, permissions },
+            Item::Absent,
+        ) if old == bytes && (was ^ permissions) & 0o100 == 0 => Outcome::Clean(Item::Absent),
         _ if has_markers(ours, label) => {
             Outcome::Stuck("it still has the markers of an earlier merge")
         }
@@ -161,6 +167,14 @@ mod tests {
                 "{ours:?}"
             );
         }
+    }
+
+    #[test]
+    fn another_umask_does_not_stand_in_the_way_of_a_deletion() {
+        let with_mode = |permissions| Item::File { bytes: "a".into(), permissions };
+        let outcome = |mode| combine(&file("a"), &with_mode(mode), &Item::Absent, "w");
+        assert_eq!(outcome(0o664), Outcome::Clean(Item::Absent));
+        assert!(matches!(outcome(0o755), Outcome::Stuck(_)));
     }
 
     #[test]

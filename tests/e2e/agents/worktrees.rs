@@ -38,12 +38,21 @@ fn its_work_comes_back_with_one_command_which_can_be_undone() {
     assert_contains(&merged.stdout, "Merged a.txt, d/new, link.\nDeleted b.txt.");
     assert_eq!(scenario.read("link"), "one\n2\n3\n4\nfive\n");
     assert_eq!(scenario.sh("test -x d/new; ls"), "a.txt\nd\nlink\n");
+    assert_eq!(scenario.sh("stat -c %a d"), scenario.sh("mkdir ../own; stat -c %a ../own"));
     assert_eq!(worktrees(&scenario)[0]["unmerged"], json!(null));
 
     let id = merged.stderr.split("--resume ").nth(1).unwrap().split(' ').next().unwrap();
     working(&scenario, Script::new()).args(["-r", id, "--command", "/undo"]).run().succeeded();
     assert_eq!(scenario.sh("ls; cat a.txt"), "a.txt\nb.txt\none\n2\n3\n4\n5\n");
     assert_contains(scenario.command(&["worktree", "remove", "w"]).exited(1).stderr, "not merged");
+}
+
+#[test]
+fn a_file_that_is_moved_over_its_twin_is_a_change() {
+    let scenario = scenario().file("a", "1\n").file("b", "2\n").committed();
+    work(&scenario, &["touch -r b a; mv a b"]);
+    merge(&scenario).succeeded();
+    assert_eq!(scenario.sh("ls; cat b"), "b\n1\n");
 }
 
 #[test]

@@ -53,6 +53,17 @@ fn in_a_sandbox_what_a_command_could_delete_of_it_comes_back_with_no_person_aske
 }
 
 #[test]
+fn a_worktree_that_is_named_like_a_temporary_file_comes_back_too() {
+    let scenario = with_history(scenario());
+    scenario.sh("git worktree add -q ../tmp_fix; git worktree add -q ../tmpl");
+    let before = scenario.sh("git worktree list");
+    let clat = scenario.exec(Script::new().runs("rm -rf .git").done());
+    clat.args(["--mode", "danger-full-access"]).run().succeeded();
+    says(&scenario, "/undo");
+    assert_eq!(scenario.sh("git worktree list"), before);
+}
+
+#[test]
 fn gits_own_work_is_no_change_and_an_undo_leaves_its_commits() {
     let scenario = with_history(scenario());
     let result = runs(&scenario, "git commit -qam Four; git gc -q --prune=now; echo five > f");

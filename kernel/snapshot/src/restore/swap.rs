@@ -96,7 +96,11 @@ pub(super) fn apply(
 /// It is in one of the folders above the path, if anywhere.
 pub(super) fn remove_staged(path: &Path, id: &str, index: usize) {
     let remove = |folder: &Path| Folder::at(folder)?.remove_file(&staged_name(id, index));
-    path.ancestors().skip(1).any(|folder| remove(folder).is_ok());
+    for folder in path.ancestors().skip(1) {
+        if remove(folder).is_ok() {
+            break;
+        }
+    }
 }
 
 impl Swap {
@@ -180,12 +184,17 @@ impl Swap {
             (Some(above), _) => {
                 Folder::at(above)?.move_to(&staged_name(id, self.index), &folder, name)
             }
-            (_, Some(Version { kind: FileKind::Folder, .. }))
+            (_, Some(Version { kind: FileKind::Folder, permissions, .. }))
                 if kind(&self.before) != Some(FileKind::Folder) =>
             {
                 folder.create_folder(name)?;
                 let owner = folder.stat_entry(OsStr::new("."))?.into();
-                folder.liken(name, Likeness::with_mode(Some(owner), OWNERS_RIGHTS))
+                // One whose mode is not known keeps what the umask has given it.
+                let bits = match permissions {
+                    Some(_) => OWNERS_RIGHTS,
+                    None => Stat::new(&folder.stat_entry(name)?).mode & 0o7777,
+                };
+                folder.liken(name, Likeness::with_mode(Some(owner), bits))
             }
             (_, Some(Version { kind: FileKind::File, permissions: Some(bits), .. })) => {
                 self.set_mode(*bits)
