@@ -39,6 +39,8 @@ pub struct Guards {
     pub(crate) worktrees: BTreeSet<PathBuf>,
     /// Those that a person has let the command change.
     pub lifted: Vec<PathBuf>,
+    /// The folders whose writes go to a private layer, so that the real ones never change.
+    pub(crate) layers: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -134,6 +136,9 @@ impl Confinement {
         let access = self.access(folder);
         if access == Access::Hidden {
             return;
+        }
+        if !access.is_writable() {
+            self.guards.layers.push(folder.into());
         }
         let is_opening = |(path, access): &(&PathBuf, &Access)| {
             **access == Access::ReadOnly && self.is_covered(path)

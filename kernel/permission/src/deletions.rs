@@ -34,11 +34,11 @@ impl Deletion {
 }
 
 /// For a script that starts in `folder`.
-pub fn deletions(source: &str, folder: &Path) -> Vec<Deletion> {
+pub fn deletions(source: &str, folder: &Path, home: Option<&Path>) -> Vec<Deletion> {
     if !DELETERS.iter().chain(&REPLACERS).chain(&SIGNS).any(|word| source.contains(word)) {
         return Vec::new();
     }
-    let all = invocations(source, folder);
+    let all = invocations(source, folder, home);
     // As in `find … | xargs rm` and `rm $(find …)`.
     let is_fed = |it: &Invocation| {
         DELETERS.contains(&&*it.program) && operands(&it.arguments).all(|word| word.text.is_empty())
@@ -175,6 +175,10 @@ mod tests {
             ("find data -type f | xargs rm", "data/c.db"),
             ("find -name data -exec rm -r {} +", "data/c.db"),
             ("git clean -fdx data", "data/c.db"),
+            ("git -C data clean -fdx", "data/c.db"),
+            ("rm ~/c.db ~/../*.txt '~/../a.db'", "b.txt data/c.db"),
+            ("cd ~ && rm c.db; echo >\"$HOME/../a.db\"", "a.db data/c.db"),
+            ("bash -euo pipefail -c 'rm a.db'", "a.db"),
             ("echo >a.db; echo >>b.txt 2>&1", "a.db"),
             ("mv a.db b.txt; cp a.db data", "b.txt"),
             ("cp /elsewhere/c.db data; mv /elsewhere/a.db .", "a.db data/c.db"),
@@ -184,7 +188,7 @@ mod tests {
             ("find . -name a.db; git clean -nx", ""),
         ];
         for (script, expected) in cases {
-            let found = deletions(script, &folder);
+            let found = deletions(script, &folder, Some(&folder.join("data")));
             let goes = |file: &&str| {
                 let path = folder.join(file);
                 found.iter().any(|it| path.starts_with(&it.path) && it.takes(&path))

@@ -3,13 +3,14 @@
 
 use std::path::Path;
 
+use crate::Fence;
 use crate::disk::{Look, real_path};
 use crate::git::Repository;
 use crate::invocations::{Invocation, invocations};
 use crate::shell::{Expansion, Word};
 
 /// The first such command in a script that starts in `folder`, by its name.
-pub(crate) fn find(source: &str, folder: &Path, project: &Path) -> Option<String> {
+pub(crate) fn find(source: &str, folder: &Path, fence: &Fence) -> Option<String> {
     if !source.contains("git") && !source.contains("rm") {
         return None;
     }
@@ -17,11 +18,11 @@ pub(crate) fn find(source: &str, folder: &Path, project: &Path) -> Option<String
         let texts: Vec<&str> = arguments.iter().map(|word| word.text.as_str()).collect();
         match program.as_str() {
             "git" => git(&texts, &folder),
-            "rm" => removes_tracked(&arguments, &folder, project).then(|| "rm -r".into()),
+            "rm" => removes_tracked(&arguments, &folder, fence.project()).then(|| "rm -r".into()),
             _ => None,
         }
     };
-    invocations(source, folder).into_iter().find_map(discards)
+    invocations(source, folder, fence.home()).into_iter().find_map(discards)
 }
 
 fn has_flag(arguments: &[&str], short: &[char], long: &str) -> bool {
@@ -30,10 +31,7 @@ fn has_flag(arguments: &[&str], short: &[char], long: &str) -> bool {
     arguments.iter().take_while(|&&flag| flag != "--").any(|&flag| flag == long || is_short(flag))
 }
 
-fn git(mut arguments: &[&str], folder: &Path) -> Option<String> {
-    while let Some(option) = arguments.first().filter(|word| word.starts_with('-')) {
-        arguments = arguments.get(if matches!(*option, "-C" | "-c") { 2 } else { 1 }..)?;
-    }
+fn git(arguments: &[&str], folder: &Path) -> Option<String> {
     let (&verb, rest) = arguments.split_first()?;
     let has = |short: &[char], long| has_flag(rest, short, long);
     let names_files = || {

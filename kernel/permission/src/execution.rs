@@ -83,7 +83,7 @@ impl Fence {
             confinement.access(path).is_writable()
                 && !was_guarded(path)
                 && !self.project().starts_with(path)
-                && !guards.lifted.iter().any(|lifted| path.starts_with(lifted))
+                && !guards.lifted.iter().chain(&guards.layers).any(|it| path.starts_with(it))
                 && path.has_entry()
         });
         made.into_iter().collect()
@@ -94,6 +94,9 @@ impl Fence {
         let roots = self.survey_roots(asked.filter(|place| !place.secret));
         let mut words = command.script.split(|c: char| !c.is_alphanumeric());
         let operands = self.operands(&command.script, &command.folder.path);
+        // Only restrictions heed it, and it would make one script's confinement useless to the next.
+        let has_paths = self.restrictions().has_paths();
+        let git_work = has_paths.then(|| GitWork::of(&command.script, &command.folder.path));
         let needs = Needs {
             restrictions: self.restrictions().all().into(),
             lifted: self.lifted_among(Operand::asked_by(command).chain(operands)),
@@ -103,7 +106,7 @@ impl Fence {
             reads: command.reads.clone(),
             variables: command.variables.clone(),
             runs_git: words.any(|word| word == "git"),
-            git_work: GitWork::of(&command.script, &command.folder.path),
+            git_work: git_work.unwrap_or_default(),
             removes_a_worktree: removes_a_worktree(&command.script, &command.folder.path),
             found: self.survey(&roots),
             roots,

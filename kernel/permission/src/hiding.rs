@@ -107,9 +107,9 @@ impl Fence {
 
     /// The files of mixed settings that a command cannot have as they are.
     fn filtered_settings(&self, found: &Findings) -> Vec<(PathBuf, StandIn)> {
-        let (secrets, home) = (self.secrets(), self.home());
+        let secrets = self.secrets();
         let mut files = BTreeMap::new();
-        let others = [found.mixed.clone(), self.git_configuration(found, home)].concat();
+        let others = [found.mixed.clone(), self.git_configuration(found)].concat();
         files.extend(others.iter().filter_map(|path| real_path(path)).map(|path| (path, None)));
         files.extend(secrets.mixed.iter().map(|file| (file.path.clone(), file.variable)));
 
@@ -133,7 +133,8 @@ impl Fence {
     }
 
     /// The files that it is made of, where a remote's address can hold a token.
-    pub(crate) fn git_configuration(&self, found: &Findings, home: Option<&Path>) -> Vec<PathBuf> {
+    fn git_configuration(&self, found: &Findings) -> Vec<PathBuf> {
+        let home = self.home();
         let mut files = Config::shared(home).files;
         let nested = found.worktrees.iter().filter_map(|worktree| Repository::at(worktree));
         for repository in nested.chain(self.repository()) {

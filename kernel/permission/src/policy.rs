@@ -202,7 +202,7 @@ impl Judge<'_> {
                         on. Ask for just what the command needs: the network, or some paths."
                 .into());
         }
-        let discards = discard::find(&command.script, &command.folder.path, self.fence.project());
+        let discards = discard::find(&command.script, &command.folder.path, self.fence);
         let is_confined = command.tier != Tier::None;
         let mut features = Vec::new();
         features.extend((!is_confined).then(|| "with no sandbox".into()));
@@ -280,7 +280,7 @@ impl Judge<'_> {
 
     /// What is typed into a shell is a command, with the rights of the job.
     fn input(&mut self, Input { job, command, confined, text }: &Input) {
-        let discards = discard::find(text, &command.folder.path, self.fence.project());
+        let discards = discard::find(text, &command.folder.path, self.fence);
         let has_guarded = command.secret_places().next().is_some()
             || command.paths.iter().any(|place| self.fence.is_protected(place));
         let reason = match discards {

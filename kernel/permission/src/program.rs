@@ -61,7 +61,7 @@ impl Fence {
     }
 
     /// The closed files that a configured program's text names, with their installations.
-    pub fn named_in(&self, program: &str) -> Vec<Place> {
+    pub(crate) fn named_in(&self, program: &str) -> Vec<Place> {
         let mut script = program.to_owned();
         for spelling in ["\"$HOME\"/", "${HOME}/", "$HOME/"] {
             script = script.replace(spelling, "~/");

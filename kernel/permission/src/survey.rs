@@ -124,8 +124,10 @@ impl Survey {
 impl Cache {
     fn take_changes(&mut self) {
         let changes = self.watch.get_or_insert_with(|| FolderWatch::new(Interest::Names)).take();
-        for known in self.folders.values_mut().take_while(|_| changes.has_overflowed) {
-            (known.is_watched, known.is_current) = (None, false);
+        if changes.has_overflowed {
+            for known in self.folders.values_mut() {
+                (known.is_watched, known.is_current) = (None, false);
+            }
         }
         for folder in changes.names.keys().chain(&changes.folders) {
             if let Some(known) = self.folders.get_mut(folder.as_os_str()) {

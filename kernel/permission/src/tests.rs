@@ -91,6 +91,8 @@ fn each_policy_allows_asks_or_refuses() {
         (run(Command { sandbox: SandboxChoice::Off, ..plain() }), "refuse refuse refuse allow"),
         (run(Command { variables: vec!["TOKEN".into()], ..plain() }), "person person person allow"),
         (run(project.command("git reset --hard")), "ask ask ask allow"),
+        (run(project.command("git --work-tree . reset --hard")), "ask ask ask allow"),
+        (run(project.command("bash -euo pipefail -c 'git reset --hard'")), "ask ask ask allow"),
         (Intent::Program("make".into()), "person person person person"),
     ];
     for (intent, expected) in cases {

@@ -5,8 +5,8 @@ use std::fs;
 
 use rustix::process::Pid;
 
-/// In `/proc/net/tcp`, the state of a socket that listens.
-const LISTEN: &str = "0A";
+use crate::listeners::listeners;
+
 /// `/proc` counts time in hundredths of a second.
 const TICK_MS: u64 = 10;
 
@@ -60,17 +60,13 @@ impl Process {
 }
 
 fn listens(id: u64) -> bool {
-    let descriptors = fs::read_dir(format!("/proc/{id}/fd")).into_iter().flatten().flatten();
-    let sockets: BTreeSet<String> = descriptors
+    let process = std::path::PathBuf::from(format!("/proc/{id}"));
+    let descriptors = fs::read_dir(process.join("fd")).into_iter().flatten().flatten();
+    let sockets: BTreeSet<u64> = descriptors
         .filter_map(|entry| {
             let target = entry.path().read_link().ok()?;
-            Some(target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.into())
+            target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
         })
         .collect();
-    let is_own_listener = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, _, _, LISTEN, _, _, _, _, _, inode, ..] => sockets.contains(inode),
-        _ => false,
-    };
-    let table = |name| fs::read_to_string(format!("/proc/{id}/net/{name}")).unwrap_or_default();
-    !sockets.is_empty() && ["tcp", "tcp6"].map(table).concat().lines().any(is_own_listener)
+    !sockets.is_empty() && listeners(&process).iter().any(|it| sockets.contains(&it.inode))
 }

@@ -246,7 +246,10 @@ impl Job {
                 pause = LIVE_EVERY.max(began.elapsed() * 10);
                 let masks = self.fence.masks();
                 let Output { head, tail, .. } = self.state().live.take(LIVE_BYTES, true, &masks);
-                Some(head + &tail).filter(|text| !text.is_empty()).map(&live);
+                let text = head + &tail;
+                if !text.is_empty() {
+                    live(text);
+                }
             }
         };
         tokio::select! {

@@ -15,6 +15,7 @@ mod descriptors;
 mod git;
 mod job;
 mod kept;
+mod listeners;
 mod memory;
 mod output;
 mod peer;

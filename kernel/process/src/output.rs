@@ -82,6 +82,8 @@ impl Buffer {
                 |at: &usize| kept.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
             let from = (limit / 2).min(head_room).saturating_sub(1);
             let to = kept.len() - (limit - limit.min(head_room).min(limit.div_ceil(2)));
+            // What came before a gap must not be shown after it.
+            let to = if lost > 0 { to.max(head_room) } else { to };
             head_end = (from.saturating_sub(3)..=from).rev().find(starts_character).unwrap_or(from);
             tail_start = (to..to + 4).find(starts_character).unwrap_or(to);
         }

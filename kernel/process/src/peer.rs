@@ -16,7 +16,7 @@ use crate::tree::{Tree, Trigger};
 use crate::{Ending, Settings};
 
 /// To leave by itself once its input has closed, and again after SIGTERM.
-const GRACE: Duration = Duration::from_millis(400);
+pub(crate) const GRACE: Duration = Duration::from_millis(400);
 /// All that a confined program gets of the user's environment, which may hold their tokens.
 const HARMLESS_VARIABLES: &[&str] = &[
     "HOME",

@@ -48,8 +48,8 @@ impl Server {
     /// After half a message nothing more could be understood, so a failure ends it.
     pub async fn send(&self, bytes: &[u8]) -> io::Result<()> {
         let mut input = self.input.lock().await;
-        let (input, unless_sent) =
-            (input.as_mut().ok_or(io::ErrorKind::BrokenPipe)?, self.stop.clone().drop_guard());
+        let input = input.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        let unless_sent = self.stop.clone().drop_guard();
         match timeout(BLOCKED_INPUT, input.write_all(bytes)).await {
             Ok(Ok(())) => _ = unless_sent.disarm(),
             // It has ended, and the next `peek` says why.
@@ -99,7 +99,8 @@ impl Server {
             self.stop.run_until_cancelled(self.pump(output, keep)).await;
             trigger.signal(true);
             tree.shell_exit().await;
-            tree.gone().await;
+            // A killed process never goes where process 1 does not reap, as in many containers.
+            timeout(crate::peer::GRACE, tree.gone()).await.ok();
         };
         let mut complaints = std::pin::pin!(self.pump(errors, |Received { errors, .. }, chunk| {
             errors.extend(chunk);

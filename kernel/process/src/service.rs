@@ -2,11 +2,12 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clat_permission::{Execution, Fence, Stdio};
 use clat_protocol::Tier;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -41,7 +42,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn scrubbed_now(&self) -> Vec<String> {
-        self.scrubbed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.scrubbed.lock().clone()
     }
 }
 
@@ -226,7 +227,7 @@ impl ProcessService {
     }
 
     fn lock(&self) -> MutexGuard<'_, Jobs> {
-        let mut jobs = self.jobs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut jobs = self.jobs.lock();
         let mut excess = jobs.held.len().saturating_sub(MAX_KEPT);
         jobs.held.retain(|job| {
             let is_dropped = job.is_spent() || (excess > 0 && !job.is_alive());

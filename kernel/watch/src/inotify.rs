@@ -230,9 +230,9 @@ mod tests {
         assert!(names.add(folder) && contents.add(folder));
 
         fs::write(&file, "two").unwrap();
-        assert!(names.take().is_empty());
+        assert_eq!(names.take(), Changes::default());
         assert_eq!(contents.take().names[folder], ["a".into()].into());
-        assert!(contents.take().is_empty());
+        assert_eq!(contents.take(), Changes::default());
 
         drop(contents);
         fs::create_dir(folder.join("b")).unwrap();

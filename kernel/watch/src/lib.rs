@@ -34,19 +34,13 @@ pub struct Changes {
     pub folders: BTreeSet<PathBuf>,
 }
 
-impl Changes {
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-}
-
 #[cfg(target_os = "linux")]
 impl FolderWatch {
     pub fn new(interest: Interest) -> Self {
         Self { subscription: inotify::Subscription::new(interest) }
     }
 
-    /// One that can watch nothing, as on a system without notifications.
+    /// For tests: one that can watch nothing, as on a system without notifications.
     pub fn blind() -> Self {
         Self { subscription: None }
     }

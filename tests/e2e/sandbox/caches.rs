@@ -38,6 +38,19 @@ fn caches_are_writable_but_the_real_ones_never_change() {
 }
 
 #[test]
+fn a_command_that_asks_to_read_a_cache_leaves_its_files_their_names() {
+    for scenario in namespace_tier() {
+        let file = format!("{CACHE}/src/a/.vscode/settings.json");
+        let scenario = scenario.file(&file, "{}");
+        let call = json!({ "command": "true", "read_paths": ["~/.cargo/registry"] });
+        let script = Script::new().calls("run_command", call).done();
+        let outcome = scenario.exec(script).args(PROJECT_WRITE).run().succeeded();
+        assert_eq!(outcome.results(), ["[Exit code 0; no output]"]);
+        assert!(scenario.has(&file));
+    }
+}
+
+#[test]
 fn what_the_user_fetches_meanwhile_is_seen_by_the_next_command() {
     for scenario in namespace_tier() {
         let (scenario, cue) = (scenario.file(&format!("{CACHE}/src/old"), ""), Cue::default());

@@ -94,6 +94,16 @@ fn submodules_are_added_and_committed_in() {
 }
 
 #[test]
+fn a_new_clone_keeps_a_configuration_that_only_says_how_submodules_are_updated() {
+    for scenario in namespace_tier().map(cloned) {
+        let clone = "git clone -q -c submodule.a.update=none \"$PWD/../origin.git\" inner";
+        let [cloned] = work(&scenario, [clone]);
+        assert_lacks(cloned, "[sandbox");
+        assert!(scenario.has("inner/.git/config"));
+    }
+}
+
+#[test]
 fn a_worktree_is_removed_whole_or_not_at_all() {
     for scenario in namespace_tier() {
         let scenario =

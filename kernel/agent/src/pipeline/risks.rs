@@ -36,10 +36,11 @@ pub(super) async fn assess(
     }
     let scope = Arc::clone(scope);
     let assessed = blocking(move || {
-        let found: Vec<_> =
-            scripts.iter().flat_map(|(script, folder)| deletions(script, folder)).collect();
-        let mut assessment = scope.session.changes.assess(&found, &scope.cancel);
         let fence = &scope.environment.fence;
+        let found =
+            scripts.iter().flat_map(|(script, folder)| deletions(script, folder, fence.home()));
+        let found: Vec<_> = found.collect();
+        let mut assessment = scope.session.changes.assess(&found, &scope.cancel);
         for deletion in
             found.iter().filter(|it| it.is_removal && !it.path.starts_with(fence.project()))
         {

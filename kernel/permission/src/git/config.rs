@@ -123,6 +123,8 @@ impl Config {
             "extensions.objectformat" => self.is_sha256 = value == "sha256",
             "include.path" | "includeif.path" => return Some(expand_home(value, home)),
             "core.hookspath" => self.hook_folders.push(expand_home(value, home)),
+            // A clone copies one of git's own words from `.gitmodules`.
+            "submodule.update" if !value.starts_with('!') => {}
             _ if DATA_FILES.contains(&key) => self.data_files.push(expand_home(value, home)),
             _ if PROGRAMS.contains(&key) || PROGRAMS.contains(&all_of_section.as_str()) => {
                 let words = shlex::split(value.trim_start_matches('!')).unwrap_or_default();

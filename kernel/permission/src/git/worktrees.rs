@@ -39,5 +39,5 @@ pub(crate) fn removes_a_worktree(script: &str, folder: &Path) -> bool {
         let is_removal = |pair: &[Word]| pair[0].text == "worktree" && pair[1].text == "remove";
         program == "git" && arguments.windows(2).any(is_removal)
     };
-    script.contains("worktree") && invocations(script, folder).iter().any(removes)
+    script.contains("worktree") && invocations(script, folder, None).iter().any(removes)
 }

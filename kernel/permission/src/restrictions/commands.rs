@@ -7,7 +7,7 @@ use globset::GlobBuilder;
 
 use super::fits;
 use crate::disk::{entries, expand_home};
-use crate::invocations::{Invocation, Reading, is_wrapper};
+use crate::invocations::{Invocation, Reading, git_options, is_prelude, is_shell, is_wrapper};
 use crate::shell::{Expansion, Word};
 use crate::{Command, Fence, Place};
 
@@ -29,8 +29,6 @@ const HARMLESS: &str =
 const GIT_REWRITERS: &str = "checkout cherry-pick merge pull rebase reset revert stash switch";
 /// A searcher's options that take the next word.
 const SEARCH_OPTIONS: &str = "-A -B -C -m -g -t -T --glob --type --include --exclude --exclude-dir";
-/// Git's own options that take the next word.
-const GIT_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--namespace", "--work-tree"];
 const MAX_OPERANDS: usize = 1024;
 
 /// A file that a script names for reading or for writing.
@@ -52,8 +50,8 @@ pub(crate) struct GitWork {
 impl GitWork {
     pub(crate) fn of(script: &str, folder: &Path) -> Self {
         let mut work = Self { is_alone: true, ..Self::default() };
-        for Invocation { program, arguments, .. } in Reading::of(script, folder).invocations {
-            let verb = arguments.get(git_options(&arguments)).filter(|_| program == "git");
+        for Invocation { program, arguments, .. } in Reading::of(script, folder, None).invocations {
+            let verb = arguments.first().filter(|_| program == "git");
             let verb = verb.map_or("", |word| &word.text);
             let is_recursive = |word: &Word| {
                 word.text.starts_with('-')
@@ -90,9 +88,6 @@ pub(super) fn matches(pattern: &str, command: &str) -> bool {
 /// The script and each of its commands in every way that a rule may have spelt it.
 pub(super) fn spellings(script: &str, reading: &Reading) -> Vec<String> {
     // A line of a here-document is a command only if a shell reads it.
-    let is_shell = |word: &Word| {
-        is_among("bash dash eval sh zsh", word.text.rsplit('/').next().unwrap_or_default())
-    };
     let feeds_shell = reading.commands.iter().flatten().any(is_shell);
     let lines = script.lines().filter(|_| feeds_shell);
     let mut all: Vec<String> = lines.chain([script]).map(|it| it.trim().into()).collect();
@@ -121,12 +116,7 @@ fn wrapped_words(words: &[Word]) -> usize {
     if only_looks || !words.first().is_some_and(is_wrapper) {
         return 0;
     }
-    let is_setting = |word: &Word| {
-        is_wrapper(word)
-            || word.text.contains('=')
-            || word.text.starts_with(|it: char| it == '-' || it.is_ascii_digit())
-    };
-    let is_program = |pair: &[Word]| !pair[0].text.starts_with('-') && !is_setting(&pair[1]);
+    let is_program = |pair: &[Word]| !pair[0].text.starts_with('-') && !is_prelude(&pair[1]);
     words.windows(2).position(is_program).map_or(words.len(), |index| index + 2)
 }
 
@@ -138,22 +128,13 @@ fn plain_text(word: &Word) -> String {
     word.source.replace(['"', '\'', '\\'], "")
 }
 
-/// How many words come before git's verb.
-fn git_options(arguments: &[Word]) -> usize {
-    let mut count = 0;
-    while let Some(word) = arguments.get(count).filter(|word| word.text.starts_with('-')) {
-        count += 1 + usize::from(GIT_OPTIONS.contains(&word.text.as_str()));
-    }
-    count.min(arguments.len())
-}
-
 impl Fence {
     /// Those of a script that starts in `folder`. None if no path is restricted.
     pub(crate) fn operands(&self, script: &str, folder: &Path) -> Vec<Operand> {
-        if self.restrictions().paths.is_empty() {
+        if !self.restrictions().has_paths() {
             return Vec::new();
         }
-        let reading = Reading::of(script, folder);
+        let reading = Reading::of(script, folder, self.home());
         let redirected = reading.redirections.iter().map(|(at, file, writes)| (at, file, *writes));
         let given = reading.invocations.iter().flat_map(|invocation| {
             files_of(invocation)
@@ -171,10 +152,16 @@ impl Fence {
     /// The paths that the shell would make of a word, as far as that is plain.
     fn expand(&self, word: &Word, folder: &Path) -> Vec<PathBuf> {
         let text = plain_text(word).replace("${HOME}", "~").replace("$HOME", "~");
-        // Git names a file of a commit as `HEAD:path`.
-        let text = text.split_once(':').map_or(&*text, |(_, path)| path);
+        // Git names a file of a commit as `HEAD:path`, and a file's own name may have a colon too.
+        let in_commit = text.split_once(':').map(|(_, path)| path);
+        let is_glob = word.expansion == Some(Expansion::Glob);
+        let texts = [&*text].into_iter().chain(in_commit);
+        texts.flat_map(|text| self.paths_named(text, is_glob, folder)).collect()
+    }
+
+    fn paths_named(&self, text: &str, is_glob: bool, folder: &Path) -> Vec<PathBuf> {
         let path = folder.join(expand_home(text, self.home()));
-        if word.expansion != Some(Expansion::Glob) {
+        if !is_glob {
             return vec![path];
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -192,17 +179,20 @@ impl Fence {
 /// Each with whether it is written.
 fn files_of(Invocation { program, arguments, .. }: &Invocation) -> Vec<(&Word, bool)> {
     let is = is_among;
-    let start = if program == "git" { git_options(arguments) } else { 0 };
     let is_value = |index: usize| {
         index > 0
             && is("egrep fgrep grep rg", program)
             && is(SEARCH_OPTIONS, &arguments[index - 1].text)
     };
     let words =
-        (start..arguments.len()).filter(|index| !is_value(*index)).map(|index| &arguments[index]);
+        (0..arguments.len()).filter(|index| !is_value(*index)).map(|index| &arguments[index]);
     let (flags, operands): (Vec<_>, Vec<_>) = words.partition(|word| word.text.starts_with('-'));
-    let edits_in_place = ["perl", "sed"].contains(&program.as_str())
-        && flags.iter().any(|it| it.text.starts_with("--in-place") || is_short_flag(&it.text, 'i'));
+    // Perl's `-Ilib` and `-Mstrict` have their values in the same word.
+    let is_in_place = |flag: &str| {
+        let has_value = flag.starts_with("-I") || flag.starts_with("-M");
+        flag.starts_with("--in-place") || (is_short_flag(flag, 'i') && !has_value)
+    };
+    let edits_in_place = is("perl sed", program) && flags.iter().any(|it| is_in_place(&it.text));
     let verb = operands.first().filter(|_| program == "git").map_or("", |verb| &verb.text);
     let (skipped, first_written) = match () {
         () if edits_in_place || is(GIT_WRITERS, verb) => (1, 0),

@@ -164,13 +164,20 @@ impl Restrictions {
         self.all.iter().find(|restriction| matches!(restriction.subject, Subject::Host(_)))
     }
 
+    pub(crate) fn has_paths(&self) -> bool {
+        !self.paths.is_empty()
+    }
+
     pub(crate) fn on_script(&self, script: &str) -> Option<&Restriction> {
         let mut patterns = self.all.iter().filter_map(|it| match &it.subject {
             Subject::Command(pattern) => Some((pattern, it)),
             _ => None,
         });
-        patterns.clone().next()?;
-        let spellings = commands::spellings(script, &Reading::of(script, Path::new("")));
+        // A script need not be parsed for no pattern.
+        if patterns.clone().count() == 0 {
+            return None;
+        }
+        let spellings = commands::spellings(script, &Reading::of(script, Path::new(""), None));
         let is_met = |pattern: &str| spellings.iter().any(|it| commands::matches(pattern, it));
         patterns.find(|(pattern, _)| is_met(pattern)).map(|(_, restriction)| restriction)
     }

@@ -46,7 +46,7 @@ impl Fence {
             Intent::Connect { connection, .. } => Vec::from_iter(on_host(&connection.to_string())),
             Intent::Run(command) => {
                 let mut all = on_script(&command.script, &command.folder.path);
-                let is_guarded = command.tier != Tier::None && !restrictions.paths.is_empty();
+                let is_guarded = command.tier != Tier::None && restrictions.has_paths();
                 let git = is_guarded.then(|| GitWork::of(&command.script, &command.folder.path));
                 if let Some(path) = git.and_then(|git| self.in_gits_way(git)) {
                     all.push(Objection::Refusal(format!(

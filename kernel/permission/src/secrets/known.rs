@@ -82,10 +82,14 @@ impl KnownSecrets {
 
 impl State {
     fn add(&mut self, secret: String, replacement: String) {
-        // Events and journals are searched as JSON.
-        let quoted = serde_json::Value::from(secret.as_str()).to_string();
-        let escaped = quoted[1..quoted.len() - 1].to_owned();
-        for spelling in [secret, escaped] {
+        // Events and journals are searched as JSON, in which a call's arguments are JSON again.
+        let escape = |text: &str| {
+            let quoted = serde_json::Value::from(text).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
+        };
+        let once = escape(&secret);
+        let twice = escape(&once);
+        for spelling in [secret, once, twice] {
             if spelling.len() <= MAX_SECRET_BYTES && !self.replacements.contains_key(&spelling) {
                 self.replacements.insert(spelling, replacement.clone());
                 self.masks = None;

@@ -99,7 +99,7 @@ impl Secrets {
     }
 
     /// Whether it holds CLAT's keys, as a process's environment and memory do too.
-    pub fn is_own_key(&self, path: &Path) -> bool {
+    pub(crate) fn is_own_key(&self, path: &Path) -> bool {
         self.own_keys.iter().any(|key| is_within(path, key)) || is_process_memory(path)
     }
 

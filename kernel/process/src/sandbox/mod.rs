@@ -88,8 +88,11 @@ impl Probe {
 
 impl Sandbox {
     pub(crate) fn for_session(settings: &Settings) -> Self {
-        // Without a place for them, caches are merely read-only.
-        Self::best(Caches::claim(settings).unwrap_or_default())
+        let caches = Caches::claim(settings).unwrap_or_else(|error| {
+            tracing::warn!(%error, "the caches stay read-only");
+            Caches::default()
+        });
+        Self::best(caches)
     }
 
     pub(crate) fn without_caches() -> Self {

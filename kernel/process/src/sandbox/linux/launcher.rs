@@ -4,7 +4,7 @@ use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
@@ -30,7 +30,7 @@ pub(super) struct Launcher {
     supervisor: Supervisor,
 }
 
-pub(super) type Spare = Mutex<Option<Launcher>>;
+pub(super) type Spare = parking_lot::Mutex<Option<Launcher>>;
 
 /// The thread's side of a launcher.
 struct Vigil {
@@ -52,7 +52,10 @@ impl Launcher {
             // The handlers are CLAT's. They must run neither in these processes, nor on this
             // thread while they use its errno.
             mask_signals(&signal_set(libc::sigfillset));
-            inherit.run().ok()?;
+            if inherit.run().is_err() {
+                tracing::error!("the sandbox's thread could not be confined");
+                return None;
+            }
             if super::supervisor::is_available() {
                 let started = supervisor.adopt_this_thread();
                 started.inspect_err(|error| tracing::error!(%error, "no supervisor")).ok()?;
@@ -60,7 +63,10 @@ impl Launcher {
             while vigil.keep() {
                 supervisor.assign(None);
                 let (next, spare) = (Self::pair(&enter, &supervisor).ok()?, spare.upgrade()?);
-                let mut spare = spare.lock().ok().filter(|spare| spare.is_none())?;
+                let mut spare = spare.lock();
+                if spare.is_some() {
+                    break;
+                }
                 (*spare, vigil) = (Some(next.0), next.1);
             }
             Some(())

@@ -13,7 +13,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use clat_permission::Confinement;
 use parking_lot::Mutex;
@@ -213,11 +213,7 @@ impl Backend for Session {
         }
         restrict(&mut confine, ruleset.as_ref().map(|_| SentRuleset));
 
-        let spare = self
-            .spare
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take_if(|_| !confinement.network);
+        let spare = self.spare.lock().take_if(|_| !confinement.network);
         let launcher = spare
             .filter(Launcher::is_alive)
             .map_or_else(|| self.launcher(confinement.network), Ok)?;

@@ -25,7 +25,9 @@ pub(super) async fn rename(
     configs: &[PathBuf],
     job: &Connections,
 ) -> Option<Result<()>> {
-    configs.first()?;
+    if configs.is_empty() {
+        return None;
+    }
     let has_folders = [libc::SYS_renameat, libc::SYS_renameat2].contains(&call.number());
     let (from, folder, to) =
         if has_folders { (1, call.argument(2) as i32, 3) } else { (0, libc::AT_FDCWD, 1) };
