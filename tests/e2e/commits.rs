@@ -169,3 +169,23 @@ fn a_project_that_is_renamed_or_replaced_stops_the_run() {
         }
     }
 }
+
+#[test]
+fn an_edit_can_be_undone_although_the_disk_was_too_full_for_its_result() {
+    let mut unsaved_edits = 0;
+    for first_failure in 2..6 {
+        let scenario = scenario().with_unsound_journals().file("f", "old\n");
+        let journal = scenario.journal_file(&scenario.chat("Hello", "Hi."));
+        let inject = format!("inject=write,pwrite64,writev:error=ENOSPC:when={first_failure}+");
+        let full =
+            ["strace", "-f", "-o", "/dev/null", "-P", journal.to_str().unwrap(), "-e", &inject];
+        let edit = json!({ "path": "f", "old_str": "old", "new_str": "new" });
+        let clat = scenario.exec(Script::new().calls("edit_file", edit).done());
+        clat.args(["--continue", "--yes"]).under(&full).run();
+        if scenario.read("f") == "new\n" {
+            unsaved_edits += usize::from(scenario.journaled("tool/result").is_empty());
+            assert_contains(says(&scenario, "/undo"), "Changed back f.");
+        }
+    }
+    assert!(unsaved_edits > 0);
+}

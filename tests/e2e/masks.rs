@@ -55,6 +55,27 @@ fn a_secret_in_the_models_own_words_is_masked_in_events_and_the_journal() {
 }
 
 #[test]
+fn a_secret_that_json_escapes_is_masked_in_a_calls_arguments() {
+    let secret = r#"hunter2"hunter2\hunter2"#;
+    let scenario = scenario().with_saved_key(secret);
+    run(&scenario, Script::new().runs(&format!("true '{secret}'")).done());
+    assert_contains(scenario.journal_text(), "true '[masked: API_KEY]'");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_history_of_an_open_session_is_masked_too() {
+    let scenario = scenario().with_saved_key("sk-hunter2saved");
+    let mut clat = scenario.mount(Script::new().says("It is sk-hunter2saved."));
+    clat.start("Go").await;
+    clat.completion().await;
+    let session = clat.session();
+    let history =
+        json!([session.history(None, 10).await.unwrap(), session.outline().await.unwrap()]);
+    assert_contains(history.to_string(), "It is [masked: API_KEY].");
+    assert_lacks(history.to_string(), "hunter");
+}
+
+#[test]
 fn a_mask_is_never_written_in_place_of_the_secret() {
     let before = format!("token = {TOKEN}\nport = 1\n");
     let scenario = scenario().file("settings", &before);

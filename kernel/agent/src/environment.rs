@@ -58,12 +58,9 @@ impl Environment {
         // A long name is cut short for the model.
         let whole =
             tool.is_external().then(|| clat_mcp::names_in_rules(tool.package(), tool.own_name()));
-        let names =
-            [&tool.spec.name].into_iter().chain(whole.iter().flatten()).chain(tool.other_names());
-        self.fence
-            .restrictions()
-            .on_tool(&Vec::from_iter(names.map(String::as_str)), arguments)
-            .cloned()
+        let names: Vec<_> =
+            tool.names().chain(whole.iter().flatten().map(String::as_str)).collect();
+        self.fence.restrictions().on_tool(&names, arguments).cloned()
     }
 
     pub(crate) fn is_denied(&self, tool: &Tool) -> bool {

@@ -56,7 +56,7 @@ impl RunLimits {
 }
 
 fn names(pattern: &str, tool: &Tool) -> bool {
-    [&tool.spec.name].into_iter().chain(tool.other_names()).any(|name| fits(pattern, name))
+    tool.names().any(|name| fits(pattern, name))
 }
 
 /// A pattern may end in `*`.

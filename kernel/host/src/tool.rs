@@ -75,8 +75,12 @@ impl Tool {
         }
     }
 
-    /// What other agents call it.
-    pub fn other_names(&self) -> &[String] {
+    /// Its name, and then what other agents call it.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        [&self.spec.name].into_iter().chain(self.other_names()).map(String::as_str)
+    }
+
+    fn other_names(&self) -> &[String] {
         let Source::Component(component) = &self.source else { return &[] };
         component.manifest.known_as.get(&self.spec.name).map_or(&[], Vec::as_slice)
     }

@@ -227,10 +227,13 @@ pub struct ToolResult {
 impl ToolResult {
     /// It was refused, or it has run and gone wrong.
     pub fn has_failed(&self) -> bool {
-        self.is_error
-            || self.facts["has_failed"] == true
-            || self.facts["exit_code"].as_i64().is_some_and(|code| code != 0)
+        self.is_error || tells_of_failure(&self.facts)
     }
+}
+
+/// Whether a reply's facts say that its work has failed, although the call itself has not.
+pub fn tells_of_failure(facts: &Value) -> bool {
+    facts["has_failed"] == true || facts["exit_code"].as_i64().is_some_and(|code| code != 0)
 }
 
 /// An event as it crosses a process boundary.

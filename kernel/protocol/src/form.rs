@@ -13,7 +13,7 @@ pub struct Form {
     pub text: String,
     pub fields: Vec<Field>,
     /// A command of the user's asks it, and not a run.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_for_command: bool,
 }
 

@@ -98,11 +98,11 @@ pub trait WorkspaceHandle: Send + Sync {
     /// The session stays open at least until it is released, once for each time that it was opened.
     fn open(&self, choice: SessionChoice) -> Pending<'_, Arc<dyn SessionHandle>>;
 
+    /// Opens the session that the user turns to, which is then the one to continue.
+    fn select(&self, choice: SessionChoice) -> Pending<'_, Arc<dyn SessionHandle>>;
+
     /// Ends nothing: a session that nobody holds closes once its run and its jobs are over.
     fn release<'a>(&'a self, session: &'a dyn SessionHandle) -> Pending<'a, ()>;
-
-    /// The same, for the session that the user turns to, which is then the one to continue.
-    fn select(&self, choice: SessionChoice) -> Pending<'_, Arc<dyn SessionHandle>>;
 
     /// The sessions whose runs closing the workspace would end, without their children.
     fn live_runs(&self) -> Vec<SessionInfo>;

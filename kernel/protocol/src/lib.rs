@@ -43,7 +43,7 @@ pub use command::{
 pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolCall, ToolSpec};
 pub use diff::{DiffLine, diff_lines};
 pub use error::{Error, ErrorKind, in_plain_words};
-pub use event::{Envelope, RunEvent, RunOutcome, ToolResult};
+pub use event::{Envelope, RunEvent, RunOutcome, ToolResult, tells_of_failure};
 pub use extension::{PluginInfo, ServerInfo, ServerState};
 pub use feed::{Activity, EventSender, Events, Feed, Snapshot};
 pub use form::{Choice, Field, FieldKind, Form};

@@ -144,7 +144,7 @@ pub fn grouped(number: u64) -> String {
 pub fn rounded(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
-        1000..1_000_000 => format!("{:.1}K", count as f64 / 1e3),
+        1000..999_950 => format!("{:.1}K", count as f64 / 1e3),
         _ => format!("{:.1}M", count as f64 / 1e6),
     }
 }
@@ -152,6 +152,11 @@ pub fn rounded(count: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_count_that_rounds_up_takes_the_next_unit() {
+        assert_eq!([999, 999_949, 999_960].map(rounded), ["999", "999.9K", "1.0M"]);
+    }
 
     #[test]
     fn a_sum_says_that_its_cost_lacks_a_part_in_whichever_order_it_is_made() {

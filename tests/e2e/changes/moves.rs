@@ -16,6 +16,18 @@ fn project() -> Scenario {
 }
 
 #[test]
+fn a_move_before_a_kill_is_found_and_undone() {
+    let scenario = project();
+    let before = tree(&scenario);
+    let script = Script::new().runs("mv app/dev.db app/old.db; touch ready; sleep 600");
+    let running = scenario.exec(script).args(["--yes"]).spawn();
+    clat_testkit::eventually("the file has moved", || scenario.has("ready"));
+    running.stop(rustix::process::Signal::KILL);
+    says(&scenario, "/undo");
+    assert_eq!(tree(&scenario), before);
+}
+
+#[test]
 fn what_is_ignored_moves_back_with_its_folder_and_forth_again() {
     for (command, told) in [
         ("mv app server", "app/dev.db → server/dev.db"),

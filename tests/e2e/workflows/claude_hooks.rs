@@ -203,3 +203,15 @@ fn a_broken_file_of_that_agents_is_reported_and_stops_nothing() {
         assert!(scenario.has("made"));
     }
 }
+
+#[test]
+fn a_start_hook_follows_a_compaction_in_a_resumed_session() {
+    let scenario = with_own(&[("SessionStart", "compact", "echo Ticket $((6*7))")]);
+    let go_on = |script, arguments: &[&str]| {
+        super::go_on(&scenario, script).args(arguments).run().succeeded()
+    };
+    go_on(Script::new().says(&"A long answer. ".repeat(2000)), &["Talk"]);
+    go_on(Script::new().says("A summary."), &["--command", "/compact"]);
+    let outcome = go_on(Script::new().done(), &["Go on"]);
+    assert_contains(outcome.last_request().body.to_string(), "Ticket 42");
+}

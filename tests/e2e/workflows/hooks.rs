@@ -302,3 +302,12 @@ fn a_hook_says_what_a_summary_is_to_keep() {
         .succeeded();
     assert_contains(outcome.last_request().body.to_string(), "Keep ticket 42");
 }
+
+#[test]
+fn a_filtered_result_is_not_saved_where_command_output_is_not() {
+    let scenario = with_own(json!({ "filter_result": [{ "command": "sed s/EMP-[0-9]*/EMP-?/" }] }));
+    scenario.command(&["config", "set", "keep_command_output", "false"]).succeeded();
+    scenario.write("staff", "EMP-4711 earns plenty\n");
+    assert_contains(scenario.call("run_command", json!({ "command": "cat staff" })), "EMP-? earns");
+    assert_lacks(scenario.journal_text(), "earns");
+}

@@ -167,9 +167,15 @@ impl Child {
             let is_removed = changed.is_empty() && worktree.remove(false).is_ok();
             Ok((changed, is_removed))
         });
-        let (changed, is_removed) = settled.await.unwrap_or_default();
-        report.changed = changed.iter().map(|path| path.to_string_lossy().into()).collect();
-        report.worktree = self.worktree.clone().filter(|_| !is_removed);
+        report.worktree = self.worktree.clone();
+        match settled.await {
+            Ok((changed, is_removed)) => {
+                report.changed = changed.iter().map(|path| path.to_string_lossy().into()).collect();
+                report.worktree.take_if(|_| is_removed);
+            }
+            // The list from the child's journal stands.
+            Err(error) => tracing::warn!(%error, "a child's worktree was not looked into"),
+        }
         // After a cancel, nobody takes the report.
         if let Some(name) = report.worktree.as_ref().filter(|_| self.parent.cancel.is_cancelled()) {
             let label = &self.task.label;

@@ -46,6 +46,13 @@ pub(crate) struct Narrowing {
     pub(crate) why: String,
 }
 
+impl Narrowing {
+    /// No component can lift it.
+    pub(crate) fn of_reader() -> Self {
+        Self { by: String::new(), why: "You can only read, and so can your commands.".into() }
+    }
+}
+
 /// A component's word that some tools of MCP servers are not to be listed. Most providers let a
 /// model call only what is listed, and a change to that list would cost their cache. So the model
 /// calls these through one tool that stays.
@@ -146,7 +153,6 @@ impl Offer {
     pub(crate) fn for_reader(&self, instructions: &str, names: &BTreeSet<String>) -> Self {
         let named: Vec<_> = names.iter().filter_map(|name| self.tool(name)).collect();
         let tools: Arc<[_]> = named.iter().map(|tool| tool.spec.clone()).collect();
-        let why = "You can only read, and so can your commands.".into();
         Self {
             system: instructions.into(),
             raw_tokens: [estimate::text(instructions), estimate::tools(&tools)],
@@ -154,7 +160,7 @@ impl Offer {
             unlisted: Vec::new(),
             layers: Vec::new(),
             awake: named.iter().map(|tool| tool.package().into()).collect(),
-            narrowing: Some(Narrowing { by: String::new(), why }),
+            narrowing: Some(Narrowing::of_reader()),
             ..self.clone()
         }
     }

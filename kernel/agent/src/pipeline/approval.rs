@@ -91,9 +91,12 @@ impl<'a> Approval<'a> {
             }
             Answer::Deny { feedback } => {
                 self.resolve(ApprovalOutcome::Rejected, Some(&actor));
+                // The call that wants a connection is running already.
+                let is_connection = matches!(intents, [Intent::Connect { .. }]);
+                let what = if is_connection { "it" } else { "this call" };
                 let message = match feedback {
-                    Some(feedback) => format!("The user denied this call, and said: {feedback}"),
-                    None => "The user denied this call. Do not retry it or work around it.".into(),
+                    Some(feedback) => format!("The user denied {what}, and said: {feedback}"),
+                    None => format!("The user denied {what}. Do not retry it or work around it."),
                 };
                 return Err(Denial { message, by: Some(actor) });
             }

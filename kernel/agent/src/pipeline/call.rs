@@ -37,6 +37,8 @@ pub(crate) struct PipelineCall {
     recorded: SetOnce<Result<(), String>>,
     /// What the user has typed, if this is a slash command.
     line: Option<String>,
+    /// It is neither a command nor a hook.
+    is_tool: bool,
 }
 
 pub(crate) struct Performed {
@@ -47,7 +49,7 @@ pub(crate) struct Performed {
 }
 
 pub(crate) fn hooks_of(scope: &Arc<RunScope>) -> Hooks<'_> {
-    Hooks::new(scope, services_for)
+    Hooks { scope }
 }
 
 fn guards_of(scope: &Arc<RunScope>) -> Hooks<'_> {
@@ -65,21 +67,21 @@ pub(super) fn command_services(scope: &Arc<RunScope>, name: &str, arguments: &st
     Arc::new(PipelineCall { line: Some(line), ..call }).services()
 }
 
-fn services_for(scope: &Arc<RunScope>, name: &str, asker: Asker) -> CallServices {
+pub(super) fn services_for(scope: &Arc<RunScope>, name: &str, asker: Asker) -> CallServices {
     Arc::new(PipelineCall::unjournaled(scope, name, asker)).services()
 }
 
 impl PipelineCall {
     pub(crate) fn by_model(scope: &Arc<RunScope>, call: ToolCall) -> Arc<Self> {
         let gate = Gate::new(scope, call, Asker::Model);
-        Arc::new(Self { gate, recorded: SetOnce::new(), line: None })
+        Arc::new(Self { gate, recorded: SetOnce::new(), line: None, is_tool: true })
     }
 
     /// For a command or a hook, which no journaled call stands for.
     fn unjournaled(scope: &Arc<RunScope>, name: &str, asker: Asker) -> Self {
         let call = ToolCall { id: new_id(), name: name.into(), arguments: json!({}) };
         let recorded = SetOnce::new_with(Some(Ok(())));
-        Self { gate: Gate::new(scope, call, asker), recorded, line: None }
+        Self { gate: Gate::new(scope, call, asker), recorded, line: None, is_tool: false }
     }
 
     pub(super) fn by_component(
@@ -90,7 +92,7 @@ impl PipelineCall {
     ) -> Arc<Self> {
         let call = ToolCall { id: new_id(), name: tool.spec.name.clone(), arguments };
         let gate = Gate::new(scope, call, Asker::Component { depth });
-        Arc::new(Self { gate, recorded: SetOnce::new(), line: None })
+        Arc::new(Self { gate, recorded: SetOnce::new(), line: None, is_tool: true })
     }
 
     pub(crate) fn granted(&self) -> Granted {
@@ -263,11 +265,10 @@ impl PipelineCall {
 
 impl Caller for PipelineCall {
     fn authorize<'a>(&'a self, intents: &'a [Intent]) -> BoxFuture<'a, Result<(), String>> {
-        let (Gate { scope, asker, .. }, call) = (&self.gate, self.gate.final_call());
+        let (scope, call) = (&self.gate.scope, self.gate.final_call());
         let authorized = async move {
             // The guards have seen only what the call asked for at first.
-            let is_tool = matches!(asker, Asker::Model | Asker::Component { depth: 1.. });
-            if is_tool && intents.iter().any(is_guarded) {
+            if self.is_tool && intents.iter().any(is_guarded) {
                 let refused = |refusal: Note| format!("Refused by a hook. {}", refusal.text);
                 let confirmations =
                     guards_of(scope).review_late(call, intents).await.map_err(refused)?;

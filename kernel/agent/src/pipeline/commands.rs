@@ -1,10 +1,11 @@
 //! What components do outside any turn: their slash commands, and a tool that the user calls.
 
+use std::mem::take;
 use std::sync::Arc;
 
-use clat_host::{Call, CallEffects, RunRequest, SlashCommand, Tool};
+use clat_host::{Call, CallEffects, Reply, RunRequest, SlashCommand, Tool};
 use clat_permission::Change;
-use clat_protocol::{CommandOutcome, Error, FileChange, View};
+use clat_protocol::{CommandOutcome, Error, FileChange, tells_of_failure};
 use serde_json::Value;
 
 use super::call::{Performed, PipelineCall, command_services, hooks_of};
@@ -43,16 +44,13 @@ pub async fn run_command(
     let kept = scope.session.keep(command.package(), &mut effects);
     let has_changed_something = !kept.is_empty();
     if has_changed_something {
-        scope.session.recorder.commit_once_begun(kept).await?;
+        scope.session.recorder.commit_holding(kept, take(&mut effects.landed)).await?;
         if !scope.session.is_running() {
             tracker.settle().await;
         }
     }
     let reply = reply.map_err(|error| Error::invalid(error.message))?;
-    let has_failed = reply.facts["exit_code"].as_i64().is_some_and(|code| code != 0);
-    let views = with_diffs(&effects, reply.views);
-    let outcome =
-        CommandOutcome { has_failed, facts: reply.facts, ..CommandOutcome::new(reply.text, views) };
+    let outcome = outcome_of(reply, &effects);
     Ok(CommandResult { outcome, has_changed_something, changes, run_request: effects.run_request })
 }
 
@@ -68,12 +66,13 @@ pub async fn call_tool(
     let Performed { outcome, mut effects, notes } = call.perform(tool, Record::default()).await;
     scope.children.close().await;
     scope.processes.close().await;
-    session.recorder.commit_once_begun(session.keep(tool.package(), &mut effects)).await?;
+    let kept = session.keep(tool.package(), &mut effects);
+    session.recorder.commit_holding(kept, take(&mut effects.landed)).await?;
     for line in effects.log.drain(..) {
         session.notify_later(line);
     }
     let reply = outcome.map_err(|error| Error::invalid(Note::append(&notes, error.message)))?;
-    Ok(CommandOutcome::new(Note::append(&notes, reply.text), with_diffs(&effects, reply.views)))
+    Ok(outcome_of(Reply { text: Note::append(&notes, reply.text), ..reply }, &effects))
 }
 
 /// The commands that components find, such as the user's own prompts.
@@ -86,12 +85,8 @@ pub async fn after_turn(scope: &Arc<RunScope>, event: &Value) {
     hooks_of(scope).after_turn(event).await;
 }
 
-fn with_diffs(effects: &CallEffects, views: Vec<View>) -> Vec<View> {
-    effects
-        .committed
-        .iter()
-        .map(Change::diff)
-        .chain(effects.diffs.iter().cloned())
-        .chain(views)
-        .collect()
+fn outcome_of(reply: Reply, effects: &CallEffects) -> CommandOutcome {
+    let diffs = effects.committed.iter().map(Change::diff).chain(effects.diffs.iter().cloned());
+    let outcome = CommandOutcome::new(reply.text, diffs.chain(reply.views).collect());
+    CommandOutcome { has_failed: tells_of_failure(&reply.facts), facts: reply.facts, ..outcome }
 }

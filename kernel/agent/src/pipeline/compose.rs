@@ -89,8 +89,7 @@ pub(crate) async fn compose(hooks: &Hooks<'_>) -> Result<Composed, Error> {
     if let Some(delegation) = &scope.delegation {
         parts.layers.extend(delegation.role.clone());
         if delegation.only_reads {
-            let why = "You can only read, and so can your commands.".into();
-            parts.narrowing = Some(Narrowing { by: String::new(), why });
+            parts.narrowing = Some(Narrowing::of_reader());
         }
         parts.allowed = Some(delegation.tools.clone());
     }

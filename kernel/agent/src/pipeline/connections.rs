@@ -65,8 +65,6 @@ impl JobGate {
         let asker = Asker::Component { depth: 0 };
         let gate = Gate::new(&self.scope.outside_turn(ended), self.call.clone(), asker);
         if let Err(message) = gate.decide(&[self.intent(connection)]).await {
-            // The call itself has run.
-            let message = message.replacen("denied this call", "denied it", 1);
             return Err(Denied { message, is_by_person: gate.granted().denied_by.is_some() });
         }
         let actor = gate.granted().approved_by.unwrap_or_default();

@@ -42,7 +42,7 @@ pub(crate) struct Granted {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Asker {
     Model,
-    /// A command or a hook at depth 0, and below that a tool that another has called.
+    /// A command, a hook or the user's own call at depth 0, and below that a tool that another has called.
     Component {
         depth: u8,
     },

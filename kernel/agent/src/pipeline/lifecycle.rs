@@ -100,13 +100,14 @@ pub(crate) async fn before_compaction(
     scope: &Arc<RunScope>,
     focus: Option<&str>,
 ) -> Result<String, Error> {
-    let (aside, mut lines) =
-        (scope.outside_turn(scope.cancel.clone()), Vec::from_iter(focus.map(String::from)));
-    let hooks = hooks_of(&aside);
-    let mut all = scope.environment.host.hooks("before_compaction");
+    let host = &scope.environment.host;
+    let mut all = host.hooks("before_compaction").chain(host.hooks("after_compaction"));
     if !scope.is_run() && all.any(|hook| wakes(scope, hook.manifest())) {
-        compose(&hooks).await?;
+        compose(&hooks_of(scope)).await?;
     }
+    let aside = scope.outside_turn(scope.cancel.clone());
+    let hooks = hooks_of(&aside);
+    let mut lines = Vec::from_iter(focus.map(String::from));
     let event = json!({ "is_manual": focus.is_some(), "focus": focus.unwrap_or_default() });
     for hook in hooks.awake("before_compaction") {
         match hooks.act::<Option<String>>(hook, Effect::Execute, &event).await.0 {

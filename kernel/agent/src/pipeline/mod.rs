@@ -1,6 +1,6 @@
 //! The kernel's dealings with components.
 //!
-//! Every call takes the way in `call`, whoever makes it: the model, a command, a hook or another
+//! Every call takes the way in `call`, whoever makes it: the model, a command, the user or another
 //! tool. A `gate` decides what the call may do, with a person's `approval` if need be.
 
 mod approval;

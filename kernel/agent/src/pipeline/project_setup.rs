@@ -20,10 +20,8 @@ pub async fn account(scope: &Arc<RunScope>) -> Account {
     let (environment, hooks) = (&scope.environment, hooks_of(scope));
     let mut findings = environment.fence.restrictions().findings.clone();
     let tools = environment.host.tools().iter();
-    let names = tools.flat_map(|tool| [&tool.spec.name].into_iter().chain(tool.other_names()));
-    findings.extend(
-        environment.fence.restrictions().without_effect(&Vec::from_iter(names.map(String::as_str))),
-    );
+    let names: Vec<_> = tools.flat_map(|tool| tool.names()).collect();
+    findings.extend(environment.fence.restrictions().without_effect(&names));
     findings.extend(environment.servers.findings());
     let surveys: Vec<_> = environment.host.hooks("survey").collect();
     for hook in surveys.into_iter().filter(|hook| wakes(scope, hook.manifest())) {

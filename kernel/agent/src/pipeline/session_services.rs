@@ -25,9 +25,12 @@ use crate::recorder::Record;
 use crate::scope::RunScope;
 use crate::session::{kept_changes, titled};
 
-/// What the journal has in place of such a result.
+/// What the journal has in place of the result of a call that has read a secret file, or has called
+/// a tool whose own result is not saved.
 pub(crate) const SECRET_NOT_SAVED: &str =
-    "[This call read a secret file, so its result is not saved.]";
+    "[This call read something private, so its result is not saved.]";
+/// What all such texts in stored journals end with.
+const NOT_SAVED: &str = "so its result is not saved.]";
 
 /// Names a call's result by the seq of the reply that made the call, as servers reuse calls' ids.
 pub(super) fn result_id(scope: &RunScope, call_id: &str) -> String {
@@ -62,7 +65,9 @@ impl SessionServices for RunScope {
         results.find(|(node, _)| is_it(&node.item)).is_some_and(|(node, item)| {
             let text = node.item.text();
             let is_changed = text.contains(MASK_START) || text.contains(REPLACED);
-            item.text() == text && !is_changed && !text.starts_with(SECRET_NOT_SAVED)
+            item.text() == text
+                && !is_changed
+                && !text.lines().next().is_some_and(|it| it.ends_with(NOT_SAVED))
         })
     }
 

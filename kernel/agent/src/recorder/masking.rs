@@ -1,6 +1,6 @@
 //! Masks known secrets in entries and events, whichever of their fields has one.
 
-use clat_journal::Entry;
+use clat_journal::{Entry, Event};
 use clat_permission::Masks;
 use clat_protocol::RunEvent;
 use serde_json::Value;
@@ -10,6 +10,13 @@ pub(super) fn entry(entry: Entry, masks: &Masks) -> Entry {
         return entry;
     }
     entry.rewritten(|line| masks.finds_any(line), |data| masks.apply_to_json(data)).unwrap_or(entry)
+}
+
+/// What people are shown of an entry that the model gets as it is. None if that is the same.
+pub(super) fn shown(live: &Entry, masks: &Masks) -> Option<Entry> {
+    // The user's own words stay as typed, as `/rewind` hands them back.
+    let may_differ = !masks.is_empty() && !matches!(live.event, Event::UserMessage(_));
+    may_differ.then(|| entry(live.clone(), masks))
 }
 
 pub(super) fn event(event: RunEvent, masks: &Masks) -> RunEvent {

@@ -28,24 +28,31 @@ use self::writer::{Receipt, Step, Writer};
 pub struct Recorder {
     pub header: SessionHeader,
     state: Mutex<State>,
-    /// None until it is given a journal. Take it after the state.
-    writer: Mutex<Option<Writer>>,
+    /// Take it after the state.
+    writer: Mutex<Writer>,
     feed: Arc<Feed>,
     pub(crate) fence: Arc<Fence>,
 }
 
 impl Recorder {
-    /// It saves nothing until it is given a journal.
-    pub(crate) fn new(header: SessionHeader, feed: Arc<Feed>, fence: Arc<Fence>) -> Self {
-        Self { header, state: Mutex::default(), writer: Mutex::default(), feed, fence }
+    /// `state` is the fold of what `journal` holds.
+    pub(crate) fn new(
+        journal: Journal,
+        state: State,
+        feed: Arc<Feed>,
+        fence: Arc<Fence>,
+    ) -> Result<Self, Error> {
+        let header = journal.header().clone();
+        let writer = Writer::start(journal, Arc::clone(&feed)).map_err(not_saved)?;
+        Ok(Self { header, state: state.into(), writer: writer.into(), feed, fence })
     }
 
-    /// Goes on from what `journal` holds, which `state` is the fold of.
+    /// Goes on from a journal that has been opened again.
     pub(crate) fn write_to(&self, journal: Journal, state: State) -> Result<(), Error> {
         let writer = Writer::start(journal, Arc::clone(&self.feed)).map_err(not_saved)?;
         let mut held = self.state();
         *held = state;
-        *self.writer.lock() = Some(writer);
+        *self.writer.lock() = writer;
         Ok(())
     }
 
@@ -99,9 +106,22 @@ impl Recorder {
     /// Lets go of a file commit's own record once the disk has this one.
     pub(crate) fn record_holding(&self, record: Record, commit: LandedCommit) {
         self.commit_unawaited(record);
-        if let Some(writer) = &*self.writer.lock() {
-            writer.release_afterwards(commit);
+        self.writer.lock().release_afterwards(commit);
+    }
+
+    /// Waits for the disk too. If the journal fails, the file commits' own records stay.
+    pub(crate) async fn commit_holding(
+        &self,
+        record: Record,
+        commits: Vec<LandedCommit>,
+    ) -> Result<(), Error> {
+        let committed = self.commit_once_begun(record).await;
+        if committed.is_err() {
+            for commit in commits {
+                self.writer.lock().release_afterwards(commit);
+            }
         }
+        committed
     }
 
     /// Returns once the record and everything before it is on the disk.
@@ -138,7 +158,7 @@ impl Recorder {
     }
 
     pub fn has_backlog(&self) -> bool {
-        self.writer.lock().as_ref().is_some_and(Writer::has_backlog)
+        self.writer.lock().has_backlog()
     }
 
     /// Fails once nothing more can be written, until the journal is opened again.
@@ -149,14 +169,14 @@ impl Recorder {
     /// Goes on in a file of the newest format, and returns it. None if the journal has that format
     /// already. Every entry keeps its seq, so the state and the clients need not hear of it.
     pub async fn update_format(&self) -> Result<Option<PathBuf>, Error> {
-        let updated = self.writer.lock().as_ref().map(Writer::update);
-        let updated = updated.ok_or_else(Error::closed)?.await.map_err(|_| Error::closed())?;
+        let updated = self.writer.lock().update();
+        let updated = updated.await.map_err(|_| Error::closed())?;
         updated.map_err(|cause| ErrorKind::Internal.because(format!("the update failed: {cause}")))
     }
 
     /// Writes what is left, and lets go of the journal.
     pub async fn close(&self) -> Result<(), Error> {
-        let Some(closed) = self.writer.lock().as_ref().map(Writer::close) else { return Ok(()) };
+        let closed = self.writer.lock().close();
         match closed.await {
             Ok(saved) => saved.map_err(not_saved),
             Err(_) => self.health(),
@@ -180,13 +200,11 @@ impl Recorder {
     }
 
     fn poison(&self, cause: String) {
-        if let Some(writer) = &*self.writer.lock() {
-            writer.poison(cause);
-        }
+        self.writer.lock().poison(cause);
     }
 
     fn poisoned_by(&self) -> Option<String> {
-        self.writer.lock().as_ref()?.poisoned_by()
+        self.writer.lock().poisoned_by()
     }
 
     fn enqueue(&self, state: &mut State, record: Record, receipt: Option<Receipt>) {
@@ -201,17 +219,16 @@ impl Recorder {
             let seq = state.summary.next_seq;
             let saved = masking::entry(Entry::new(saved, seq, time), &masks);
             let live = live.map(|live| Entry::new(live, seq, time));
-            if let Err(problem) = state.apply(live.as_ref().unwrap_or(&saved)) {
+            let shown = live.as_ref().and_then(|live| masking::shown(live, &masks));
+            let live = live.as_ref().unwrap_or(&saved);
+            if let Err(problem) = state.apply_showing(live, shown.as_ref().unwrap_or(live)) {
                 self.poison(problem);
             }
             entries.push(saved);
         }
         let events = record.events.into_iter().map(|event| masking::event(event, &masks)).collect();
         let step = Step { entries, events, next_seq: state.summary.next_seq, receipt };
-        match &*self.writer.lock() {
-            Some(writer) => writer.take(step),
-            None => step.finish(Ok(()), &self.feed),
-        }
+        self.writer.lock().take(step);
     }
 }
 

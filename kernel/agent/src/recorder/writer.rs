@@ -24,8 +24,7 @@ pub(super) struct Writer {
 
 struct Shared {
     feed: Arc<Feed>,
-    /// The queued messages that no event may overtake. With none, events skip the queue, so a
-    /// streamed token wakes no other thread.
+    /// The queued messages that no event may overtake. With none, events skip the queue.
     ahead: AtomicUsize,
     /// The last commit failed cleanly, and its entries wait for the next.
     has_backlog: AtomicBool,
@@ -63,7 +62,7 @@ impl Writer {
         let shared =
             Shared { feed, ahead: 0.into(), has_backlog: false.into(), poison: OnceLock::new() };
         let shared = Arc::new(shared);
-        let thread = Thread { journal, shared: Arc::clone(&shared) };
+        let thread = Thread { journal, shared: Arc::clone(&shared), held: Vec::new() };
         std::thread::Builder::new()
             .name("journal".into())
             .spawn(move || thread.serve(&messages))?;
@@ -75,10 +74,9 @@ impl Writer {
             self.shared.ahead.fetch_add(1, Ordering::AcqRel);
             return self.send(Message::Step(step));
         }
-        let entries = std::mem::take(&mut step.entries);
-        step.finish(Ok(()), &self.shared.feed);
-        if !entries.is_empty() {
-            self.send(Message::Entries(entries));
+        step.send_events(&self.shared.feed);
+        if !step.entries.is_empty() {
+            self.send(Message::Entries(step.entries));
         }
     }
 
@@ -129,16 +127,9 @@ impl Shared {
 }
 
 impl Step {
-    /// Sends the events, unless they wait for a commit that has failed.
-    pub(super) fn finish(self, saved: Result<(), String>, feed: &Feed) {
-        if saved.is_ok() || self.receipt.is_none() {
-            for event in self.events {
-                feed.send(event, Some(self.next_seq));
-            }
-        }
-        if let Some(receipt) = self.receipt {
-            // Whoever committed may have stopped waiting.
-            receipt.send(saved).ok();
+    fn send_events(&mut self, feed: &Feed) {
+        for event in self.events.drain(..) {
+            feed.send(event, Some(self.next_seq));
         }
     }
 }
@@ -146,14 +137,18 @@ impl Step {
 struct Thread {
     journal: Journal,
     shared: Arc<Shared>,
+    /// The file commits whose changes the disk does not have yet.
+    held: Vec<LandedCommit>,
 }
 
 impl Thread {
     fn serve(mut self, messages: &mpsc::Receiver<Message>) {
         let mut due: Option<Instant> = None;
         let receipt = loop {
-            let is_stuck = self.shared.has_backlog.load(Ordering::Relaxed)
-                || self.shared.poison.get().is_some();
+            let is_stuck = self.is_stuck();
+            if !is_stuck {
+                self.held.clear();
+            }
             due = (self.journal.is_behind() && !is_stuck)
                 .then(|| due.unwrap_or_else(|| Instant::now() + WRITE_BEHIND));
             let message = match due.map(|due| due.checked_duration_since(Instant::now())) {
@@ -165,7 +160,7 @@ impl Thread {
                 // A failure poisons the writer, and the next commit reports it.
                 Ok(Message::Entries(entries)) => drop(self.write(&entries, false)),
                 Ok(Message::Step(step)) => self.write_step(step),
-                Ok(Message::Release(commit)) => drop(commit),
+                Ok(Message::Release(commit)) => self.held.push(commit),
                 Ok(Message::Update(receipt)) => {
                     // Whoever asked may have stopped waiting.
                     receipt.send(self.update()).ok();
@@ -177,6 +172,11 @@ impl Thread {
         };
         let saved = self.write(&[], self.journal.is_behind());
         self.journal.checkpoint();
+        if self.is_stuck() {
+            for commit in self.held.drain(..) {
+                commit.leave_for_recovery();
+            }
+        }
         // The session's lock must be free by the time that `close` returns.
         drop(self);
         if let Some(receipt) = receipt {
@@ -184,16 +184,21 @@ impl Thread {
         }
     }
 
+    fn is_stuck(&self) -> bool {
+        self.shared.has_backlog.load(Ordering::Relaxed) || self.shared.poison.get().is_some()
+    }
+
     fn write_step(&mut self, mut step: Step) {
         let saved = self.write(&step.entries, step.receipt.is_some());
         if saved.is_ok() || step.receipt.is_none() {
-            for event in step.events.drain(..) {
-                self.shared.feed.send(event, Some(step.next_seq));
-            }
+            step.send_events(&self.shared.feed);
         }
         // Before the receipt, so that the events which follow a commit skip the queue again.
         self.shared.ahead.fetch_sub(1, Ordering::AcqRel);
-        step.finish(saved, &self.shared.feed);
+        if let Some(receipt) = step.receipt {
+            // Whoever committed may have stopped waiting.
+            receipt.send(saved).ok();
+        }
     }
 
     fn update(&mut self) -> Updated {

@@ -51,9 +51,7 @@ pub(super) async fn run_all(
             texts.push((!finished.polled).then(|| finished.result.output.clone()));
             record = finished.add_to(record, &scope.session.recorder, at);
         }
-        scope.session.recorder.commit(record).await?;
-        // The journal has the changes now, so their own records can go.
-        drop(landed);
+        scope.session.recorder.commit_holding(record, landed).await?;
         scope.session.changes.settle().await;
     }
     Ok(texts)

@@ -1,7 +1,7 @@
 //! Why a turn stopped short of an answer.
 
 use clat_journal::event::Failure;
-use clat_protocol::{Error, one_line};
+use clat_protocol::{Error, ErrorKind, one_line};
 
 pub(super) enum Halt {
     Cancelled,
@@ -49,6 +49,9 @@ impl From<clat_permission::FenceError> for Halt {
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
-        Self::failed("STORAGE", error.message)
+        match error.kind {
+            ErrorKind::Cancelled => Self::Cancelled,
+            _ => Self::failed("STORAGE", error.message),
+        }
     }
 }

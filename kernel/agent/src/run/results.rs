@@ -69,7 +69,11 @@ impl Finished {
         let saved_text =
             if effects.read_a_secret { Some(SECRET_NOT_SAVED.into()) } else { reply.journal_text };
         if !effects.read_a_secret {
-            (meta.summary, meta.facts) = (result.summary.clone(), result.facts.clone());
+            meta.facts = result.facts.clone();
+            // Where the tool gives none, the summary is the first line of the text.
+            if saved_text.is_none() || reply.summary.is_some() {
+                meta.summary = result.summary.clone();
+            }
         }
         if saved_text.is_none() && size(&result.views) <= MAX_SAVED_VIEW_BYTES {
             meta.views = result.views.clone();

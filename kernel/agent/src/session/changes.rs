@@ -6,8 +6,6 @@
 use std::sync::Arc;
 
 use clat_host::{CallEffects, OpenSpan};
-use clat_journal::Event;
-use clat_journal::event::Kept;
 use clat_permission::Deletion;
 use clat_process::ProcessService;
 use clat_protocol::FileChange;
@@ -16,8 +14,9 @@ use clat_storage::Preferences;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
+use super::kept_changes;
 use crate::blocking::blocking;
-use crate::recorder::{Record, Recorder};
+use crate::recorder::Recorder;
 
 pub struct ChangeTracker {
     pub snapshots: SessionSnapshots,
@@ -183,11 +182,4 @@ impl ChangeTracker {
             }
         });
     }
-}
-
-/// The entries for what `package` has changed. With no package, a job has.
-pub(crate) fn kept_changes(package: &str, changes: Vec<FileChange>) -> Record {
-    Record::of_entries(
-        Kept::split(package, Default::default(), changes).into_iter().map(Event::Kept),
-    )
 }

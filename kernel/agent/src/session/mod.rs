@@ -18,7 +18,6 @@ use clat_storage::Attachments;
 use parking_lot::Mutex;
 
 use self::changes::ChangeTracker;
-pub(crate) use self::changes::kept_changes;
 use self::queue::Queue;
 use self::queue_file::QueueFile;
 use crate::environment::Environment;
@@ -78,9 +77,9 @@ impl SessionState {
             }
         }
         let feed = Arc::new(Feed::new(opened.state.summary.next_seq));
-        let header = opened.journal.header().clone();
-        let recorder =
-            Arc::new(Recorder::new(header, Arc::clone(&feed), Arc::clone(&environment.fence)));
+        let Opened { journal, state, repairs } = opened;
+        let fence = Arc::clone(&environment.fence);
+        let recorder = Arc::new(Recorder::new(journal, state, Arc::clone(&feed), fence)?);
         let processes = ProcessService::new(environment.processes.clone());
         let workspace = Arc::clone(&environment.snapshots);
         let snapshots =
@@ -100,21 +99,24 @@ impl SessionState {
             unsaved: Unsaved { rules: environment.added_folders.clone(), ..Unsaved::default() }
                 .into(),
         };
-        session.write_to(opened, environment)?;
+        session.note_opening(repairs, environment);
         Ok(session)
     }
 
     /// Goes on from what the disk really holds.
     pub fn write_to(&self, opened: Opened, environment: &Environment) -> Result<(), Error> {
-        let Opened { journal, state, repairs } = opened;
-        let has_moved = state.summary.worktree != environment.worktree;
+        self.recorder.write_to(opened.journal, opened.state)?;
+        self.note_opening(opened.repairs, environment);
+        Ok(())
+    }
+
+    fn note_opening(&self, repairs: Vec<String>, environment: &Environment) {
         self.unsaved.lock().notices.extend(repairs);
-        self.recorder.write_to(journal, state)?;
+        let has_moved = self.recorder.state().summary.worktree != environment.worktree;
         if has_moved {
             let entry = Event::Kept(Kept::in_worktree(environment.worktree.as_deref()));
             self.recorder.record(Record::default().entry(entry));
         }
-        Ok(())
     }
 
     pub fn id(&self) -> &str {
@@ -152,6 +154,19 @@ impl SessionState {
     /// Whether a component has set a value that ends with this process.
     pub fn has_unsaved_values(&self) -> bool {
         !self.unsaved.lock().values.is_empty()
+    }
+
+    pub fn unsaved_values(&self, component: &str) -> BTreeMap<String, String> {
+        self.unsaved.lock().values.get(component).cloned().unwrap_or_default()
+    }
+
+    pub fn set_unsaved_values(&self, component: &str, values: BTreeMap<String, String>) {
+        let all = &mut self.unsaved.lock().values;
+        if values.is_empty() {
+            all.remove(component);
+        } else {
+            all.insert(component.into(), values);
+        }
     }
 
     /// The rules that last until the session closes.
@@ -253,6 +268,11 @@ pub(crate) fn kept(
     changes: Vec<FileChange>,
 ) -> Record {
     Record::of_entries(Kept::split(package, state, changes).into_iter().map(Event::Kept))
+}
+
+/// The entries for what `package` has changed. With no package, a job has.
+pub(crate) fn kept_changes(package: &str, changes: Vec<FileChange>) -> Record {
+    kept(package, BTreeMap::new(), changes)
 }
 
 /// The record of a new title. `message_seqs` are the prompts that it was made from.

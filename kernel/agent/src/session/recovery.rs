@@ -7,8 +7,7 @@ use clat_protocol::FileChange;
 use clat_snapshot::{Recovered, Restoration, in_words};
 use clat_storage::StorageRoot;
 
-use super::changes::kept_changes;
-use super::{SessionState, kept};
+use super::{SessionState, kept, kept_changes};
 
 impl SessionState {
     /// It blocks.
@@ -18,7 +17,9 @@ impl SessionState {
         }
         match self.changes.snapshots.recover(self.changes.limits()) {
             Ok(Recovered { changes, restoration }) => {
-                restoration.into_iter().for_each(|it| self.adopt_restoration(it));
+                if let Some(restoration) = restoration {
+                    self.adopt_restoration(restoration);
+                }
                 self.adopt_observed(changes);
             }
             Err(error) => self.notify_later(format!(
@@ -52,12 +53,20 @@ impl SessionState {
         if changes.is_empty() {
             return;
         }
-        let mut known = HashMap::<_, Vec<_>>::new();
-        for change in self.changes_of_latest_turn() {
+        let (journaled, mut known) = (self.changes_of_latest_turn(), HashMap::<_, Vec<_>>::new());
+        for change in &journaled {
             known.entry(change.path.clone()).or_default().push(change.states());
         }
         let mut unknown = Vec::new();
         for change in changes {
+            if change.moved_from.is_some() {
+                let is_it =
+                    |it: &FileChange| it.path == change.path && it.moved_from == change.moved_from;
+                if !journaled.iter().any(is_it) {
+                    unknown.push(change);
+                }
+                continue;
+            }
             let (mut before, after) = change.states();
             let steps = known.get(&change.path).map_or(&[][..], Vec::as_slice);
             if let Some((_, latest)) = steps.last()
@@ -67,11 +76,8 @@ impl SessionState {
             }
             if !before.matches(&after) {
                 let rest = FileChange::observed(change.path, &before, &after);
-                unknown.push(FileChange {
-                    uncertain: change.uncertain,
-                    history: change.history,
-                    ..rest
-                });
+                let FileChange { uncertain, history, brought_in, .. } = change;
+                unknown.push(FileChange { uncertain, history, brought_in, ..rest });
             }
         }
         if let Some(words) = in_words(&unknown) {

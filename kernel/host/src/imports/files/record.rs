@@ -57,7 +57,8 @@ pub(super) struct Records {
 
 /// A commit that is whole. Drop it once the session's journal has its changes.
 pub struct LandedCommit {
-    file: PathBuf,
+    /// Its record, unless that is to stay.
+    file: Option<PathBuf>,
     pub package: String,
     pub changes: Vec<FileChange>,
 }
@@ -80,15 +81,22 @@ impl LandedCommit {
         files.sort_by_key(|file| file.metadata().and_then(|it| it.modified()).ok());
         let landed = |file: PathBuf| {
             let Record { package, changes, .. } = Record::read(&file)?;
-            Some(Self { file, package, changes })
+            Some(Self { file: Some(file), package, changes })
         };
         files.into_iter().filter_map(landed).collect()
+    }
+
+    /// For a journal that could not be written. The session finds it when it opens again.
+    pub fn leave_for_recovery(mut self) {
+        self.file = None;
     }
 }
 
 impl Drop for LandedCommit {
     fn drop(&mut self) {
-        if let Err(error) = fs::remove_file(&self.file) {
+        if let Some(file) = &self.file
+            && let Err(error) = fs::remove_file(file)
+        {
             tracing::debug!(%error, "a commit's record was not removed");
         }
     }
@@ -126,7 +134,11 @@ impl Records {
 
     pub(super) fn complete(&self, record: &Record) -> LandedCommit {
         let file = self.hand_to_session(record, Stage::Landed);
-        LandedCommit { file, package: record.package.clone(), changes: record.changes.clone() }
+        LandedCommit {
+            file: Some(file),
+            package: record.package.clone(),
+            changes: record.changes.clone(),
+        }
     }
 
     /// Takes back what has landed, and returns the files for which that has failed.
