@@ -118,7 +118,9 @@ impl<'a> Adapter<'a> {
     }
 
     fn follow(&mut self, reference: &'a str, depth: usize) -> Result<Map<String, Value>, String> {
-        let target = reference.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
+        // It is the fragment of a URI.
+        let decoded = percent_encoding::percent_decode_str(reference).decode_utf8_lossy();
+        let target = decoded.strip_prefix('#').and_then(|pointer| self.root.pointer(pointer));
         let target = target
             .ok_or_else(|| format!("its schema refers to {reference}, which is not in it"))?;
         if self.open.contains(&reference) {
@@ -156,7 +158,9 @@ fn complete(schema: &mut Map<String, Value>) -> Result<(), String> {
             let part = [("object", "properties"), ("array", "items")]
                 .into_iter()
                 .find(|(of, _)| kind == of);
-            part.map(|(_, key)| schema.entry(key).or_insert(json!({})));
+            if let Some((_, key)) = part {
+                schema.entry(key).or_insert(json!({}));
+            }
         }
         several => {
             schema.shift_remove("type");
@@ -291,6 +295,15 @@ fn too_large() -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_reference_may_be_percent_encoded() {
+        let schema = json!({
+            "properties": { "a": { "$ref": "#/$defs/Page%3CUser%3E" } },
+            "$defs": { "Page<User>": { "type": "string" } },
+        });
+        assert_eq!(portable_schema(&schema).unwrap()["properties"]["a"]["type"], "string");
+    }
 
     #[test]
     fn each_property_has_a_type_or_a_union_and_only_properties_are_required() {

@@ -76,7 +76,7 @@ impl Call {
         services: CallServices,
     ) -> Result<(usize, String), CallError> {
         let mut call = Self::of(&compactor.0, "", Effect::Read, job.to_string(), services);
-        let summary = call.enter(Phase::Aside, |store, instance, _, job| {
+        let summary = call.enter(Phase::Compaction, |store, instance, _, job| {
             CompactionExport::new(&mut *store, instance)?
                 .clat_plugin_compaction()
                 .call_compact(store, &job)
@@ -92,7 +92,7 @@ impl Call {
         services: CallServices,
     ) -> (Result<T, CallError>, CallEffects) {
         let mut call = Self::of(&hook.component, &hook.name, ceiling, event.to_string(), services);
-        let returned = call.enter(Phase::Aside, |store, instance, name, event| {
+        let returned = call.enter(Phase::Hook, |store, instance, name, event| {
             HooksExport::new(&mut *store, instance)?
                 .clat_plugin_hooks()
                 .call_on(store, name, &event)

@@ -113,7 +113,7 @@ fn run_describe(component: &Component) -> Result<String> {
         engine,
         Guest::new(Describing(
             Wasi::new(Duration::ZERO, Default::default(), &[])?,
-            limits.memory_cap(),
+            MemoryCap::default(),
         )),
     );
     store.limiter(|guest| &mut guest.state::<Describing>().1);

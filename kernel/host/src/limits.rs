@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use clat_engine::MAX_MEMORY_BYTES;
 use tokio_util::sync::CancellationToken;
 use wasmtime::ResourceLimiter;
 
@@ -13,35 +14,21 @@ const TABLE_ENTRY_BYTES: usize = size_of::<usize>();
 pub struct Limits {
     /// Roughly, WebAssembly instructions.
     pub fuel: u64,
-    /// All of an instance's memories and tables together.
-    pub memory_bytes: usize,
     /// Waiting for a person or a command does not count.
     pub time: Duration,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self {
-            fuel: 20_000_000_000,
-            memory_bytes: Self::MAX_MEMORY_BYTES,
-            time: Duration::from_secs(60),
-        }
-    }
-}
-
-impl Limits {
-    pub const MAX_MEMORY_BYTES: usize = clat_engine::MAX_MEMORY_BYTES;
-
-    pub(crate) fn memory_cap(&self) -> MemoryCap {
-        MemoryCap { limit: self.memory_bytes, used: 0 }
+        Self { fuel: 20_000_000_000, time: Duration::from_secs(60) }
     }
 }
 
 /// Completes "the component was stopped: …".
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Stop {
-    #[error("it went over its memory limit of {} MiB", .0 >> 20)]
-    Memory(usize),
+    #[error("it went over its memory limit of {} MiB", MAX_MEMORY_BYTES >> 20)]
+    Memory,
     #[error("it ran past its time limit of {0:?}")]
     Time(Duration),
     #[error("the run was cancelled")]
@@ -50,8 +37,9 @@ pub(crate) enum Stop {
     Violation(String),
 }
 
+/// Counts all of an instance's memories and tables together.
+#[derive(Default)]
 pub(crate) struct MemoryCap {
-    limit: usize,
     used: usize,
 }
 
@@ -59,7 +47,7 @@ impl MemoryCap {
     /// A trap, where a refusal would only make most guests abort with no reason.
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.used = self.used.saturating_add(bytes);
-        if self.used > self.limit { Err(Stop::Memory(self.limit).into()) } else { Ok(true) }
+        if self.used > MAX_MEMORY_BYTES { Err(Stop::Memory.into()) } else { Ok(true) }
     }
 }
 

@@ -117,8 +117,10 @@ impl Archive {
         for place in &places {
             crate::unseen::remove(&self.0.root, &place.id)?;
         }
-        let preferences = crate::preferences::load(&self.0.root).unwrap_or_default();
-        Ok(clat_snapshot::sweep(&self.0.root, preferences.snapshot_bytes())?)
+        // With unclear settings the quota is not known, so only what no session needs goes.
+        let preferences = crate::preferences::load(&self.0.root);
+        let quota = preferences.map_or(u64::MAX, |it| it.snapshot_bytes());
+        Ok(clat_snapshot::sweep(&self.0.root, quota)?)
     }
 }
 

@@ -37,7 +37,7 @@ pub(crate) struct Additions {
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) only_server: Option<String>,
     pub(crate) limits: RunLimits,
-    pub(crate) scrubbed: Arc<std::sync::Mutex<Vec<String>>>,
+    pub(crate) scrubbed: Arc<Mutex<Vec<String>>>,
 }
 
 pub(crate) struct Checkouts {

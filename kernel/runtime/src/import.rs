@@ -89,7 +89,10 @@ impl Import {
     }
 
     fn read<T: DeserializeOwned>(&mut self, file: &Path) -> Option<T> {
-        read_settings(file).map_err(|error| self.left_out.push(format!("{error}."))).ok()?
+        read_settings(file).unwrap_or_else(|error| {
+            self.left_out.push(format!("{error}."));
+            None
+        })
     }
 
     fn offer(&mut self, file: &Path, offer: Offer) {
@@ -97,11 +100,10 @@ impl Import {
     }
 
     fn add_servers(&mut self, file: &Path, table: &Value) {
-        let Some(table) =
-            json!({ "mcpServers": table }).as_object().filter(|_| table.is_object()).cloned()
-        else {
+        if !table.is_object() {
             return;
-        };
+        }
+        let table = serde_json::Map::from_iter([("mcpServers".to_owned(), table.clone())]);
         for (name, entry) in entries_in(&table) {
             let is_offered = |(_, it): &(_, Offer)| matches!(it, Offer::Server { name: held, .. } if *held == name);
             match entry {
@@ -206,12 +208,14 @@ fn may_hold_key(name: &str, value: &str) -> bool {
 
 /// Puts a variable in the place of each key, and returns their names. Other servers have `taken` some.
 fn take_keys(server: &str, entry: &mut Entry, taken: &[String]) -> Vec<String> {
-    let mut variables = Vec::new();
+    let mut variables = Vec::<String>::new();
     let mut stand_in = |name: &str| {
-        let name = name.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
-        let repeats =
-            variables.iter().chain(taken).filter(|it: &&String| it.starts_with(&name)).count();
-        let name = if repeats == 0 { name } else { format!("{name}_{}", repeats + 1) };
+        let stem = name.to_uppercase().replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        let (mut name, mut number) = (stem.clone(), 1);
+        while variables.contains(&name) || taken.contains(&name) {
+            number += 1;
+            name = format!("{stem}_{number}");
+        }
         format!("${{{}}}", variables.push_mut(name))
     };
     for (name, value) in &mut entry.env {
@@ -249,4 +253,21 @@ fn take_keys(server: &str, entry: &mut Entry, taken: &[String]) -> Vec<String> {
         *secret = stand_in(&format!("{server}_client_secret"));
     }
     variables
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_keys_never_get_one_variable() {
+        let variable = |taken: &[&str]| {
+            let fields =
+                serde_json::json!({ "command": "a", "env": { "API_KEY": "hunter2-hunter2" } });
+            let mut entry = serde_json::from_value(fields).unwrap();
+            take_keys("a", &mut entry, &Vec::from_iter(taken.iter().map(|it| it.to_string())))
+        };
+        assert_eq!(variable(&["API_KEY_2"]), ["API_KEY"]);
+        assert_eq!(variable(&["API_KEY", "API_KEY_2"]), ["API_KEY_3"]);
+    }
 }

@@ -4,7 +4,7 @@
 //! edited.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use clat_profiles::{Model, ModelBook, ProfileError, Route, RouteError};
 use clat_protocol::{Error, Profile, Reasoning, in_plain_words};
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub(crate) struct ModelSelection {
     pub(crate) book: ModelBook,
     /// The variables that hold its keys, which no command gets.
-    pub(crate) scrubbed: Arc<std::sync::Mutex<Vec<String>>>,
+    pub(crate) scrubbed: Arc<Mutex<Vec<String>>>,
     selected: Mutex<Selected>,
 }
 
@@ -61,7 +61,9 @@ impl ModelSelection {
 
     /// None goes back to what the profile says.
     pub(crate) fn set_override(&self, field: &str, value: Option<Value>) -> Result<(), Error> {
-        let Selected { choice, mut overrides, .. } = self.selected();
+        let Selected { model, choice, mut overrides, .. } = self.selected();
+        // Another process may have made another profile the active one since.
+        let choice = choice.or_else(|| self.profile_name());
         overrides.remove(field);
         overrides.extend(value.map(|value| (field.into(), value)));
         let refused = |problem: &str| {
@@ -69,7 +71,13 @@ impl ModelSelection {
         };
         let changes =
             parse(&overrides).map_err(|it| refused(&format!("; {}", in_plain_words(&it))))?;
+        let source = |model: &dyn Model| model.saved_as().map(|(name, _)| name.to_owned());
         match self.route(choice.as_deref(), changes, &overrides) {
+            Ok(route) if source(&*model).is_some_and(|name| source(&route) != Some(name)) => {
+                Err(Error::invalid(
+                    "another profile has become the active one; pick one with /model first",
+                ))
+            }
             Err(ProfileError::Route(RouteError::Invalid { remedy, .. })) => {
                 Err(refused(&format!("; {remedy}")))
             }
@@ -136,8 +144,11 @@ impl ModelSelection {
         overrides: BTreeMap<String, Value>,
     ) -> Result<(), Error> {
         // The profile may be new, and name a variable that commands still get.
-        let variables = self.book.key_variables()?;
-        self.scrubbed.lock().unwrap_or_else(PoisonError::into_inner).extend(variables);
+        let mut variables = self.book.key_variables()?;
+        let mut scrubbed = self.scrubbed.lock();
+        variables.retain(|name| !scrubbed.contains(name));
+        scrubbed.extend(variables);
+        drop(scrubbed);
         let mut selected = self.selected.lock();
         let generation = selected.generation + 1;
         *selected = Selected { model: Arc::new(route), generation, choice, overrides };

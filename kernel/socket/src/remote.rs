@@ -109,10 +109,7 @@ impl Link {
                 // Whoever called may have stopped waiting.
                 replies.remove(&number).map(|reply| reply.send(result));
             }
-            Message::Event { number, mut event, is_for_command } => {
-                if let RunEvent::FormRequested { form } = &mut *event {
-                    form.is_for_command = is_for_command;
-                }
+            Message::Event { number, event } => {
                 if streams.get(&number).is_some_and(|stream| !stream.send(&event)) {
                     streams.remove(&number);
                     self.requests.send(Request { number, call: Call::Detach(number) }).ok();

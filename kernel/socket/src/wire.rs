@@ -96,8 +96,6 @@ pub(crate) enum Message {
     Event {
         number: u64,
         event: Box<RunEvent>,
-        /// The event's own JSON leaves this out of a form.
-        is_for_command: bool,
     },
 }
 
@@ -149,9 +147,7 @@ impl Writer {
 
 impl Message {
     pub(crate) fn event(number: u64, event: RunEvent) -> Self {
-        let is_for_command =
-            matches!(&event, RunEvent::FormRequested { form } if form.is_for_command);
-        Self::Event { number, event: event.into(), is_for_command }
+        Self::Event { number, event: event.into() }
     }
 }
 

@@ -48,7 +48,10 @@ fn neither_has_more_rights_than_the_model() {
 fn one_with_the_name_of_a_built_in_gets_another_and_one_with_that_of_an_alias_keeps_it() {
     let scenario = scenario()
         .file(".claude/commands/plan.md", "Our plan.")
-        .file(".claude/commands/review.md", "Our review.");
+        .file(".claude/commands/review.md", "Our review.")
+        .file(".claude/commands/sync.md", "The top one.")
+        .file(".claude/commands/my/sync.md", "The folder's.");
+    assert_eq!(prompt(&scenario, "/my:sync", &[]), "The folder's.");
     assert_eq!(prompt(&scenario, "/my:plan", &[]), "Our plan.");
     assert_eq!(prompt(&scenario, "/review", &[]), "Our review.");
 }

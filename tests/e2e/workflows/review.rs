@@ -109,3 +109,14 @@ fn no_version_of_a_secret_or_a_denied_file_is_sent() {
         assert_contains(&sent, "not for you to read: [id]/.env");
     }
 }
+
+#[tokio::test]
+async fn a_review_that_never_starts_does_not_claim_the_next_prompt() {
+    let hooks = json!({ "review_prompt": [{ "command": "grep -q 'Fix the typo'" }] });
+    let scenario = project().file("../storage/hooks.json", hooks.to_string());
+    let mut clat = scenario.mount(Script::new().done());
+    clat.run_command("/review").await.unwrap_err();
+    clat.start("Fix the typo").await;
+    clat.completion().await;
+    assert_lacks(clat.server.requests()[0].body.to_string(), "report_findings");
+}

@@ -7,7 +7,7 @@ use clat_protocol::{Effect, Mode};
 use futures_util::FutureExt;
 use serde_json::json;
 
-use super::{Imports, Phase, parse};
+use super::{ACTING, Imports, Phase, parse};
 use crate::bindings::{Error, children};
 use crate::{ChildReport, ChildTask};
 
@@ -39,7 +39,7 @@ impl children::Host for Imports {
     }
 
     fn take_report(&mut self, ids: Vec<String>, blocks: bool) -> Result<Option<String>, Error> {
-        self.only_in(&[Phase::Call, Phase::Command, Phase::Aside], "wait for a child")?;
+        self.only_in(&ACTING, "wait for a child")?;
         let (services, package) = (self.services.clone(), self.component.manifest.id.clone());
         let ended = services.caller.take_report(&package, &ids);
         // A cancel ends the children, so this wait ends too.

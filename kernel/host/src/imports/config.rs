@@ -20,10 +20,7 @@ impl config::Host for Imports {
             );
         };
         let fence = &self.services.fence;
-        let named = match path.strip_prefix("~/") {
-            Some(rest) => fence.home().map(|home| home.join(rest)),
-            None => Some(fence.project().join(&path)),
-        };
+        let named = self.anchored(&path);
         let Some(real) = named.and_then(|named| named.canonicalize().ok()) else { return Ok(None) };
         if fence.secrets().covers_whole(&real, false) || fence.is_claimed_by_clat(&real) {
             return Err(Error::Denied(format!("{path} is a secret file.")));

@@ -51,9 +51,12 @@ pub(crate) enum Phase {
     Prepare,
     Call,
     Command,
-    /// A compaction or a hook, which the kernel starts and no model does.
-    Aside,
+    Hook,
+    Compaction,
 }
+
+/// The phases in which an instance may do more than propose.
+const ACTING: [Phase; 4] = [Phase::Call, Phase::Command, Phase::Hook, Phase::Compaction];
 
 /// The state of one instance.
 pub(crate) struct Imports {
@@ -94,7 +97,7 @@ impl Imports {
             services: services.clone(),
             runtime: Handle::current(),
             clock: Clock::start(limits.time, services.cancel.clone()),
-            memory: limits.memory_cap(),
+            memory: MemoryCap::default(),
             effects,
             wasi: None,
             left_out: Arc::default(),
@@ -146,9 +149,19 @@ impl Imports {
             Phase::Prepare => "before its call was approved",
             Phase::Call => "from a tool",
             Phase::Command => "from a command",
-            Phase::Aside => "from a hook",
+            Phase::Hook => "from a hook",
+            Phase::Compaction => "from a compaction",
         };
         Err(self.violate(format!("it tried to {what} {from}")))
+    }
+
+    /// A path from the project, or with `~/` from the home folder.
+    fn anchored(&self, path: &str) -> Option<std::path::PathBuf> {
+        let fence = &self.services.fence;
+        match path.strip_prefix("~/") {
+            Some(rest) => fence.home().map(|home| home.join(rest)),
+            None => Some(fence.project().join(path)),
+        }
     }
 
     /// Waits off the clock.

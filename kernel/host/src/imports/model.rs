@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clat_protocol::{AssistantMessage, Item, ModelRole};
 
-use super::{Imports, Phase};
+use super::{ACTING, Imports, Phase};
 use crate::bindings::{Error, model};
 use crate::{Sample, Sampled};
 
@@ -21,9 +21,9 @@ impl model::Host for Imports {
     }
 
     fn sample(&mut self, request: model::Request) -> Result<model::Answer, Error> {
-        self.only_in(&[Phase::Call, Phase::Command, Phase::Aside], "ask the model")?;
+        self.only_in(&ACTING, "ask the model")?;
         self.effects.samples += 1;
-        let is_hook = self.model_role() == Some(ModelRole::Titles);
+        let is_hook = self.phase == Phase::Hook;
         let most = if is_hook { MAX_SAMPLES_IN_A_HOOK } else { MAX_SAMPLES };
         if self.effects.samples > most {
             return Err(self.violate(format!("it asked the model more than {most} times")));
@@ -46,7 +46,7 @@ impl model::Host for Imports {
         }
         let sampled = match self.phase {
             // Nobody can be asked from here. The user accepted this with the package.
-            Phase::Aside => {
+            Phase::Hook | Phase::Compaction => {
                 self.with_services(async |external| external.sample_unasked(sample).await)
             }
             _ => self.with_services(async |external| external.sample(sample).await),
@@ -57,7 +57,10 @@ impl model::Host for Imports {
 
 impl Imports {
     fn model_role(&self) -> Option<ModelRole> {
-        let role = if self.granted().compaction { ModelRole::Summaries } else { ModelRole::Titles };
-        (self.phase == Phase::Aside).then_some(role)
+        match self.phase {
+            Phase::Hook => Some(ModelRole::Titles),
+            Phase::Compaction => Some(ModelRole::Summaries),
+            _ => None,
+        }
     }
 }

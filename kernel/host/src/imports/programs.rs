@@ -17,7 +17,7 @@ use clat_storage::private::read_edited_json;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 
-use super::{Imports, Phase};
+use super::{ACTING, Imports};
 use crate::CallServices;
 use crate::bindings::{Error, programs};
 
@@ -180,7 +180,7 @@ impl Imports {
 
     fn approved_text(&mut self, program: &programs::Program) -> Result<String, Error> {
         self.admit(Effect::ExternalRead)?;
-        self.only_in(&[Phase::Call, Phase::Command, Phase::Aside], "run a program")?;
+        self.only_in(&ACTING, "run a program")?;
         let text = text_of(program)?;
         if !self.is_users_own(program) {
             self.authorize(Intent::Program(text.clone()))?;

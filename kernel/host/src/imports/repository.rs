@@ -1,7 +1,5 @@
 //! The `repository` import.
 
-use std::path::Path;
-
 use clat_permission::Rules;
 use clat_protocol::Effect;
 
@@ -15,14 +13,7 @@ impl repository::Host for Imports {
 
     fn existing(&mut self, mut paths: Vec<String>) -> Result<Vec<String>, Error> {
         self.admit(Effect::Read)?;
-        let fence = &self.services.fence;
-        paths.retain(|path| {
-            let named = match path.strip_prefix("~/") {
-                Some(rest) => fence.home().map(|home| home.join(rest)),
-                None => Some(fence.project().join(Path::new(path))),
-            };
-            named.is_some_and(|named| named.symlink_metadata().is_ok())
-        });
+        paths.retain(|path| self.anchored(path).is_some_and(|it| it.symlink_metadata().is_ok()));
         Ok(paths)
     }
 

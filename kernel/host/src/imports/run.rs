@@ -55,7 +55,7 @@ impl run::Host for Imports {
 
     fn end(&mut self) -> Result<(), Error> {
         self.check_effect(Effect::SessionWrite)?;
-        self.only_in(&[Phase::Call, Phase::Aside], "end the run")?;
+        self.only_in(&[Phase::Call, Phase::Hook, Phase::Compaction], "end the run")?;
         self.effects.run_request = Some(RunRequest::End);
         Ok(())
     }

@@ -7,12 +7,11 @@ use clat_protocol::{Effect, Mode, Tier, ToolSpec};
 use clat_snapshot::GitStatus;
 use serde_json::json;
 
-use super::{Imports, Phase, parse};
+use super::{ACTING, Imports, Phase, parse};
 use crate::bindings::{Error, session};
 use crate::capabilities::lacking;
 use crate::{RequestSize, Tool};
 
-const ACTING: [Phase; 3] = [Phase::Call, Phase::Command, Phase::Aside];
 const MAX_EVENTS: usize = 16;
 
 impl session::Host for Imports {

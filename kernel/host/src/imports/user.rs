@@ -2,7 +2,7 @@
 
 use clat_protocol::{Effect, Form};
 
-use super::{Imports, Phase, parse};
+use super::{ACTING, Imports, Phase, parse};
 use crate::bindings::{Error, user};
 
 const MAX_WARNING_BYTES: usize = 2000;
@@ -16,7 +16,7 @@ impl user::Host for Imports {
 
     fn show(&mut self, view: String) -> Result<(), Error> {
         self.check_effect(Effect::SessionWrite)?;
-        self.only_in(&[Phase::Call, Phase::Command, Phase::Aside], "show a view")?;
+        self.only_in(&ACTING, "show a view")?;
         self.services.session.show(parse("The view", &view)?);
         Ok(())
     }

@@ -5,11 +5,9 @@ use clat_protocol::{Effect, FileChange};
 use clat_worktree::{Merge, Worktree, WorktreeError};
 use serde_json::json;
 
-use super::{Imports, Phase};
+use super::{ACTING, Imports, Phase};
 use crate::RunRequest;
 use crate::bindings::{Error, worktrees};
-
-const ACTING: [Phase; 3] = [Phase::Call, Phase::Command, Phase::Aside];
 
 impl worktrees::Host for Imports {
     fn current(&mut self) -> Option<String> {

@@ -75,13 +75,9 @@ impl Commands {
     /// that could not be typed is left out. An alias gives way, so that a user's own `/review` stays theirs.
     pub(super) async fn find(&self) {
         let mut found = clat_agent::list_commands(&self.core.reading_scope()).await;
-        let described = self.core.environment().host.commands().iter().map(|it| &it.spec.name);
-        let mut taken: BTreeSet<String> = described.map(Into::into).collect();
-        taken.extend(
-            command_names().chain(self.core.shared.client_commands.iter().copied()).map(Into::into),
-        );
         let is_plain = |character: char| character.is_alphanumeric() || "-_:".contains(character);
-        let built_in = taken.clone();
+        let built_in = self.built_in_names();
+        let mut taken = built_in.clone();
         found.retain_mut(|SlashCommand { spec, .. }| {
             spec.aliases.clear();
             if built_in.contains(&spec.name) {
@@ -92,6 +88,14 @@ impl Commands {
                 && taken.insert(spec.name.clone())
         });
         *self.found.lock() = found;
+    }
+
+    fn built_in_names(&self) -> BTreeSet<String> {
+        let described = self.core.environment().host.commands().iter().map(|it| &*it.spec.name);
+        let mut names: BTreeSet<String> = described.map(Into::into).collect();
+        let of_clients = self.core.shared.client_commands.iter().copied();
+        names.extend(command_names().chain(of_clients).map(Into::into));
+        names
     }
 
     async fn dispatch(&self, command: Command) -> Result<CommandOutcome, Error> {
@@ -143,6 +147,7 @@ impl Commands {
     ) -> Result<CommandOutcome, Error> {
         let text = match split_command(&line) {
             ("compact", focus) if self.can_compact() => {
+                self.core.shared.model.renew()?;
                 let compact = |scope| async move { clat_agent::compact(&scope, focus).await };
                 let (before, after) = self.runner.between_runs(compact).await?;
                 format!("Compacted from about {} tokens to {}.", grouped(before), grouped(after))
@@ -213,14 +218,21 @@ impl Commands {
         let may_restore =
             manifests.any(|it| it.id == command.package() && it.capabilities.snapshots);
         let _alone = if may_restore { Some(self.restoring.lock().await) } else { None };
+        // What a command sets for the run that it starts must not meet the user's next prompt instead.
+        let (state, package) = (&self.core.state, command.package());
+        let earlier = state.unsaved_values(package);
+        let take_back = |_: &Error| state.set_unsaved_values(package, earlier.clone());
+        let result = clat_agent::run_command(&scope, command, name, arguments).await;
         let CommandResult { mut outcome, has_changed_something, changes, run_request } =
-            clat_agent::run_command(&scope, command, name, arguments).await?;
+            result.inspect_err(take_back)?;
         tracing::info!(command = command.spec.name, "command");
         match run_request {
             Some(RunRequest::Start { prompt, lease }) => {
                 let auto_run =
                     lease.map(|budget| AutoRun { owner: command.package().into(), budget });
-                self.runner.start_for_command(Prompt { text: prompt, drafts }, auto_run).await?;
+                let started =
+                    self.runner.start_for_command(Prompt { text: prompt, drafts }, auto_run);
+                started.await.inspect_err(take_back)?;
                 outcome.started_run = true;
             }
             Some(RunRequest::Rewind { turn, values }) => {
@@ -262,7 +274,10 @@ impl Commands {
             let original = core.shared.storage.find(core.state.id())?;
             Ok(original.fork_before(turn, carried, core.environment().client.name)?)
         });
-        let to = copy.await?.map_or(SessionChoice::New, SessionChoice::Id);
+        // A session in a worktree has an entry that says so, and is therefore always copied.
+        let project = Some(self.core.shared.storage.project.clone());
+        let new = SessionChoice::NewIn { project, checkout: Checkout::Main };
+        let to = copy.await?.map_or(new, SessionChoice::Id);
         // Going back must not bring back rights that the user has since taken away.
         Ok(Switch { to, mode: Some(recorder.mode()) })
     }
@@ -284,6 +299,7 @@ impl Commands {
 
     async fn probe_vision(&self) -> Result<String, Error> {
         let selection = &self.core.shared.model;
+        selection.renew()?;
         let probe = |scope: Arc<RunScope>| async move {
             let model = selection.selected().model;
             match scope.cancel.run_until_cancelled(probe_vision(&*model)).await {
@@ -325,7 +341,11 @@ impl Commands {
         let unknown = || ErrorKind::UnknownCommand.because(format!("there is no command /{name}"));
         let mut command = self.of_components().into_iter().find(has_name).ok_or_else(unknown)?;
         // Its component knows it by its own name.
-        command.spec.name = command.spec.name.trim_start_matches(DISPLACED).into();
+        if let Some(own) = command.spec.name.strip_prefix(DISPLACED)
+            && self.built_in_names().contains(own)
+        {
+            command.spec.name = own.into();
+        }
         Ok(command)
     }
 

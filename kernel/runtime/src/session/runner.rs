@@ -216,7 +216,6 @@ impl Runner {
         }
         // A local server answers one request at a time, so even a title would hold up what comes next.
         self.after_turn.lock().cancel();
-        self.core.shared.model.renew()?;
         Ok(())
     }
 
@@ -234,6 +233,7 @@ impl Runner {
             return Err(ProfileError::ModelUnset.into());
         }
         self.wait_until_idle().await?;
+        self.core.shared.model.renew()?;
         environment.fence.find_project()?;
         self.core.recover().await?;
         let scope = self.core.scope(Work::Run(auto_run), cancel)?;

@@ -127,12 +127,15 @@ impl<'a> Walk<'a> {
 pub(super) struct Hazard(Arc<OnceLock<PathBuf>>);
 
 impl Hazard {
+    /// It keeps the first hazard that it finds, for `check`.
     pub(super) fn is_clear_of(&self, folder: &Path) -> bool {
         let is_special =
             |path: &PathBuf| path.metadata().is_ok_and(|m| !m.is_file() && !m.is_dir());
         let found =
             [".gitignore", ".ignore"].map(|name| folder.join(name)).into_iter().find(is_special);
-        found.map(|path| self.0.set(path)).is_none()
+        let Some(path) = found else { return true };
+        self.0.get_or_init(|| path);
+        false
     }
 
     fn check(&self) -> Result<(), Error> {
