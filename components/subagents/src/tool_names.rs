@@ -29,6 +29,7 @@ pub(crate) fn allowed_by(name: &str) -> Vec<String> {
         "edit" | "multiedit" | "notebookedit" => &["edit_file", "apply_patch"],
         "write" => &["write_file"],
         "webfetch" => &["fetch"],
+        "websearch" => &["web_search"],
         "todowrite" => &["todo_write"],
         "askuserquestion" => &["ask_user"],
         "agent" | "task" => &["delegate"],
@@ -77,6 +78,7 @@ mod tests {
     fn a_denial_covers_every_way_to_do_the_same() {
         assert_eq!(denied_by("Write"), ["write_file", "apply_patch"]);
         assert!(denied_by("Bash(rm:*)").contains(&"exec_command".into()));
+        assert_eq!(denied_by("WebSearch"), ["web_search"]);
         assert_eq!(denied_by("mcp__github"), ["mcp_github_*"]);
     }
 }

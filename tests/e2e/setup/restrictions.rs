@@ -5,7 +5,7 @@ use clat_testkit::{Scenario, Script, assert_contains, assert_lacks};
 use serde_json::json;
 
 use crate::scenario;
-use crate::workflows::from_windows;
+use crate::workflows::{from_windows, tools};
 
 fn restricted() -> Scenario {
     let deny = ["Read(./private/**)", "Edit(uv.lock)", "Bash(touch:*)", "WebFetch(domain:a.test)"];
@@ -62,6 +62,15 @@ fn the_users_own_rules_and_a_projects_restrict_too() {
     let results = scenario.run(script.done()).results();
     assert_contains(&results[0], "rules.toml");
     assert_eq!((scenario.has("migrations"), scenario.has("other.sql")), (false, true));
+}
+
+#[test]
+fn a_rule_on_glob_is_one_on_listing_files() {
+    let scenario =
+        scenario().file(".claude/settings.json", r#"{"permissions": {"deny": ["Glob"]}}"#);
+    let outcome = scenario.run(Script::new().done());
+    let offered = tools(outcome.last_request());
+    assert!(offered.contains(&"search") && !offered.contains(&"list_files"), "{offered:?}");
 }
 
 #[test]
