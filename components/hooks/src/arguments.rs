@@ -1,7 +1,7 @@
 //! A call's arguments by what they mean, since a tool takes several names for each.
 
 use clat_plugin::hooks::ToolUse;
-use clat_plugin::{Error, Result};
+use clat_plugin::{Error, Result, json};
 use serde_json::Value;
 
 const SYNONYMS: [&[&str]; 10] = [
@@ -31,6 +31,22 @@ pub(crate) fn get<'a>(arguments: &'a Value, name: &str) -> &'a Value {
     &arguments[name_in(arguments, name)]
 }
 
+/// The `edits` of a call, in whichever form `edit_file` takes them: as a JSON text, one without
+/// its list, or each as a pair.
+pub(crate) fn edits(arguments: &Value) -> Vec<Value> {
+    let given = &arguments["edits"];
+    let parsed = given.as_str().and_then(|text| text.parse::<Value>().ok());
+    let edits = match parsed.unwrap_or_else(|| given.clone()) {
+        Value::Array(edits) if !edits.first().is_some_and(Value::is_string) => edits,
+        edit @ (Value::Array(_) | Value::Object(_)) => vec![edit],
+        _ => Vec::new(),
+    };
+    let with_names = |edit: Value| {
+        if edit.is_array() { json!({ "old_str": edit[0], "new_str": edit[1] }) } else { edit }
+    };
+    edits.into_iter().map(with_names).collect()
+}
+
 /// Gives the call each of `changed` that is not as it was `shown` to the hook.
 pub(crate) fn rewrite(call: &mut ToolUse, shown: &Value, changed: &Value) -> Result<()> {
     let Some(changed) = changed.as_object() else {
@@ -56,7 +72,7 @@ fn set(call: &mut ToolUse, name: &str, value: &Value) -> Option<()> {
         return Some(());
     }
     let name = name_in(&call.arguments, name);
-    let is_made_up = call.tool == "apply_patch" || call.arguments["edits"].is_array();
+    let is_made_up = call.tool == "apply_patch" || !edits(&call.arguments).is_empty();
     if is_made_up && call.arguments.get(name).is_none() {
         return None;
     }

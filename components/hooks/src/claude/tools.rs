@@ -5,7 +5,7 @@ use clat_plugin::hooks::ToolUse;
 use clat_plugin::{files, json};
 use serde_json::Value;
 
-use crate::arguments::get;
+use crate::arguments::{edits, get};
 use crate::guards::shows_output;
 
 /// CLAT's other tools, each with its name there and the arguments that scripts look for.
@@ -111,20 +111,23 @@ fn uses(call: &ToolUse, scripts: &[String], paths: &[String]) -> Vec<Use> {
 }
 
 fn changes(call: &ToolUse, path: &str) -> Vec<(&'static str, Value)> {
-    let text =
-        |arguments: &Value, name| get(arguments, name).as_str().unwrap_or_default().to_owned();
+    let text = |arguments: &Value, name| match get(arguments, name) {
+        // The tools take a number for its digits.
+        Value::Number(number) => number.to_string(),
+        value => value.as_str().unwrap_or_default().to_owned(),
+    };
     let edit = |it: &Value| {
         (
             "Edit",
             json!({ "old_string": text(it, "old_string"), "new_string": text(it, "new_string") }),
         )
     };
-    match (&*call.tool, call.arguments["edits"].as_array()) {
+    match (&*call.tool, edits(&call.arguments)) {
         ("write_file", _) => {
             vec![("Write", json!({ "content": text(&call.arguments, "content") }))]
         }
         ("apply_patch", _) => vec![of_patch(&text(&call.arguments, "patch"), path)],
-        ("edit_file", Some(edits)) if !edits.is_empty() => edits.iter().map(edit).collect(),
+        ("edit_file", edits) if !edits.is_empty() => edits.iter().map(edit).collect(),
         _ => vec![edit(&call.arguments)],
     }
 }
@@ -205,6 +208,26 @@ mod tests {
             json!({ "tool": "write_stdin", "arguments": { "chars": "ls\n" }, "commands": ["ls\n"] }),
         );
         assert_eq!((&*typed[0].0, &typed[0].1["command"]), ("Bash", &json!("ls\n")));
+    }
+
+    #[test]
+    fn an_edit_is_shown_in_whichever_form_the_tool_takes_it() {
+        let edit = json!({ "old_str": "a", "new_str": "7" });
+        for arguments in [
+            json!({ "edits": json!([edit]).to_string() }),
+            json!({ "edits": edit }),
+            json!({ "edits": [["a", "7"]] }),
+            json!({ "edits": ["a", "7"] }),
+            json!({ "edits": [], "old_str": "a", "new_str": 7 }),
+        ] {
+            let uses =
+                seen(json!({ "tool": "edit_file", "arguments": arguments, "writes": ["f"] }));
+            assert_eq!(
+                Vec::from_iter(uses.iter().map(|it| &it.1["new_string"])),
+                ["7"],
+                "{arguments}"
+            );
+        }
     }
 
     #[test]
