@@ -66,7 +66,9 @@ pub(crate) fn rewrite(call: &mut ToolUse, shown: &Value, changed: &Value) -> Res
 }
 
 fn set(call: &mut ToolUse, name: &str, value: &Value) -> Option<()> {
-    if name == "command" && !call.commands.is_empty() {
+    let is_typed = call.tool == "write_stdin" && matches!(name, "chars" | "input" | "text");
+    let is_script = is_typed || matches!(name, "command" | "cmd");
+    if is_script && !call.commands.is_empty() {
         call.arguments = call.with_command(value.as_str()?)?;
         call.commands = vec![value.as_str()?.into()];
         return Some(());

@@ -173,6 +173,22 @@ fn a_review_rewrites_every_script_or_makes_it_ask_and_nonsense_refuses_it() {
 }
 
 #[test]
+fn a_script_that_is_rewritten_as_cmd_is_shown_to_the_other_guards() {
+    let review = r#"case $(cat) in
+        *first*) echo '{"arguments": {"cmd": "touch deploy"}}' ;;
+        *second*) echo '{"arguments": {"cmd": "touch new"}}' ;;
+    esac"#;
+    let scenario = with_own(json!({ "review_call": [
+        { "command": r#"! grep -q '"command":"touch deploy"'"# },
+        { "command": review, "tools": ["exec_command"] },
+    ] }));
+    let script =
+        Script::new().calls("exec_command", json!({ "cmd": "touch first" })).runs("touch second");
+    assert_contains(&scenario.run(script.done()).results()[0], "Refused by a hook");
+    assert_eq!(scenario.sh("ls"), "new\n");
+}
+
+#[test]
 fn a_filter_is_a_pipe_and_one_that_fails_withholds_the_result() {
     let filters = json!([{ "command": "sed 's/EMP-[0-9]*/EMP-?/g'" }]);
     let scenario = with_own(
