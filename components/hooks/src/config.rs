@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::claude::{self, Event};
-use crate::guards::own_name;
+use crate::guards::is_for_tool;
 
 #[derive(Default)]
 pub(crate) struct Hooks {
@@ -155,8 +155,7 @@ impl Hook {
         let operand =
             |path: &String| if path.starts_with('-') { format!("./{path}") } else { path.clone() };
         let paths: Vec<_> = call.changed.iter().filter(is_wanted).map(operand).collect();
-        let is_its_tool =
-            self.tools.is_empty() || self.tools.iter().any(|name| own_name(name) == call.tool);
+        let is_its_tool = is_for_tool(self, &call.tool);
         (is_its_tool && (self.files.is_empty() || !paths.is_empty())).then_some(paths)
     }
 }

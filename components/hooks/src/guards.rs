@@ -6,29 +6,31 @@ use clat_plugin::hooks::ToolUse;
 use clat_plugin::{excerpt, files};
 use serde_json::Value;
 
-use crate::arguments;
 use crate::config::Hook;
+use crate::{arguments, claude};
 
 const RUNNING: [&str; 3] = ["run_command", "exec_command", "write_stdin"];
 const WRITING: [&str; 3] = ["write_file", "edit_file", "apply_patch"];
 const READING: [&str; 3] = ["read_file", "search", "view_image"];
-/// What other agents call CLAT's tools.
-const OTHER_NAMES: [(&str, &str); 9] = [
+/// What other agents call the tools that run and write. [`claude::tool_called`] has the rest.
+const OTHER_NAMES: [(&str, &str); 5] = [
     ("Bash", "run_command"),
     ("Edit", "edit_file"),
-    ("Glob", "list_files"),
-    ("Grep", "search"),
     ("MultiEdit", "edit_file"),
-    ("Read", "read_file"),
-    ("WebFetch", "fetch"),
     ("Write", "write_file"),
     ("shell", "run_command"),
 ];
 /// The tools of an MCP server are known only while it runs.
 const OF_SERVERS: &str = "mcp_";
 
-pub(crate) fn own_name(name: &str) -> &str {
-    OTHER_NAMES.iter().find(|(other, _)| other.eq_ignore_ascii_case(name)).map_or(name, |it| it.1)
+fn own_name(name: &str) -> &str {
+    let known = OTHER_NAMES.iter().find(|(other, _)| other.eq_ignore_ascii_case(name));
+    known.map(|it| it.1).or_else(|| claude::tool_called(name)).unwrap_or(name)
+}
+
+/// Whether the hook names this tool, or names none. A plugin's may be called as another agent's is.
+pub(crate) fn is_for_tool(hook: &Hook, tool: &str) -> bool {
+    hook.tools.is_empty() || hook.tools.iter().any(|name| name == tool || own_name(name) == tool)
 }
 
 /// Whether its result may be what a command has printed.
@@ -40,7 +42,7 @@ pub(crate) fn shows_output(tool: &str) -> bool {
 /// `command` and the file under `path`, whatever the tool itself calls them.
 pub(crate) fn arguments(hook: &Hook, call: &ToolUse) -> Vec<Value> {
     let names: Vec<_> = hook.tools.iter().map(|name| own_name(name)).collect();
-    let is_named = names.is_empty() || names.contains(&call.tool.as_str());
+    let is_named = is_for_tool(hook, &call.tool);
     let is_for = |tools: [&str; 3]| is_named || tools.iter().any(|tool| names.contains(tool));
     let with = |key: &str, value: &str| {
         let mut fields = call.arguments.as_object().cloned().unwrap_or_default();
@@ -108,4 +110,26 @@ pub(crate) fn mistakes<'a>(hook: &'a Hook, tools: &'a [String]) -> impl Iterator
         let command = excerpt(&hook.command, 60);
         Some(format!("The hook `{command}` names {name}, which is no tool here, {remedy}."))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use clat_plugin::json;
+
+    use super::*;
+
+    #[test]
+    fn a_hook_names_a_tool_as_any_agent_does() {
+        for (name, tool, expected) in [
+            ("read", "read_file", true),
+            ("WebSearch", "web_search", true),
+            ("Task", "delegate", true),
+            ("task", "task", true),
+            ("Glob", "search", false),
+        ] {
+            let hook: Hook =
+                serde_json::from_value(json!({ "command": "", "tools": [name] })).unwrap();
+            assert_eq!(is_for_tool(&hook, tool), expected, "{name}");
+        }
+    }
 }

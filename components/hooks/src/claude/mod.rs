@@ -12,6 +12,7 @@ use serde_json::Value;
 pub(crate) use self::settings::{
     ASKS_FIRST, Event, Hook, add_from_plugins, add_from_settings, add_own, survey,
 };
+pub(crate) use self::tools::tool_called;
 use self::verdict::Verdict;
 use crate::{Pass, arguments, program};
 

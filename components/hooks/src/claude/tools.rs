@@ -40,6 +40,12 @@ pub(super) fn aliases(name: &str) -> Vec<&'static str> {
     }
 }
 
+/// The first of [`OTHERS`] that has this name there, in any case.
+pub(crate) fn tool_called(name: &str) -> Option<&'static str> {
+    let has_it = |names: &[&str]| names.iter().any(|other| other.eq_ignore_ascii_case(name));
+    OTHERS.iter().find(|it| has_it(it.1)).map(|it| it.0)
+}
+
 pub(super) fn before(call: &ToolUse) -> Vec<Use> {
     uses(call, &call.commands, &call.writes)
 }
