@@ -54,44 +54,48 @@ fn paths() -> [String; 2] {
 pub(crate) fn load() -> Result<Hooks> {
     let mut all = Hooks::default();
     for path in paths() {
-        let mistake = |what: String| Error::Invalid(format!("{path} has a mistake: {what}."));
-        // Read apart, so that an error names its own line.
-        let mut own: Own = files::read_json(&path)?.unwrap_or_default();
-        let mut others: Map<String, Value> = files::read_json(&path)?.unwrap_or_default();
-        let hooks = others.remove("hooks").unwrap_or_default();
-        others.retain(|key, _| own.lists().iter().all(|(name, _)| name != key));
-        // Passing over a misspelt key would leave a guard silently off.
-        if let Some((key, _)) = others.iter().find(|(key, value)| may_be_hooks(key, value)) {
-            let names = own.lists().map(|(name, _)| name).join(", ");
-            return Err(mistake(format!(
-                "hooks go under {names} or, in Claude Code's format, hooks; not under {key}"
-            )));
-        }
-        for ((name, hooks), (_, kept)) in own.lists().into_iter().zip(all.own.lists()) {
-            if name != "after_tool" && hooks.iter().any(|hook| !hook.files.is_empty()) {
-                return Err(mistake("`files` goes with after_tool".into()));
-            }
-            if name == "filter_result" && hooks.iter().any(|hook| !hook.tools.is_empty()) {
-                return Err(mistake(
-                    "a filter takes no `tools`, since any tool may quote what it hides".into(),
-                ));
-            }
-            kept.append(hooks);
-        }
-        claude::add_own(&hooks, &path, &mut all.claude).map_err(mistake)?;
+        add_file(&path, &mut all)?;
     }
     claude::add_from_settings(&mut all.claude);
     claude::add_from_plugins(&mut all.claude)?;
     Ok(all)
 }
 
+fn add_file(path: &str, all: &mut Hooks) -> Result<()> {
+    let mistake = |what: String| Error::Invalid(format!("{path} has a mistake: {what}."));
+    // Read apart, so that an error names its own line.
+    let mut own: Own = files::read_json(path)?.unwrap_or_default();
+    let mut others: Map<String, Value> = files::read_json(path)?.unwrap_or_default();
+    let hooks = others.remove("hooks").unwrap_or_default();
+    others.retain(|key, _| own.lists().iter().all(|(name, _)| name != key));
+    // Passing over a misspelt key would leave a guard silently off.
+    if let Some((key, _)) = others.iter().find(|(key, value)| may_be_hooks(key, value)) {
+        let names = own.lists().map(|(name, _)| name).join(", ");
+        return Err(mistake(format!(
+            "hooks go under {names} or, in Claude Code's format, hooks; not under {key}"
+        )));
+    }
+    for ((name, hooks), (_, kept)) in own.lists().into_iter().zip(all.own.lists()) {
+        if name != "after_tool" && hooks.iter().any(|hook| !hook.files.is_empty()) {
+            return Err(mistake("`files` goes with after_tool".into()));
+        }
+        if name == "filter_result" && hooks.iter().any(|hook| !hook.tools.is_empty()) {
+            return Err(mistake(
+                "a filter takes no `tools`, since any tool may quote what it hides".into(),
+            ));
+        }
+        kept.append(hooks);
+    }
+    claude::add_own(&hooks, path, &mut all.claude).map_err(mistake)
+}
+
 pub(crate) fn survey() -> Result<Findings> {
     let (mut findings, [own, projects]) = (Findings::default(), paths());
     for path in repository::existing(&paths())? {
-        match load() {
-            Err(error) if error.message().starts_with(&path) => findings.broken(&path, &error),
-            _ if path == own => findings.used(&own, "", "hooks"),
-            _ => findings.offered(&projects, "", claude::ASKS_FIRST),
+        match add_file(&path, &mut Hooks::default()) {
+            Err(error) => findings.broken(&path, &error),
+            Ok(()) if path == own => findings.used(&own, "", "hooks"),
+            Ok(()) => findings.offered(&projects, "", claude::ASKS_FIRST),
         }
     }
     claude::survey(&mut findings);

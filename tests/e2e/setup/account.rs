@@ -33,6 +33,14 @@ fn the_doctor_lists_what_is_used_what_is_offered_and_what_is_not() {
 }
 
 #[test]
+fn a_broken_file_of_hooks_is_not_offered_beside_another_broken_one() {
+    let scenario = scenario().file("../storage/hooks.json", "{").file(".clat/hooks.json", "{");
+    let report = scenario.command(&["doctor"]).stdout;
+    assert_contains(&report, ".clat/hooks.json");
+    assert_lacks(report, "Used only if you approve it:");
+}
+
+#[test]
 fn what_is_not_used_is_named_once() {
     let scenario = set_up();
     assert_contains(scenario.run(Script::new().done()).stderr, ".windsurfrules");
