@@ -11,8 +11,14 @@ const KEY: &str = "standing";
 const MAX_LOADED: usize = 5;
 
 #[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
 pub(crate) struct Standing {
-    /// Those that the model has loaded, the latest last.
+    /// The number of the model's latest load. The loads of one reply run together and cannot see
+    /// each other, so they share a number, and each skill has its own under [`load_key`].
+    loads: u64,
+    /// The loads up to this number have been put away.
+    put_away: u64,
+    /// A stored session may have loads with no number. They come first, in this order.
     loaded: Vec<String>,
     /// The one that the user has last asked for, and its arguments.
     asked: Option<(String, String)>,
@@ -31,20 +37,19 @@ impl Standing {
         {
             return Ok(());
         }
-        self.loaded.retain(|loaded| loaded != name);
-        self.loaded.push(name.clone());
-        self.loaded.drain(..self.loaded.len().saturating_sub(MAX_LOADED));
+        self.loads += 1;
+        state::save(&load_key(name), &self.loads)?;
         state::save(KEY, &self)
     }
 
     pub(crate) fn set_asked(&mut self, name: String, arguments: String) -> Result<()> {
-        self.loaded.retain(|loaded| *loaded != name);
         self.asked = Some((name, arguments));
         state::save(KEY, self)
     }
 
     pub(crate) fn clear() -> Result<()> {
-        state::save(KEY, &Self::default())
+        let loads = Self::load().loads;
+        state::save(KEY, &Self { loads, put_away: loads, ..Self::default() })
     }
 
     pub(crate) fn is_asked(&self, name: &str) -> bool {
@@ -52,8 +57,9 @@ impl Standing {
     }
 
     pub(crate) fn layers(&self, Catalogue { skills, .. }: &Catalogue) -> Vec<Layer> {
-        let loaded =
-            self.loaded.iter().filter_map(|name| Some((name, text_of(skills.get(name)?, None))));
+        let latest = self.latest_loaded(skills.keys());
+        let unasked = latest.into_iter().filter(|name| !self.is_asked(name));
+        let loaded = unasked.filter_map(|name| Some((name, text_of(skills.get(name)?, None))));
         let asked = self.asked.iter().filter_map(|(name, arguments)| {
             let text = text_of(skills.get(name)?, Some(arguments));
             Some((
@@ -62,6 +68,19 @@ impl Standing {
             ))
         });
         loaded.chain(asked).map(|(name, text)| Layer::current(layer_name(name), text)).collect()
+    }
+
+    /// Those of `names` that the model has loaded last, the latest last.
+    fn latest_loaded<'a>(&'a self, names: impl Iterator<Item = &'a String>) -> Vec<&'a String> {
+        let mut numbered = Vec::from_iter(names.map(|it| (state::load::<u64>(&load_key(it)), it)));
+        numbered.retain(|(number, _)| *number > self.put_away);
+        numbered.sort();
+        let mut latest = Vec::from_iter(&self.loaded);
+        for (_, name) in numbered {
+            latest.retain(|earlier| *earlier != name);
+            latest.push(name);
+        }
+        latest.split_off(latest.len().saturating_sub(MAX_LOADED))
     }
 }
 
@@ -80,4 +99,34 @@ pub(crate) fn text_of(skill: &Skill, arguments: Option<&str>) -> String {
 
 fn layer_name(skill: &str) -> String {
     format!("skill {skill}")
+}
+
+fn load_key(skill: &str) -> String {
+    format!("loaded {skill}")
+}
+
+#[cfg(test)]
+mod tests {
+    use clat_plugin::json;
+    use clat_plugin::testing::Host;
+
+    use super::*;
+
+    #[test]
+    fn a_stored_list_comes_before_the_numbered_loads_and_is_put_away_with_them() {
+        let _host = Host::of(crate::Component);
+        let names = ["a", "b", "c", "d", "e", "f"].map(String::from);
+        state::save(KEY, &json!({ "loaded": ["f", "e", "d", "c"], "asked": null })).unwrap();
+        assert_eq!(Standing::load().latest_loaded(names.iter()), ["f", "e", "d", "c"]);
+
+        let standing = Standing { loads: 2, ..Standing::load() };
+        state::save(KEY, &standing).unwrap();
+        for (name, number) in [("a", 2), ("b", 1), ("d", 1)] {
+            state::save(&load_key(name), &number).unwrap();
+        }
+        assert_eq!(standing.latest_loaded(names.iter()), ["e", "c", "b", "d", "a"]);
+
+        Standing::clear().unwrap();
+        assert!(Standing::load().latest_loaded(names.iter()).is_empty());
+    }
 }

@@ -5,7 +5,7 @@
 
 mod ranking;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clat_plugin::hooks::{Contribution, Layer};
 use clat_plugin::{Error, Reply, Result, Value, excerpt, session, state, tool};
@@ -22,7 +22,9 @@ const MAX_FOUND: usize = 5;
 const MAX_KEPT: usize = 4;
 /// Once set it stays so for the session, whichever servers come and go.
 const IS_ON: &str = "on";
-/// The names that each of the latest searches has found.
+/// The number of the latest search.
+const SEARCHES: &str = "searches";
+/// A stored session may have searches with no number, each as the names that it has found.
 const LOADED: &str = "loaded";
 
 #[derive(Deserialize)]
@@ -50,10 +52,7 @@ fn tool_search(query: String, #[arg(hidden)] _max_results: Option<u32>) -> Resul
     }
     let text = definitions(&tools, &names);
     if session::add_layer(&layer_name(&names), &text).is_ok() {
-        let mut loaded: Vec<Vec<String>> = state::load(LOADED);
-        loaded.retain(|earlier| *earlier != names);
-        loaded.push(names.clone());
-        state::save(LOADED, &&loaded[loaded.len().saturating_sub(MAX_KEPT)..])?;
+        keep(&names)?;
     }
     Ok(Reply::text(text).summary(names.join(", ")))
 }
@@ -85,7 +84,7 @@ fn offer() -> Result<Contribution> {
         }
         state::save(IS_ON, &true)?;
     }
-    let loaded = state::load::<Vec<Vec<String>>>(LOADED);
+    let loaded = latest_searches(&tools);
     let loaded =
         loaded.iter().map(|names| Layer::current(layer_name(names), definitions(&tools, names)));
     let mut contribution =
@@ -93,6 +92,32 @@ fn offer() -> Result<Contribution> {
     contribution.defers = tools.into_iter().map(|tool| tool.name).collect();
     contribution.forwarder = Some("tool_call".into());
     Ok(contribution)
+}
+
+/// The searches of one reply run together and cannot see each other, so one list would keep only
+/// the last. Each is saved with its number under every tool that it has found.
+fn keep(names: &[String]) -> Result<()> {
+    let number = state::load::<u64>(SEARCHES) + 1;
+    for name in names {
+        state::save(&search_key(name), &(number, names))?;
+    }
+    state::save(SEARCHES, &number)
+}
+
+/// The names that each has found, the latest last.
+fn latest_searches(tools: &[Tool]) -> Vec<Vec<String>> {
+    let search_of =
+        |tool: &Tool| state::load::<Option<(u64, Vec<String>)>>(&search_key(&tool.name));
+    let mut searches: Vec<Vec<String>> = state::load(LOADED);
+    for (_, names) in BTreeSet::from_iter(tools.iter().filter_map(search_of)) {
+        searches.retain(|earlier| *earlier != names);
+        searches.push(names);
+    }
+    searches.split_off(searches.len().saturating_sub(MAX_KEPT))
+}
+
+fn search_key(tool: &str) -> String {
+    format!("found {tool}")
 }
 
 fn tools() -> Vec<Tool> {

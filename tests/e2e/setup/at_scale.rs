@@ -1,11 +1,11 @@
 //! Hundreds of skills and MCP tools.
 
-use clat_testkit::{Request, Scenario, Script, assert_contains};
+use clat_testkit::{Request, Scenario, Script, Step, assert_contains};
 use serde_json::{Value, json};
 
 use crate::mcp::server;
 use crate::scenario;
-use crate::workflows::{next_request, system, told};
+use crate::workflows::{next_request, says, system, told};
 
 const FIRST_REQUEST_BYTES: usize = 12_000;
 
@@ -60,6 +60,22 @@ fn a_loaded_tool_keeps_the_cache_and_outlasts_a_resume() {
     let again = scenario.exec(Script::new().calls("tool_call", call).done());
     let again = again.args(["--continue", "--yes"]).run().succeeded();
     assert_eq!(again.results().pop().unwrap(), "team_37 was called");
+}
+
+#[test]
+fn all_that_one_reply_loads_is_kept() {
+    let scenario = crowded();
+    let loads = Step::calls(&[
+        ("skill", json!({ "name": "s1" })),
+        ("skill", json!({ "name": "s2" })),
+        ("tool_search", json!({ "query": "mcp_a_team_11" })),
+        ("tool_search", json!({ "query": "mcp_b_team_22" })),
+    ]);
+    scenario.run(Script::new().then(loads).done());
+    let context = says(&scenario, "/context");
+    for layer in ["skill s1", "skill s2", "tools mcp_a_team_11", "tools mcp_b_team_22"] {
+        assert_contains(&context, layer);
+    }
 }
 
 #[test]
