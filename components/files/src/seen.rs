@@ -88,6 +88,16 @@ pub(crate) fn read(path: &str, reading: Reading) -> Result<()> {
     state::set(path, &json!(memory).to_string())
 }
 
+/// A read in pieces has no revision. The file then counts as unread, or it would stay stale for good.
+pub(crate) fn read_without_revision(path: &str) -> Result<()> {
+    let memory = recall(path);
+    if memory.known.is_none() {
+        return Ok(());
+    }
+    let before_reply = Some((state::reply_id(), memory.as_of_this_reply()));
+    state::save(path, &Memory { before_reply, ..Memory::default() })
+}
+
 /// Carries what the model knew of `source` over its own edit, which left it at `path`.
 pub(crate) fn edited(source: &Source, path: &str, revision: &str) -> Result<()> {
     let known = match current(source) {

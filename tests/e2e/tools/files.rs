@@ -177,6 +177,24 @@ fn large_files_are_edited_and_a_miss_among_equal_lines_is_explained() {
 }
 
 #[test]
+fn a_large_file_that_has_changed_is_replaced_after_a_fresh_read() {
+    let scenario = scenario().file("f", "a line of a lock file\n".repeat(50_000) + "v1\n");
+    let replace = || ("write_file", json!({ "path": "f", "content": "new", "overwrite": true }));
+    let [_, _, stale, _, replaced] = results(
+        &scenario,
+        [
+            edit("f", "v1", "v2"),
+            ("run_command", json!({ "command": "echo more >>f" })),
+            replace(),
+            ("read_file", json!({ "path": "f", "end_line": 1 })),
+            replace(),
+        ],
+    );
+    assert_contains(stale, "has changed since you last read it");
+    assert_contains(replaced, "Replaced f");
+}
+
+#[test]
 fn a_pdf_is_named_and_not_shown_as_noise() {
     let scenario = scenario().file("a.pdf", [&b"%PDF-1.7\n"[..], &[0xe2; 40_000]].concat());
     let [shown] = results(&scenario, [read("a.pdf")]);

@@ -85,6 +85,8 @@ pub(crate) fn read_file(
         let label = encoding.as_deref().filter(|_| !page.is_lossy);
         encoding::remember(&info.path, &revision, label)?;
         seen::read(&info.path, page.as_reading(revision))?;
+    } else {
+        seen::read_without_revision(&info.path)?;
     }
     page.into_reply(&info.path, &notice, decoder.encoding())
 }
