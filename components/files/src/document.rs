@@ -67,12 +67,20 @@ impl Document {
         Self { text: normalize(raw), has_mark, crlf: line_endings(raw), ..self }
     }
 
-    pub(crate) fn encode(&self) -> Result<Vec<u8>> {
+    /// The text with the file's line endings, and without its mark.
+    pub(crate) fn raw_text(&self) -> String {
         let mut raw = String::with_capacity(self.text.len() + self.crlf.len() + MARK.len_utf8());
-        raw.extend(self.has_mark.then_some(MARK));
         for (index, line) in self.text.split('\n').enumerate() {
             raw.push_str(line);
             raw.push_str(self.crlf.get(index).map_or("", |&crlf| if crlf { "\r\n" } else { "\n" }));
+        }
+        raw
+    }
+
+    pub(crate) fn encode(&self) -> Result<Vec<u8>> {
+        let mut raw = self.raw_text();
+        if self.has_mark {
+            raw.insert(0, MARK);
         }
         encoding::encode(self.encoding, &raw).ok_or_else(|| {
             let (path, name) = (&self.path, self.encoding.name());

@@ -23,26 +23,17 @@ pub(crate) fn write_file(
     check_size(&path, content.len())?;
     let info = files::stat(&path)?;
     let existing = info.kind.map(|_| Source::load(&path)).transpose()?;
-    let had_cr = content.contains('\r');
     if let Some(source) = &existing {
         source.check_is_meant(&path)?;
         check_known(source, overwrite)?;
     }
     let named = encoding.filter(|label| !label.is_empty());
-    let bytes = match (&existing, named.as_deref()) {
-        (Some(source), None) => replacement(source, &content)?,
-        (None, None) => content.into_bytes(),
-        (_, Some(label)) => {
-            let mark = if encoding::wants_mark(label) { "\u{feff}" } else { "" };
-            let text = [mark, content.trim_start_matches(mark)].concat();
-            encoding::encode(encoding::named(label)?, &text).ok_or_else(|| {
-                Error::Invalid("That encoding lacks a character of your text.".into())
-            })?
-        }
+    let (bytes, keeps_crlf) = match &existing {
+        Some(source) => replacement(source, &content, named.as_deref())?,
+        None => (encoded(&content, named.as_deref())?, false),
     };
     let size = bytes.len();
-    let kept =
-        if !had_cr && bytes.contains(&b'\r') { ", keeping its CRLF line endings" } else { "" };
+    let kept = if keeps_crlf { ", keeping its CRLF line endings" } else { "" };
     let change = match &existing {
         Some(source) => Change::replace(&path, &source.revision, bytes),
         None => Change::create(&path, bytes),
@@ -77,18 +68,36 @@ fn check_known(source: &Source, overwrite: Option<bool>) -> Result<()> {
 }
 
 /// Reads hide the encoding, the mark and the CRs, so the model cannot have meant to drop them.
-fn replacement(source: &Source, content: &str) -> Result<Vec<u8>> {
+/// Returns the bytes, and whether they have CRs that only the file had.
+fn replacement(source: &Source, content: &str, label: Option<&str>) -> Result<(Vec<u8>, bool)> {
     let has_lost_bytes = content.contains('\u{fffd}');
-    match source.document(None) {
-        Ok(document) if document.is_opaque() && !has_lost_bytes && !content.is_ascii() => {
-            Ok(content.into())
+    let mut document = match source.document(None) {
+        Ok(document) => document,
+        Err(not_text) if has_lost_bytes && label.is_none() => return Err(not_text),
+        Err(_) => return Ok((encoded(content, label)?, false)),
+    };
+    let is_converted =
+        label.is_some() || (document.is_opaque() && !has_lost_bytes && !content.is_ascii());
+    let all = 0..document.text().len();
+    match (is_converted, content.contains('\r')) {
+        (true, true) => Ok((encoded(content, label)?, false)),
+        (false, true) => Ok((document.with_raw_text(content).encode()?, false)),
+        (true, false) => {
+            document.replace(all, content);
+            Ok((encoded(&document.raw_text(), label)?, document.has_crlf()))
         }
-        Ok(mut document) if !content.contains('\r') => {
-            document.replace(0..document.text().len(), &normalize(content));
-            document.encode()
+        (false, false) => {
+            document.replace(all, &normalize(content));
+            Ok((document.encode()?, document.has_crlf()))
         }
-        Ok(document) => document.with_raw_text(content).encode(),
-        Err(not_text) if has_lost_bytes => Err(not_text),
-        Err(_) => Ok(content.into()),
     }
+}
+
+/// In the encoding that the model has named, or else in UTF-8.
+fn encoded(text: &str, label: Option<&str>) -> Result<Vec<u8>> {
+    let Some(label) = label else { return Ok(text.into()) };
+    let mark = if encoding::wants_mark(label) { "\u{feff}" } else { "" };
+    let text = [mark, text.trim_start_matches(mark)].concat();
+    encoding::encode(encoding::named(label)?, &text)
+        .ok_or_else(|| Error::Invalid("That encoding lacks a character of your text.".into()))
 }

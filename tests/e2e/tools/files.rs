@@ -93,6 +93,29 @@ fn a_named_encoding_holds_for_the_edits_that_follow() {
 }
 
 #[test]
+fn a_file_that_is_written_in_any_encoding_keeps_its_line_endings() {
+    let scenario = scenario().file("named", GBK).file("converted", GBK);
+    let write = |path: &str, content: &str, encoding: &str| {
+        (
+            "write_file",
+            json!({ "path": path, "content": content, "encoding": encoding, "overwrite": true }),
+        )
+    };
+    let [named, _, new] = results(
+        &scenario,
+        [
+            write("named", "文\n", "gbk"),
+            write("converted", "文\n", ""),
+            write("new", "不", "utf-16le"),
+        ],
+    );
+    assert_eq!(bytes(&scenario, "named"), b"\xce\xc4\r\n");
+    assert_eq!(scenario.read("converted"), "文\r\n");
+    assert_contains(named, "keeping its CRLF line endings");
+    assert_lacks(new, "CRLF");
+}
+
+#[test]
 fn a_name_that_looks_like_one_file_means_that_file_for_every_tool() {
     let (stored, typed) = ("Jose\u{301}’s/shot 9.41\u{202f}AM.txt", "José's/shot 9.41 AM.txt");
     let scenario = scenario().file(stored, "one\n").file("a\u{2013}b", "").file("a\u{2014}b", "");
