@@ -1,13 +1,13 @@
 //! `edit_file`.
 
 use clat_plugin::files::Change;
-use clat_plugin::{Error, Reply, Result, approve, json, tool};
+use clat_plugin::{Error, Reply, Result, approve, json, survey, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::document::{Document, normalize};
 use crate::source::{Source, check_size, with_real_root};
-use crate::{counted, look_alikes, nearest, seen};
+use crate::{look_alikes, nearest, seen};
 
 const MAX_EDITS: usize = 256;
 
@@ -70,7 +70,7 @@ pub(crate) fn edit_file(
     }
     let text = match count {
         1 => format!("Edited {} at line {line}.", source.path),
-        _ => format!("Edited {} in {}.", source.path, counted(count, "place")),
+        _ => format!("Edited {} in {}.", source.path, survey::count(count, "place")),
     };
     Ok(Reply::text(text).facts(json!({ "path": source.path, "bytes": size, "edits": count })))
 }

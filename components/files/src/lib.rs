@@ -21,8 +21,3 @@ clat_plugin::export!(tools: [
     edit::edit_file,
     patch::apply_patch,
 ]);
-
-/// "1 line", "2 lines".
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

@@ -1,7 +1,7 @@
 //! `list_files`.
 
 use clat_plugin::files::Kind;
-use clat_plugin::{Reply, Result, json, scan, tool};
+use clat_plugin::{Reply, Result, json, scan, survey, tool};
 use unicode_normalization::UnicodeNormalization;
 
 const ANY_DEPTH: u32 = 256;
@@ -76,7 +76,7 @@ pub(crate) fn list_files(
         None => format!("{path} has nothing to show."),
     };
     Ok(Reply::text(notes.iter().fold(text, |text, note| format!("{text}\n[{note}]")))
-        .summary(format!("{} in {path}", crate::counted(names.len(), "item")))
+        .summary(format!("{} in {path}", survey::count(names.len(), "item")))
         .facts(json!({ "path": path, "entries": names.len(), "truncated": truncated })))
 }
 

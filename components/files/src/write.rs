@@ -1,7 +1,7 @@
 //! `write_file`.
 
 use clat_plugin::files::{self, Change};
-use clat_plugin::{Error, Reply, Result, approve, json, tool};
+use clat_plugin::{Error, Reply, Result, approve, json, survey, tool};
 
 use crate::document::normalize;
 use crate::encoding;
@@ -45,7 +45,7 @@ pub(crate) fn write_file(
         encoding::remember(&info.path, revision, named.as_deref())?;
     }
     let verb = if existing.is_some() { "Replaced" } else { "Created" };
-    Ok(Reply::text(format!("{verb} {} ({}){kept}.", info.path, crate::counted(size, "byte")))
+    Ok(Reply::text(format!("{verb} {} ({}){kept}.", info.path, survey::count(size, "byte")))
         .facts(json!({ "path": info.path, "bytes": size, "created": existing.is_none() })))
 }
 

@@ -1,6 +1,6 @@
 //! `/goal`.
 
-use clat_plugin::{Error, Reply, Result, command, first_word, run};
+use clat_plugin::{Error, Reply, Result, check_idle, command, first_word, run};
 
 use crate::attempts;
 use crate::flags::{self, Start};
@@ -54,13 +54,6 @@ pub(crate) fn goal(arguments: &str) -> Result<Reply> {
         _ => return Err(Error::Invalid(USAGE.into())),
     }
     Ok(describe(&goal))
-}
-
-fn check_idle() -> Result<()> {
-    if run::is_active() {
-        return Err(Error::Denied("A run is in progress. Cancel it, or wait for its end.".into()));
-    }
-    Ok(())
 }
 
 fn arm(mut goal: Goal) -> Result<Reply> {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use clat_plugin::transcripts::{self, Message};
-use clat_plugin::{Error, Reply, Result, excerpt, tool};
+use clat_plugin::{Error, Reply, Result, excerpt, survey, tool};
 
 clat_plugin::export!(tools: [recall]);
 
@@ -74,7 +74,7 @@ fn recall(
         _ if total > MAX_HITS => parts.push(format!("[The best {MAX_HITS} of {total} messages.]")),
         _ => {}
     }
-    let summary = format!("{total} {}", if total == 1 { "message" } else { "messages" });
+    let summary = survey::count(total, "message");
     Ok(Reply::text([parts, notes].concat().join("\n\n")).summary(summary))
 }
 

@@ -3,7 +3,7 @@
 mod target;
 
 use clat_plugin::hooks::{Contribution, Layer};
-use clat_plugin::{Error, Reply, Result, View, command, json, run, state, tool, user};
+use clat_plugin::{Reply, Result, View, check_idle, command, json, run, state, tool, user};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -38,9 +38,7 @@ struct Finding {
 /// Review a change, and alter nothing: /review [uncommitted|commit REV|branch [BASE]] [what to look for]
 #[command(name = "review-changes", alias = "review")]
 fn review_changes(arguments: &str) -> Result<Reply> {
-    if run::is_active() {
-        return Err(Error::Denied("A run is in progress. Cancel it, or wait for its end.".into()));
-    }
+    check_idle()?;
     let (target, focus) = Target::parse(arguments)?;
     let Some(change) = target.load()? else {
         return Ok(Reply::text(format!("There is nothing to review in {}.", target.name())));

@@ -1,5 +1,6 @@
 //! What a review is about, as git shows it.
 
+use clat_plugin::process::quoted;
 use clat_plugin::{Error, Result, call, first_word, json, repository};
 
 /// No setting of the repository's may run a program or change what the diff looks like.
@@ -119,10 +120,6 @@ impl<'a> Target<'a> {
             why.trim_end_matches('.')
         )))
     }
-}
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 /// Git writes some characters of a name as escapes, and a wildcard stands for those.

@@ -11,7 +11,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use clat_plugin::hooks::{Contribution, Layer, Listed};
 use clat_plugin::survey::Findings;
-use clat_plugin::{Error, Reply, Result, Row, definitions, excerpt, first_word, run, state, tool};
+use clat_plugin::{
+    Error, Reply, Result, Row, check_idle, definitions, excerpt, first_word, run, state, tool,
+};
 
 use self::catalogue::{Catalogue, Skill};
 use self::standing::{Standing, text_of};
@@ -106,9 +108,7 @@ fn list() -> Result<Vec<Listed>> {
 }
 
 fn run_listed(name: &str, arguments: &str) -> Result<Reply> {
-    if run::is_active() {
-        return Err(Error::Denied("A run is in progress. Cancel it, or wait for its end.".into()));
-    }
+    check_idle()?;
     let (prompts, catalogue) = (prompts::load(&mut Findings::default())?, Catalogue::load()?);
     let in_plugin =
         prompts.iter().find(|(whole, _)| whole.split_once(':').is_some_and(|it| it.1 == name));
@@ -202,11 +202,11 @@ mod slash {
                 let name = &arm(&catalogue, name, "")?.name;
                 Ok(Reply::text(format!("Your next message goes with the skill {name}.")))
             }
-            _ if run::is_active() => {
-                Err(Error::Denied("A run is in progress. Cancel it, or wait for its end.".into()))
+            (name, task) => {
+                check_idle()?;
+                run::start(&opening(arm(&catalogue, name, task)?, task)?, None)
+                    .map(|()| Reply::text(""))
             }
-            (name, task) => run::start(&opening(arm(&catalogue, name, task)?, task)?, None)
-                .map(|()| Reply::text("")),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use clat_plugin::Result;
 use clat_plugin::definitions::markdown::{self, Code};
+use clat_plugin::process::quoted;
 
 const ALL: &str = "ARGUMENTS";
 /// In a block of any other language, `$1` is that language's.
@@ -251,10 +252,6 @@ fn words_of(arguments: &str) -> Vec<&str> {
         rest = rest[end..].trim_start();
     }
     words
-}
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

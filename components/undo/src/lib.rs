@@ -15,12 +15,14 @@ mod words;
 use std::collections::{BTreeMap, BTreeSet};
 
 use clat_plugin::snapshots::{Change, State};
-use clat_plugin::{Error, Reply, Result, Row, View, command, excerpt, first_word, history, run};
+use clat_plugin::{
+    Error, Reply, Result, Row, View, check_idle, command, excerpt, first_word, history, run,
+};
 
 use self::ledger::{History, Ledger, Undo};
 use self::places::Places;
 use self::plan::{Plan, Resolution, plan};
-use self::restore::{carry_out, check_idle, tell_model};
+use self::restore::{carry_out, tell_model};
 use self::words::{NOT_COVERED, lines, listed, shown};
 
 clat_plugin::export!(

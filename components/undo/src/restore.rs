@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use clat_plugin::hooks::{Contribution, Layer};
-use clat_plugin::{Error, Result, history, run, snapshots, state};
+use clat_plugin::{Result, check_idle, history, snapshots, state};
 
 use crate::ledger::Ledger;
 use crate::plan::Plan;
@@ -41,11 +41,4 @@ pub(crate) fn tell_model() -> Result<Contribution> {
         listed(&untold)
     );
     Ok(Contribution::of([Layer::once("undone edits", text)]))
-}
-
-pub(crate) fn check_idle() -> Result<()> {
-    match run::is_active() {
-        true => Err(Error::Denied("A run is in progress. Cancel it, or wait for its end.".into())),
-        false => Ok(()),
-    }
 }

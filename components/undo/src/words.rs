@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use clat_plugin::worktrees;
+
 pub(crate) const NOT_COVERED: &str =
     "Ignored files, and git's own commits, branches, index and stashes, are not covered.";
 const MAX_NAMED: usize = 20;
@@ -14,11 +16,7 @@ pub(crate) fn shown(path: &str, is_history: bool) -> String {
 }
 
 pub(crate) fn listed(names: &BTreeSet<String>) -> String {
-    let first = Vec::from_iter(names.iter().take(MAX_NAMED).map(String::as_str)).join(", ");
-    match names.len().saturating_sub(MAX_NAMED) {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
+    worktrees::named(&Vec::from_iter(names.iter().cloned()))
 }
 
 /// One on each line.

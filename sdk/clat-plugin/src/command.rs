@@ -4,7 +4,7 @@ use crate::bindings::clat::plugin::types;
 use crate::bindings::commands_export::exports::clat::plugin::commands;
 use crate::hooks::Hook;
 use crate::tool::Plugin;
-use crate::{Error, Reply, Result};
+use crate::{Error, Reply, Result, run};
 
 pub struct Command {
     pub name: &'static str,
@@ -27,6 +27,14 @@ impl<P: Plugin> commands::Guest for P {
         };
         reply.map(|reply| reply.0)
     }
+}
+
+/// Fails during a run, for a command that has to wait for its end. It takes the `run` capability.
+pub fn check_idle() -> Result<()> {
+    if run::is_active() {
+        return Err(Error::Denied("A run is in progress. Cancel it, or wait for its end.".into()));
+    }
+    Ok(())
 }
 
 /// The first word of a command's arguments, and the rest.

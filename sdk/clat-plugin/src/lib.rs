@@ -51,7 +51,7 @@ pub mod worktrees;
 
 pub use approval::{Approved, Intent, approve};
 pub use clat_plugin_macros::{command, tool};
-pub use command::first_word;
+pub use command::{check_idle, first_word};
 pub use diagnostics::{log, progress};
 pub use error::{Error, Result};
 pub use imports::{

@@ -178,3 +178,8 @@ impl Approved<Typing> {
         if self.0.text.is_empty() { Ok(()) } else { host::write(self.0.job.0, &self.0.text) }
     }
 }
+
+/// One word of a script, whatever it holds.
+pub fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

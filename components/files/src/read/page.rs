@@ -2,10 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use clat_plugin::{Error, Reply, Result, json};
+use clat_plugin::{Error, Reply, Result, json, survey};
 use encoding_rs::Encoding;
 
-use crate::counted;
 use crate::seen::Reading;
 
 /// Above any paragraph, and small enough that a minified file does not fill the page.
@@ -102,7 +101,7 @@ impl Page {
         if self.shown.is_empty() {
             return Err(Error::Invalid(format!(
                 "start_line {start_line} is past the end: {path} has {}.",
-                counted(last_line, "line")
+                survey::count(last_line, "line")
             )));
         }
         let mut text = self.shown.join("\n") + notice;
@@ -117,7 +116,7 @@ impl Page {
             );
         }
         let truncated = self.is_cut || (self.has_more && last_line < *self.lines.end());
-        Ok(Reply::text(text).summary(counted(self.shown.len(), "line")).facts(json!({
+        Ok(Reply::text(text).summary(survey::count(self.shown.len(), "line")).facts(json!({
             "path": path,
             "start_line": start_line,
             "end_line": last_line,
