@@ -175,15 +175,26 @@ impl<'a> Template<'a> {
     /// The shell itself fills in the arguments, so that they stay text whatever they hold.
     fn script(&self, command: &str, arguments: Option<&str>, first: usize) -> String {
         let (mut command, mut prelude) = (command.to_owned(), String::new());
-        for name in [ALL, "1", "2", "3"] {
+        let names = self.names.iter().map(String::as_str);
+        for name in [ALL, "1", "2", "3"].into_iter().chain((first == 0).then_some("0")).chain(names)
+        {
             command = command.replace(&format!("'${name}'"), &format!("\"${name}\""));
         }
         let words = words_of(arguments.unwrap_or_default());
         for index in (0..9).rev() {
             let shells = format!("${{{}}}", index + 1);
             command = command.replace(&format!("${ALL}[{index}]"), &shells);
-            if first == 0 && !command.contains('\'') {
-                command = command.replace(&format!("${index}"), &shells);
+            if first == 0 {
+                command = replace_unquoted(&command, &format!("${index}"), &shells);
+            }
+        }
+        for (index, name) in self.names.iter().enumerate() {
+            let is_used =
+                [format!("${name}"), format!("${{{name}")].iter().any(|it| command.contains(it));
+            // No variable's name starts with a digit.
+            if is_used && !name.starts_with(|it: char| it.is_ascii_digit()) {
+                let word = words.get(index).copied().unwrap_or_default();
+                prelude += &format!("{name}={}; ", quoted(word));
             }
         }
         if command
@@ -202,6 +213,17 @@ impl<'a> Template<'a> {
         }
         prelude + &command
     }
+}
+
+/// What stands in single quotes is another program's. With an odd quote, that may be any part.
+fn replace_unquoted(command: &str, from: &str, to: &str) -> String {
+    let mut pieces = Vec::from_iter(command.split('\'').map(String::from));
+    if pieces.len() % 2 == 1 {
+        for piece in pieces.iter_mut().step_by(2) {
+            *piece = piece.replace(from, to);
+        }
+    }
+    pieces.join("'")
 }
 
 /// ``!`command` `` in prose or alone on a line of a block, and a block whose language is `!`.
@@ -299,6 +321,13 @@ mod tests {
             ("```!\na\nb\n```\n```\n!`c`\n```", "", "<a\nb>\n```\n<c>\n```"),
             ("```md\n!`c`\n```", "", "```md\n!`c`\n```"),
             ("!`ls $1` $ARGUMENTS", "a;'b", "<set -- 'a;'\\''b'; ls $1> a;'b"),
+            ("!`view $issue` $issue", "a;b", "<issue='a;b'; view $issue> a;b"),
+            ("!`view '$issue'`", "", "<issue=''; view \"$issue\">"),
+            (
+                "!`view $0 | awk '{print $0}'` $0",
+                "7",
+                "<set -- '7'; view ${1} | awk '{print $0}'> 7",
+            ),
             ("$ARGUMENTS", "!`id`", "!`id`"),
         ] {
             assert_eq!(fill(text, arguments), expected, "{text}");
