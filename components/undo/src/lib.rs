@@ -73,6 +73,7 @@ fn revert_file(arguments: &str) -> Result<Reply> {
     };
     let words = words::paths(arguments)?;
     let (path, option) = match &words[..] {
+        [path, ..] if path.is_empty() => return Err(usage()),
         [path] => (path, ""),
         [path, option] => (path, option.as_str()),
         _ => return Err(usage()),

@@ -1,8 +1,9 @@
 //! Files as the commands name them.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use clat_plugin::worktrees;
+use clat_plugin::{files, worktrees};
 
 pub(crate) const NOT_COVERED: &str =
     "Ignored files, and git's own commits, branches, index and stashes, are not covered.";
@@ -26,9 +27,15 @@ pub(crate) fn lines(sentences: BTreeSet<String>) -> impl Iterator<Item = String>
     sentences.into_iter().take(MAX_NAMED).chain(rest)
 }
 
-/// Words as a shell splits them, each as the kernel names such a path.
+/// Words as a shell splits them, each as the kernel names such a path. The project itself is empty.
 pub(crate) fn paths(arguments: &str) -> clat_plugin::Result<Vec<String>> {
     let unclosed = || clat_plugin::Error::Invalid("A quote is not closed.".into());
     let words = shlex::split(arguments).ok_or_else(unclosed)?;
-    Ok(words.iter().map(|word| word.strip_prefix("./").unwrap_or(word).into()).collect())
+    let project = files::project();
+    let relative = |word: &String| {
+        let path = Path::new(word);
+        let inside = path.strip_prefix(&project).or_else(|_| path.strip_prefix("."));
+        inside.unwrap_or(path).to_string_lossy().into_owned()
+    };
+    Ok(words.iter().map(relative).collect())
 }

@@ -46,6 +46,9 @@ fn undo_takes_back_one_turn_at_a_time_and_leaves_git_alone() {
         assert_contains(&diff, part);
     }
     assert_lacks(says(&scenario, "/diff last"), "b/f\n");
+    assert_eq!(says(&scenario, "/diff ."), diff);
+    let absolute = scenario.path("f").canonicalize().unwrap();
+    assert_contains(says(&scenario, &format!("/diff '{}'", absolute.display())), "+++ b/f\n");
 
     assert_contains(says(&scenario, "/undo"), "Turn 2: Changed back gone, new, old, renamed.\n");
     assert_eq!(scenario.read("f"), "two\r\n");
