@@ -37,11 +37,15 @@ impl Document<'_> {
 
     /// The items of a list with one on each line, of `[a, b]` or of `a, b`. A comma in braces stays.
     pub fn list(&self, key: &str) -> Vec<String> {
+        let lines = self.lines.get(key).into_iter().flatten().filter(|line| !line.starts_with('#'));
+        let text =
+            Vec::from_iter(lines.map(|line| line.split(" #").next().unwrap_or(line))).join("\n");
+        let text = text.trim();
+        let text =
+            text.strip_prefix('[').map_or(text, |rest| rest.strip_suffix(']').unwrap_or(rest));
         let mut items = Vec::new();
-        for line in self.lines.get(key).into_iter().flatten() {
-            let line = line.split(" #").next().unwrap_or(line).trim().trim_start_matches("- ");
-            let line =
-                line.strip_prefix('[').map_or(line, |rest| rest.strip_suffix(']').unwrap_or(rest));
+        for line in text.lines() {
+            let line = line.trim().trim_start_matches("- ");
             let mut depth = 0;
             let ends_item = |character| {
                 depth += i32::from(character == '{') - i32::from(character == '}');
@@ -51,7 +55,7 @@ impl Document<'_> {
                 line.split(ends_item).map(|it| it.trim().trim_matches(['"', '\'']).to_owned()),
             );
         }
-        items.retain(|item| !matches!(item.as_str(), "" | "]") && !item.starts_with('#'));
+        items.retain(|item| !item.is_empty() && !item.starts_with('#'));
         items
     }
 
@@ -97,4 +101,22 @@ fn scalar(parts: &[&str]) -> String {
     let inside = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote).filter(|_| !is_block);
     let unquoted = inside('"').map(|inner| inner.replace("\\\"", "\"").replace("\\n", " "));
     unquoted.or_else(|| inside('\'').map(|inner| inner.replace("''", "'"))).unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_is_read_however_it_is_wrapped() {
+        for list in [
+            "a/*.{b,c}, d.[ch]",
+            "[\"a/*.{b,c}\",\n  \"d.[ch]\"] # Both",
+            "[\n  'a/*.{b,c}', # One\n  'd.[ch]'\n]\n  # Both",
+            "# Both\n  - a/*.{b,c}\n  - d.[ch]",
+        ] {
+            let text = format!("---\npaths: {list}\n---\n");
+            assert_eq!(parse(&text).unwrap().list("paths"), ["a/*.{b,c}", "d.[ch]"], "{list}");
+        }
+    }
 }
