@@ -47,13 +47,10 @@ impl<'a> Target<'a> {
 
     /// The change, for the model. None if it is empty.
     pub(crate) fn load(&self) -> Result<Option<String>> {
-        let names = self.run(&self.script("--name-only --no-renames", ""))?;
-        if names.contains(" bytes left out …") {
-            return Err(Error::TooLarge(format!("There are too many files in {}.", self.name())));
-        }
+        let names = self.names(&self.script("--name-only --no-renames", ""))?;
         let new = match self {
             Self::Uncommitted => {
-                self.run(&format!("{GIT} ls-files --others --exclude-standard"))?
+                self.names(&format!("{GIT} ls-files --others --exclude-standard"))?
             }
             _ => String::new(),
         };
@@ -99,6 +96,15 @@ impl<'a> Target<'a> {
             }
         };
         format!("git rev-parse --git-dir >/dev/null && {command} -- .{exclusions}")
+    }
+
+    /// The list of files that it prints, which is of no use if it is cut.
+    fn names(&self, script: &str) -> Result<String> {
+        let names = self.run(script)?;
+        if names.contains(" bytes left out …") {
+            return Err(Error::TooLarge(format!("There are too many files in {}.", self.name())));
+        }
+        Ok(names)
     }
 
     /// What it prints.

@@ -1,4 +1,7 @@
 //! Words a job's report for the model, for people and for the journal.
+//!
+//! Another component gets only the text. So `review` and `skills` go by the wording of the exit
+//! code and of no output, and `review` by that of a cut.
 
 use clat_plugin::process::{Ending, Job, Output, Report};
 use clat_plugin::{Reply, Result, View, json};

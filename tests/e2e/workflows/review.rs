@@ -70,6 +70,8 @@ fn no_request_is_made_for_a_change_that_is_empty_or_cannot_be_found() {
     for flags in [["--commit", "no';touch${IFS}made;'"], ["--base", "nowhere"]] {
         assert_contains(review(&clean, Script::new(), &flags).exited(1).stderr, "Git cannot show");
     }
+    clean.sh("seq -f %0200g 200 | xargs touch");
+    assert_contains(review(&clean, Script::new(), &[]).exited(1).stderr, "too many files");
     assert_contains(
         review(&scenario(), Script::new(), &[]).exited(1).stderr,
         "not a git repository",
