@@ -107,7 +107,8 @@ fn problems_of(
     // A change that it hears of meanwhile makes it answer with an error.
     let mut answers =
         (0..3).map(|_| link.request("textDocument/diagnostic", params.clone(), deadline));
-    let report = answers.find_map(Result::ok).flatten().filter(|it| it["items"].is_array());
+    let answer = answers.find(|it| !matches!(it, Err(Error::Invalid(_)))).transpose()?;
+    let report = answer.flatten().filter(|it| it["items"].is_array());
     // A compiler's findings are pushed only when they change.
     let is_current = link.activity.checks_on_save || link.documents.is_fresh(path);
     let pushed = link.documents.pushed(path).filter(|_| is_current).unwrap_or_default();

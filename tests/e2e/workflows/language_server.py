@@ -6,6 +6,7 @@ import sys
 import time
 
 habit = sys.argv[1]
+pulls = habit.startswith("pulls")
 texts = {}
 held_back = []
 
@@ -29,7 +30,7 @@ def changed(document, text):
         report["version"] = document["version"]
     held_back.append(report)
     # A late one answers for an edit only once the next has been made.
-    if habit != "pulls" and len(held_back) > habit.startswith("late"):
+    if not pulls and len(held_back) > habit.startswith("late"):
         send(method="textDocument/publishDiagnostics", params=held_back.pop(0))
 
 
@@ -43,7 +44,7 @@ while header := sys.stdin.buffer.readline():
     method, params = message.get("method"), message.get("params")
     if method == "initialize":
         print("Starting " * 20_000, file=sys.stderr)
-        offered = {"textDocumentSync": 1, "hoverProvider": True, "diagnosticProvider": habit == "pulls"}
+        offered = {"textDocumentSync": 1, "hoverProvider": True, "diagnosticProvider": pulls}
         send(id=message["id"], result={"capabilities": offered})
         send(id=0, method="workspace/configuration", params={"items": [{}]})
     elif method == "textDocument/didOpen":
@@ -53,7 +54,9 @@ while header := sys.stdin.buffer.readline():
     elif method == "textDocument/hover":
         can_write = os.access(".", os.W_OK)
         send(id=message["id"], result={"contents": f"{texts[params['textDocument']['uri']]} {can_write=}"})
-    elif method == "textDocument/diagnostic" and habit == "pulls":
+    elif method == "textDocument/diagnostic" and habit == "pulls-and-dies":
+        sys.exit("Out of memory")
+    elif method == "textDocument/diagnostic" and pulls:
         items = diagnostics(texts[params["textDocument"]["uri"]])
         send(id=message["id"], result={"kind": "full", "items": items})
     elif method and ("id" in message or method == "textDocument/didSave"):

@@ -86,6 +86,14 @@ fn a_server_that_crashes_is_quoted_and_given_up_on() {
 }
 
 #[test]
+fn a_server_that_dies_over_an_edit_is_not_taken_for_a_slow_one() {
+    let edit = json!({ "path": FILE, "old_str": "start", "new_str": "BAD" });
+    let outcome = with_server("pulls-and-dies").run(Script::new().calls("edit_file", edit).done());
+    assert_lacks(&outcome.results()[0], "no answer yet");
+    assert_contains(outcome.stderr, "The language server checker failed");
+}
+
+#[test]
 fn the_tool_is_offered_only_with_a_server_of_the_users_own() {
     let scenario = with_server("pushes");
     assert!(tools(&next_request(&scenario)).contains(&"lsp"));
