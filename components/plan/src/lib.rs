@@ -2,7 +2,7 @@
 
 use clat_plugin::hooks::{Contribution, Layer};
 use clat_plugin::user::{self, Choice, Field};
-use clat_plugin::{Error, Reply, Result, View, command, json, run, session, state, tool};
+use clat_plugin::{Error, Reply, Result, Value, View, command, json, run, session, state, tool};
 
 clat_plugin::export!(tools: [exit_plan_mode], commands: [plan], hooks: [BeforeRun(narrow)]);
 
@@ -90,7 +90,7 @@ fn narrow() -> Result<Contribution> {
 }
 
 fn is_on() -> bool {
-    let latest = session::latest(EVENT).and_then(|data| data.parse::<serde_json::Value>().ok());
+    let latest = session::latest(EVENT).and_then(|data| data.parse::<Value>().ok());
     latest.is_some_and(|data| data["active"] == true)
 }
 

@@ -1,6 +1,6 @@
 //! `todo_write`.
 
-use clat_plugin::{Error, Progress, Reply, Result, Task, View, json, session, tool};
+use clat_plugin::{Error, Progress, Reply, Result, Task, Value, View, json, session, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +47,7 @@ fn todo_write(mut todos: Vec<Todo>) -> Result<Reply> {
 
 /// The model sends the whole list each time, so it has to have all of it.
 fn remind() -> Result<Option<String>> {
-    let latest = session::latest(EVENT).and_then(|data| data.parse::<serde_json::Value>().ok());
+    let latest = session::latest(EVENT).and_then(|data| data.parse::<Value>().ok());
     let todos = Vec::<Todo>::deserialize(&latest.unwrap_or_default()["todos"]).unwrap_or_default();
     let is_open = todos.iter().any(|todo| todo.status != Status::Completed);
     Ok(is_open.then(|| format!("Your checklist stands as follows: {}", json!(todos))))

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use clat_plugin::hooks::{Action, Finish};
-use clat_plugin::{Result, files};
-use serde_json::Value;
+use clat_plugin::{Result, Value, files};
 
 clat_plugin::export!(hooks: [BeforeFinish(remind)]);
 
