@@ -10,8 +10,8 @@ use crate::labels::{self, Label};
 use crate::plain::{every_frame, plain};
 
 pub(crate) const RUN_OUTPUT_BYTES: u32 = 32 << 10;
-/// All that the kernel holds, since much of it may be frames that collapse.
 const MAX_WORD_CHARS: usize = 256;
+/// All that the kernel holds, since much of it may be frames that collapse.
 const HELD_BYTES: u32 = 256 << 10;
 
 /// What is new of a job.
