@@ -147,7 +147,17 @@ fn from_other_dialects(fields: &mut Value) {
 fn without_blanks(mut value: Value) -> Value {
     if let Value::Object(fields) = &mut value {
         fields.values_mut().for_each(|field| *field = without_blanks(field.take()));
-        fields.retain(|_, field| ![json!(null), json!([]), json!({})].contains(field));
+        fields.retain(|key, field| !is_blank(key, field));
     }
     value
+}
+
+fn is_blank(key: &str, field: &Value) -> bool {
+    match field {
+        Value::Null => true,
+        // An empty list of host tools grants none, where no list at all may grant every one.
+        Value::Array(items) => items.is_empty() && key != "hostTools",
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
+    }
 }

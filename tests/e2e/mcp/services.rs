@@ -150,11 +150,13 @@ fn host_tools_take_the_pipeline_and_the_fence() {
 
 #[test]
 fn an_entry_limits_the_host_tools() {
-    let mut entry = server(&[]);
-    entry["hostTools"] = json!(["search"]);
-    let result = with_servers(json!({ "s": entry }))
-        .call("mcp_s_ask", asks("clat/tools/call", json!({ "name": "read_file" })));
-    assert_contains(result, "hostTools");
+    for granted in [json!(["search"]), json!([])] {
+        let mut entry = server(&[]);
+        entry["hostTools"] = granted;
+        let result = with_servers(json!({ "s": entry }))
+            .call("mcp_s_ask", asks("clat/tools/call", json!({ "name": "read_file" })));
+        assert_contains(result, "hostTools");
+    }
 }
 
 #[test]
