@@ -149,9 +149,13 @@ impl Servers {
 
     /// It is not asked about again until the next start.
     pub fn postpone(&self, name: &str) {
-        self.named(name)
-            .into_iter()
-            .for_each(|it| _ = it.state.send_replace(State::Unapproved(true)));
+        let Ok(server) = self.named(name) else { return };
+        server.state.send_modify(|state| {
+            // Another session may have approved it while the question was open.
+            if let State::Unapproved(is_put_off) = state {
+                *is_put_off = true;
+            }
+        });
     }
 
     /// Switches off those that the user has removed or disabled since the start, and those whose

@@ -1,6 +1,7 @@
 //! `mcp.json` and `clat mcp`.
 
 use clat_protocol::{Mode, ServerState};
+use clat_runtime::{Storage, servers_of};
 use clat_testkit::{MCP_SERVER, Script, Step, assert_contains, assert_lacks};
 use serde_json::json;
 
@@ -192,4 +193,15 @@ fn a_remote_server_gets_its_headers_and_no_host_tool_and_a_refusal_names_the_log
         request.body["params"]["capabilities"],
         json!({ "sampling": {}, "elicitation": { "form": {} } })
     );
+}
+
+#[test]
+fn a_late_not_now_does_not_take_an_approval_back() {
+    let scenario = scenario().file(".mcp.json", json!({ "s": server(&[]) }).to_string());
+    scenario.command(&["mcp", "approve", "s", "-y"]).succeeded();
+    let storage = Storage::inspect(&scenario.path("../storage")).unwrap();
+    let project = storage.project(&scenario.path(".")).unwrap();
+    let servers = servers_of(&project, &scenario.store().package_set()).unwrap();
+    servers.postpone("s");
+    assert_eq!(servers.infos()[0].state, ServerState::Starting);
 }
