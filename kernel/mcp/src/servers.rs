@@ -127,7 +127,7 @@ impl Servers {
     /// Starts or ends the project's as the user's rules now say.
     pub async fn follow_rules(&self) {
         for link in self.apply_rules() {
-            link.disconnect().await;
+            self.dismiss(link).await;
         }
     }
 
@@ -178,7 +178,7 @@ impl Servers {
         let removed: Vec<_> = self.all.iter().filter(is_removed).collect();
         for server in removed {
             if let Some(link) = server.redefine(Err(State::Off), &self.surroundings) {
-                link.disconnect().await;
+                self.dismiss(link).await;
             }
         }
     }
@@ -231,6 +231,14 @@ impl Servers {
             _ => format!("{name} is not set up to run; switch it on, and start CLAT again"),
         };
         Ok(server.link().ok_or_else(why)?)
+    }
+
+    /// Another session's call may hold the link for long. It then ends when that call does.
+    async fn dismiss(&self, link: Arc<Link>) {
+        let Surroundings { closing, tasks, .. } = &*self.surroundings;
+        let farewell = async move { link.disconnect().await };
+        let task = tasks.spawn(closing.clone().run_until_cancelled_owned(farewell));
+        let _ = timeout(FAREWELL, task).await;
     }
 
     fn named(&self, name: &str) -> Result<&Arc<Server>, McpError> {

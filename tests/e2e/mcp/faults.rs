@@ -119,6 +119,25 @@ async fn a_cancel_ends_a_call_and_the_server_stays() {
     clat.close().await.unwrap();
 }
 
+#[tokio::test]
+async fn a_run_does_not_wait_for_another_sessions_call_to_a_removed_server() {
+    let scenario = with_server(&[]);
+    let mut clat = scenario.mount(Script::new().calls("mcp_s_hang", json!({})).done());
+    clat.set_mode(Mode::FullAccess).await;
+    clat.start("Go").await;
+    clat.until(|event| matches!(event, RunEvent::ToolStarted { .. }).then_some(())).await;
+    let stuck = clat.session();
+
+    scenario.write("../storage/mcp.json", "{}");
+    clat.run_command("/new").await.unwrap();
+    clat.start("Other").await;
+    clat.completion().await;
+    assert!(offered(&clat.server.requests()[1]).is_empty());
+    let (snapshot, _) = stuck.attach(0).await.unwrap();
+    assert!(!snapshot.activity.is_idle());
+    clat.close().await.unwrap();
+}
+
 #[test]
 fn m4_schemas_are_adapted_and_one_that_cannot_be_is_named() {
     let outcome = with_server(&["schemas"]).run(Script::new().done());
