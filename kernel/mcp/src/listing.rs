@@ -56,12 +56,14 @@ impl Link {
             (&self.definition.granted, service.peer_info().ok_or(ServiceError::TransportClosed)?);
         let mut listing =
             Listing { protocol: peer.protocol_version.to_string(), ..Listing::default() };
+        let is_offered = |tool: &rmcp::model::Tool| self.definition.offers_tool(&tool.name);
         let (mut listed, mut cursor) = (Vec::new(), None);
         for _ in (0..MAX_PAGES).take_while(|_| granted.tools && peer.capabilities.tools.is_some()) {
             let page = service
                 .list_tools(serde_json::from_value(json!({ "cursor": cursor })).ok())
                 .await?;
-            listed.extend(page.tools);
+            // Before the limit, since naming some tools is the remedy for having too many.
+            listed.extend(page.tools.into_iter().filter(is_offered));
             cursor = page.next_cursor.filter(|next| !next.is_empty());
             if cursor.is_none() || listed.len() > MAX_TOOLS {
                 break;
@@ -76,10 +78,9 @@ impl Link {
         let mut added = Vec::new();
         if granted.tools && peer.capabilities.resources.is_some() {
             added = resources::tools();
-            added.retain(|tool| listed.iter().all(|own| own.name != tool.name));
+            added.retain(|tool| is_offered(tool) && listed.iter().all(|own| own.name != tool.name));
             listed.extend(added.clone());
         }
-        listed.retain(|tool| self.definition.offers_tool(&tool.name));
         // A server's own order may change, and the provider's cache depends on it.
         listed.sort_by(|a, b| a.name.cmp(&b.name));
         listed.dedup_by(|a, b| a.name == b.name);

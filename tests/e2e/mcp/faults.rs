@@ -212,3 +212,24 @@ fn a_result_past_a_limit_is_cut_or_refused_and_the_server_goes_on() {
     assert_contains(&results[0], "over the limit of 4 MiB");
     assert_lacks(&results[1], "failed");
 }
+
+#[test]
+fn a_tool_past_the_limit_can_be_chosen_by_name() {
+    let program = r#"
+import json, sys
+info = {"name": "large", "version": "1"}
+tools = [{"name": f"t{n}", "inputSchema": {"type": "object"}} for n in range(600)]
+results = {
+    "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info},
+    "tools/list": {"tools": tools},
+}
+for message in map(json.loads, sys.stdin):
+    if "id" in message:
+        result = results[message["method"]]
+        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+"#;
+    let entry = json!({ "command": "python3", "args": ["./large.py"], "includeTools": ["t550"] });
+    let scenario = with_servers(json!({ "s": entry })).file("large.py", program);
+    let listed = scenario.command(&["mcp", "list", "--json"]).json();
+    assert_eq!(listed[0]["tools"], json!(["mcp_s_t550"]));
+}
