@@ -33,9 +33,11 @@ pub(crate) struct Saved {
 }
 
 impl Logins {
-    /// Those of every server of that name. Returns whether there was any.
+    /// Those of every server of that name. Returns whether any had a login.
     pub(crate) fn remove(&mut self, name: &str) -> bool {
-        self.servers.extract_if(.., |key, _| key.lines().next() == Some(name)).count() > 0
+        let removed = self.servers.extract_if(.., |key, _| key.lines().next() == Some(name));
+        // A record may hold only the challenge of a refusal.
+        removed.filter(|(_, saved)| !saved.credentials.is_null()).count() > 0
     }
 }
 

@@ -187,6 +187,7 @@ fn a_remote_server_gets_its_headers_and_no_host_tool_and_a_refusal_names_the_log
     );
     let listing = scenario.clat(Script::new()).env("KEY", "k").args(["mcp", "list"]).run();
     assert_contains(listing.stdout, "run `clat mcp login r`");
+    assert_contains(scenario.command(&["mcp", "logout", "r"]).exited(1).stderr, "not logged in");
     let request = &remote.requests()[0];
     assert_eq!(request.headers["authorization"], "Bearer k");
     assert_eq!(
