@@ -116,11 +116,12 @@ impl CredentialStore for LoginStore {
     async fn acquire_refresh_guard(&self) -> Result<Option<CredentialRefreshGuard>, AuthError> {
         let folder = self.root.path().join("locks/mcp-logins");
         let take = move || {
-            private::create_folder(&folder)
-                .and_then(|()| FolderLock::take(&folder, REFRESH_PATIENCE))
+            private::create_folder(&folder)?;
+            FolderLock::take(&folder, REFRESH_PATIENCE)?.ok_or(StorageError::Locked(folder))
         };
-        let lock = tokio::task::spawn_blocking(take).await.unwrap_or(Ok(None)).map_err(failed)?;
-        Ok(lock.map(CredentialRefreshGuard::new))
+        let taken = tokio::task::spawn_blocking(take).await;
+        let taken = taken.map_err(|error| AuthError::CredentialStoreError(error.to_string()))?;
+        Ok(Some(CredentialRefreshGuard::new(taken.map_err(failed)?)))
     }
 }
 
