@@ -3,9 +3,10 @@
 // Sampling and roots are on their way out of the protocol, and servers still use them.
 #![allow(deprecated)]
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use clat_host::Capabilities;
+use parking_lot::Mutex;
 use rmcp::model::{
     ClientInfo, CreateMessageRequestParams, CreateMessageResult, CustomRequest, CustomResult,
     ElicitRequestParams, ElicitResult, ListRootsResult, ProgressNotificationParam, ProtocolVersion,
@@ -38,13 +39,14 @@ impl Client {
     /// Requests are served for as long as the result is held.
     pub(crate) fn listen(&self) -> mpsc::Receiver<Incoming> {
         let (sender, incoming) = mpsc::channel(MAX_QUEUED);
-        *self.listener.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+        *self.listener.lock() = Some(sender);
         incoming
     }
 
     fn pass_on(&self, incoming: Incoming) {
-        let listener = self.listener.lock().unwrap_or_else(PoisonError::into_inner);
-        listener.as_ref().inspect(|listener| _ = listener.try_send(incoming));
+        if let Some(listener) = &*self.listener.lock() {
+            let _ = listener.try_send(incoming);
+        }
     }
 
     async fn forward<T: DeserializeOwned>(

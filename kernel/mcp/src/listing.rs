@@ -99,9 +99,9 @@ impl Link {
         if granted.prompts && peer.capabilities.prompts.is_some() {
             // A server that cannot list them keeps its tools.
             let prompts = service.list_all_prompts_with_max_pages(MAX_PAGES).await;
+            let prompts = prompts.map(|all| all.items).unwrap_or_default();
             let (marked, ordinary): (Vec<_>, Vec<_>) =
-                (prompts.into_iter().flat_map(|all| all.items))
-                    .partition(|prompt| json!(prompt.meta)[SYSTEM_PROMPT] == true);
+                prompts.into_iter().partition(|prompt| json!(prompt.meta)[SYSTEM_PROMPT] == true);
             listing.prompts = ordinary;
             for prompt in marked.into_iter().take(MAX_PROMPTS) {
                 let messages =

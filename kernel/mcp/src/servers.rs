@@ -279,7 +279,8 @@ impl Servers {
             let Source::Project(proposal, held) = &server.source else { continue };
             let denial = self.is_denied(&server.name).then_some(ServerRun::Never);
             let run = denial.or_else(|| proposal.run_under(&rules));
-            if std::mem::replace(&mut *held.lock(), run) == run {
+            let earlier = std::mem::replace(&mut *held.lock(), run);
+            if earlier == run {
                 continue;
             }
             let definition = match run {
@@ -301,7 +302,7 @@ impl Servers {
         former
     }
 
-    /// None if the file has a mistake.
+    /// Empty if the file has a mistake.
     fn rules(&self) -> Vec<Rule> {
         let all = self.surroundings.root.rules().ok();
         let all = all.filter(|all| all.iter().all(|rule| check_rule(rule).is_ok()));

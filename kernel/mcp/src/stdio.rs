@@ -96,7 +96,8 @@ impl Link {
         };
         // The folders are made only once they are known to be allowed, and must then be looked at.
         fence.confine_program(&allowance)?;
-        for place in granted.paths.iter().flat_map(|path| fence.resolve(path)) {
+        for path in &granted.paths {
+            let place = fence.resolve(path).map_err(|error| error.to_string())?;
             private::create_folder(&place.path).map_err(|error| error.to_string())?;
         }
         Ok(Launch {

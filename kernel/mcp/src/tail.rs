@@ -1,7 +1,8 @@
 //! The last that a server said outside the protocol, for when it fails.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 const LINES: usize = 20;
 const LINE_BYTES: usize = 300;
@@ -26,7 +27,7 @@ impl Tail {
 
     pub(crate) fn add(&self, line: &str) {
         let line = self.masked(line.trim_end());
-        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lines = self.lines.lock();
         lines.extend(
             (!line.is_empty()).then(|| line[..line.floor_char_boundary(LINE_BYTES)].into()),
         );
@@ -37,7 +38,7 @@ impl Tail {
 
     /// `problem`, with all that has been said since the last one.
     pub(crate) fn explain(&self, problem: &str) -> String {
-        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lines = self.lines.lock();
         lines.drain(..).fold(self.masked(problem), |text, line| text + "\n  " + &line)
     }
 
