@@ -185,6 +185,14 @@ fn the_vendors_variable_is_used_unsaved_and_kept_from_commands() {
 }
 
 #[test]
+fn a_command_that_needs_no_model_works_without_the_login() {
+    let (scenario, server) = (crate::mcp::with_server(&[]), server(json!([])));
+    add(&scenario, "chatgpt", &server, &[]).run().succeeded();
+    let called = clat(&scenario, &["mcp", "call", "s", "grow", "-y"]).run().succeeded();
+    assert_contains(called.stdout, "grow was called");
+}
+
+#[test]
 fn a_saved_key_does_not_follow_a_profile_to_another_server() {
     let (scenario, first, second) = (scenario(), server(json!([])), server(json!([])));
     add(&scenario, "mine", &first, &["--model", "m", "--header=api-key: x", "--key"])

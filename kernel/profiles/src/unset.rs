@@ -24,7 +24,8 @@ impl ModelBook {
             Err(
                 ProfileError::NoModel
                 | ProfileError::NoActiveProfile { .. }
-                | ProfileError::NoKey { .. },
+                | ProfileError::NoKey { .. }
+                | ProfileError::NoLogin(_),
             ) if choice.is_none() => Ok(no_model()),
             Err(error) => Err(error),
         }
