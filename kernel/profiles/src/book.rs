@@ -105,9 +105,9 @@ impl ModelBook {
     pub fn list(&self) -> Result<Vec<ProfileInfo>, ProfileError> {
         let settings: Settings = self.0.load()?;
         let info = |name: &String| {
-            let profile = parse(&settings, name).unwrap_or_default();
-            let problem =
-                parse(&settings, name).and_then(|profile| self.usable(name, profile)).err();
+            let parsed = parse(&settings, name);
+            let profile = parsed.as_ref().cloned().unwrap_or_default();
+            let problem = parsed.and_then(|profile| self.usable(name, profile)).err();
             let key = self.key(name, &profile).ok().flatten();
             ProfileInfo {
                 name: name.clone(),

@@ -1,11 +1,12 @@
 //! Ollama's own protocol, `/api/chat`. Unlike its OpenAI-compatible one, it takes a window, and
 //! can be told to refuse what does not fit.
 
-use clat_protocol::{Failure, Image, ReplayPart, ToolSpec, Usage};
+use clat_protocol::{Failure, Image, ReplayPart, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::chat::function_tool;
 use crate::exchange::Decoder;
 use crate::history::{Exchange, Piece, well_formed};
 use crate::json::{Object, object};
@@ -22,10 +23,6 @@ pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
             }
         }
     }
-    let tool = |tool: &'a ToolSpec| {
-        let function = object! { "name": &*tool.name, "description": &*tool.description, "parameters": &tool.parameters };
-        object! { "type": "function", "function": function }
-    };
     object! {
         "model": &*route.info().model,
         "stream": true,
@@ -37,7 +34,7 @@ pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
             "num_predict": request.max_output_tokens,
             "temperature": route.profile.temperature,
         },
-        "tools": (!request.tools.is_empty()).then(|| Vec::from_iter(request.tools.iter().map(tool))),
+        "tools": (!request.tools.is_empty()).then(|| Vec::from_iter(request.tools.iter().map(function_tool))),
         "messages": messages,
     }
 }

@@ -32,7 +32,7 @@ pub(crate) struct Preset {
     models: Vec<Entry>,
     pub(crate) needs_key: bool,
     /// For a model that is not listed.
-    pub(crate) efforts: Option<Efforts>,
+    efforts: Option<Efforts>,
     /// Added to a chat request to turn reasoning on.
     pub(crate) thinking: Map<String, Value>,
     /// Chat: the effort goes in `reasoning.effort`, not in `reasoning_effort`.
@@ -79,7 +79,7 @@ pub(crate) struct Entry {
     #[serde(flatten)]
     offer: ModelOffer,
     /// None if it takes no such setting.
-    pub(crate) efforts: Option<Efforts>,
+    efforts: Option<Efforts>,
     /// Messages: it takes a budget of tokens, not an effort.
     #[serde(default)]
     pub(crate) thinks_on_budget: bool,
@@ -164,6 +164,11 @@ impl Preset {
         // Vertex has an @ before a model's date.
         let id = model.strip_prefix(&self.model_prefix)?.replace('@', "-");
         self.entries().find(|entry| entry.offer.id == id)
+    }
+
+    /// None if the model takes no such setting, or nothing is known of it.
+    pub(crate) fn efforts_of(&self, model: &str) -> Option<&Efforts> {
+        self.entry(model).map_or(&self.efforts, |entry| &entry.efforts).as_ref()
     }
 
     pub(crate) fn editor(&'static self, model: &str) -> Option<&'static str> {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use reqwest::Url;
 
 use crate::http::{Http, is_credential};
-use crate::presets::{Efforts, Preset};
+use crate::presets::Preset;
 use crate::window::LocalServer;
 use crate::{Key, Model, Reply, Request, Sink, body, complete, exchange, fault, messages};
 
@@ -59,8 +59,8 @@ impl Route {
         check(&profile, &source)?;
         let (preset, protocol) = (Preset::of(&profile)?, profile.protocol.unwrap_or_default());
         let model = profile.model.clone().unwrap_or_default();
-        let efforts = preset.entry(&model).map_or(&preset.efforts, |entry| &entry.efforts);
-        profile.reasoning = profile.reasoning.or(efforts.as_ref().map(|_| Reasoning::High));
+        let efforts = preset.efforts_of(&model);
+        profile.reasoning = profile.reasoning.or(efforts.map(|_| Reasoning::High));
         let dialect = if protocol == Protocol::Messages {
             "anthropic-compatible"
         } else {
@@ -114,9 +114,7 @@ impl Route {
     pub(crate) fn effort(&self, request: &Request) -> Option<(Reasoning, String)> {
         let level = self.info.reasoning?;
         let level = if request.session.is_some() { level } else { Reasoning::Low };
-        let entry = self.preset.entry(&self.info.model);
-        let words: Option<&Efforts> =
-            entry.map_or(&self.preset.efforts, |entry| &entry.efforts).as_ref();
+        let words = self.preset.efforts_of(&self.info.model);
         Some((level, words.map_or(level.to_string(), |words| words[level as usize].clone())))
     }
 }

@@ -9,7 +9,7 @@ use clat_protocol::{Failure, FinishReason, ReplayPart};
 use serde_json::Value;
 
 use self::chunk::{CallDelta, Chunk, Delta};
-pub(crate) use self::request::body;
+pub(crate) use self::request::{body, function_tool};
 use crate::exchange::Decoder;
 use crate::reply::{Assembly, CallPiece, Pieces, check, openai_usage};
 use crate::reply::{Fields, fields};

@@ -28,11 +28,7 @@ pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
         [0, messages.len() - 1].into_iter().for_each(|index| mark(&mut messages[index]));
     }
 
-    let tool = |tool: &'a ToolSpec| {
-        let function = object! { "name": &*tool.name, "description": &*tool.description, "parameters": &tool.parameters };
-        object! { "type": "function", "function": function }
-    };
-    let tools: Vec<_> = request.tools.iter().map(tool).collect();
+    let tools: Vec<_> = request.tools.iter().map(function_tool).collect();
     let has_tools = !tools.is_empty();
     let output_field = preset.output_field.as_deref().unwrap_or("max_tokens");
     let mut body = object! {
@@ -54,6 +50,11 @@ pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
         });
     }
     body
+}
+
+pub(crate) fn function_tool(tool: &ToolSpec) -> Object<'_> {
+    let function = object! { "name": &*tool.name, "description": &*tool.description, "parameters": &tool.parameters };
+    object! { "type": "function", "function": function }
 }
 
 fn user<'a>(text: Option<&'a str>, images: &[Image], request: &Request) -> Object<'a> {
