@@ -78,3 +78,31 @@ impl io::Write for Capped {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clat_protocol::{Item, Profile};
+    use serde_json::json;
+
+    use crate::{Request, Route, Source, chat, messages};
+
+    #[test]
+    fn blank_instructions_are_not_sent() {
+        let profile = Profile {
+            base_url: Some("http://127.0.0.1:1/v1".into()),
+            model: Some("m".into()),
+            ..Profile::default()
+        };
+        let route = Route::new(profile, None, Source::Variables).unwrap();
+        for (instructions, are_sent) in [("Rhyme.", true), ("", false), (" \n", false)] {
+            let request = Request {
+                instructions: instructions.into(),
+                conversation: vec![Item::user("Cat?").into()],
+                ..Request::default()
+            };
+            assert_eq!(messages::body(&route, &request).get("system").is_some(), are_sent);
+            let body = json!(chat::body(&route, &request));
+            assert_eq!(body["messages"][0]["role"] == "system", are_sent);
+        }
+    }
+}

@@ -154,6 +154,6 @@ fn plain(name: &str, max_chars: usize) -> Cow<'_, str> {
     name.chars().take(max_chars).map(|each| if valid(each) { each } else { '_' }).collect()
 }
 
-fn unless_blank(text: &str) -> Option<&str> {
+pub(crate) fn unless_blank(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.trim().is_empty())
 }

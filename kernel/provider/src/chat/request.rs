@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use clat_protocol::{Image, ToolSpec};
 use serde_json::{Value, json};
 
-use crate::history::{Exchange, Piece, well_formed};
+use crate::history::{Exchange, Piece, unless_blank, well_formed};
 use crate::json::{Json, Object, object};
 use crate::presets::Preset;
 use crate::{Model, Request, Route};
@@ -13,7 +13,9 @@ use crate::{Model, Request, Route};
 pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
     let (model, preset) = (route.info().model.as_str(), route.preset);
     // The only system message: chat templates refuse a second, and the `developer` role.
-    let mut messages = vec![object! { "role": "system", "content": &*request.instructions }];
+    // Strict servers refuse a blank one.
+    let system = |text: &'a str| object! { "role": "system", "content": text };
+    let mut messages = Vec::from_iter(unless_blank(&request.instructions).map(system));
     for exchange in well_formed(&request.conversation, &route.replay_origin()) {
         match exchange {
             Exchange::User { text, images } => messages.push(user(text, images, request)),
@@ -25,7 +27,12 @@ pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
     if request.session.is_some()
         && preset.marks_cache_for.iter().any(|start| model.starts_with(start))
     {
-        [0, messages.len() - 1].into_iter().for_each(|index| mark(&mut messages[index]));
+        if let Some(first) = messages.first_mut() {
+            mark(first);
+        }
+        if let Some(last) = messages.last_mut() {
+            mark(last);
+        }
     }
 
     let tools: Vec<_> = request.tools.iter().map(function_tool).collect();

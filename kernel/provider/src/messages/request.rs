@@ -3,7 +3,7 @@
 use clat_protocol::{Image, Reasoning, ToolSpec};
 use serde_json::json;
 
-use crate::history::{AnsweredCall, Exchange, Piece, well_formed};
+use crate::history::{AnsweredCall, Exchange, Piece, unless_blank, well_formed};
 use crate::json::{Json, Object, object};
 use crate::{Model, Request, Route};
 
@@ -12,7 +12,8 @@ pub(crate) const DEFAULT_MAX_TOKENS: u64 = 32_000;
 const MIN_THINKING_TOKENS: u64 = 1024;
 
 pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
-    let mut system = vec![text_block(&request.instructions)];
+    // A blank block is refused, and a sampling may have no instructions.
+    let mut system = Vec::from_iter(unless_blank(&request.instructions).map(text_block));
     let mut turns = turns(route, request);
     if request.session.is_some() {
         // The server looks only a few blocks back for what it has cached, so the end
@@ -36,7 +37,7 @@ pub(crate) fn body<'a>(route: &'a Route, request: &'a Request) -> Object<'a> {
         "model": &*route.info().model,
         "stream": true,
         "max_tokens": max_tokens,
-        "system": system,
+        "system": (!system.is_empty()).then_some(system),
         "tools": has_tools.then(|| Vec::from_iter(request.tools.iter().map(tool))),
         "tool_choice": is_serial.then(|| json!({ "type": "auto", "disable_parallel_tool_use": true })),
         "messages": Vec::from_iter(turns.into_iter().map(message)),
