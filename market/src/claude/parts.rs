@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 const ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
 const EVENTS: &str = "PostToolUse PostToolUseFailure PreCompact PreToolUse SessionEnd SessionStart Stop SubagentStop UserPromptSubmit";
+const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 const UNUSED_KEYS: [&str; 6] =
     ["channels", "dependencies", "lspServers", "outputStyles", "userConfig", "workflows"];
 const UNUSED_FILES: [&str; 7] =
@@ -96,26 +97,32 @@ pub(super) fn programs(plugin: &ClaudePlugin) -> Vec<String> {
             lines.push(format!("run this in the sandbox at each {event}: {own}"));
         }
     }
-    for (name, server) in &plugin.servers {
-        let words = [&server["command"]].into_iter().flat_map(items).chain(items(&server["args"]));
-        let mut line = match server["url"].as_str() {
-            Some(url) => format!("connect to the MCP server {name} at {url}"),
-            None => {
-                let command = Vec::from_iter(words.filter_map(Value::as_str)).join(" ");
-                format!(
-                    "start the MCP server {name} in the sandbox, where it reads the project and has the network: {command}"
-                )
-            }
-        };
-        for key in ["env", "envFile", "headers", "hostTools"]
-            .into_iter()
-            .filter(|key| !server[key].is_null())
-        {
-            line += &format!(", with the {key} {}", server[key]);
-        }
-        lines.push(line);
-    }
+    lines.extend(plugin.servers.iter().map(|(name, server)| server_in_words(name, server)));
     lines
+}
+
+fn server_in_words(name: &str, server: &Value) -> String {
+    let address = URL_KEYS.into_iter().find_map(|key| Some((key, server[key].as_str()?)));
+    let (mut line, said) = match address {
+        Some((key, url)) => {
+            (format!("connect to the MCP server {name} at {url}"), vec!["type", key])
+        }
+        None => {
+            let words = items(&server["command"]).into_iter().chain(items(&server["args"]));
+            let command = Vec::from_iter(words.filter_map(Value::as_str)).join(" ");
+            let line = format!(
+                "start the MCP server {name} in the sandbox, where it reads the project and has the network: {command}"
+            );
+            (line, vec!["type", "command", "args"])
+        }
+    };
+    // Every other key, as each agent's dialect has its own for variables and headers.
+    for (key, value) in server.as_object().into_iter().flatten() {
+        if !said.contains(&key.as_str()) {
+            line += &format!(", with the {key} {value}");
+        }
+    }
+    line
 }
 
 /// The distinct ones in its commands' files.

@@ -43,6 +43,18 @@ fn capabilities_are_accepted_at_first_and_again_only_when_they_grow() {
 }
 
 #[test]
+fn the_review_shows_a_servers_address_and_variables_in_any_dialect() {
+    let server = json!({ "httpUrl": "https://h.invalid/mcp", "bearer_token_env_var": "TOKEN" });
+    let scenario = scenario()
+        .file("../kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#)
+        .file("../kit/.mcp.json", json!({ "s": server }).to_string());
+    assert_contains(
+        scenario.plugin("install ../kit").stdout,
+        r#"connect to the MCP server s at https://h.invalid/mcp, with the bearer_token_env_var "TOKEN""#,
+    );
+}
+
+#[test]
 fn a_rollback_swaps_two_versions_with_their_settings() {
     let scenario = scenario();
     scenario.install(&scenario.program("p", "0.9.0", json!({})));
