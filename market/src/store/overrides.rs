@@ -29,17 +29,16 @@ impl Store {
         Ok(private::read_edited_json(&self.root.path().join("plugins.json"))?.unwrap_or_default())
     }
 
-    /// The package that an entry makes of the one that has its id. True if it has its own code.
+    /// The package that an entry makes of the one that has its id.
     pub(super) fn overridden(
         &self,
         id: &str,
         entry: &Value,
         held: Option<Package>,
-    ) -> Result<(Package, bool)> {
+    ) -> Result<Package> {
         clat_host::check_id(id).map_err(Error::msg)?;
         ensure!(entry.is_object(), "it must be an object with a `path` or a `manifest`");
         let Override { path, manifest, config, dirs } = Override::deserialize(entry)?;
-        let has_code = path.is_some() || manifest.is_some();
         let mut package = match (path, manifest) {
             (Some(_), Some(_)) => bail!("it has a `path` and a `manifest`; keep one"),
             (Some(path), None) => self.bare(id, &self.locate(&path), dirs.is_some())?,
@@ -61,7 +60,7 @@ impl Store {
                 .with_context(|| format!("cannot find its folder {path}"))
         };
         package.dirs = dirs.iter().flatten().map(folder).collect::<Result<_>>()?;
-        Ok((package, has_code))
+        Ok(package)
     }
 
     /// A package that is used without being installed.

@@ -160,21 +160,27 @@ impl Store {
         });
         for (id, entry) in overrides.iter().flatten() {
             let held = members.iter().rposition(|member| member.id == *id);
-            let outcome = match disabled.contains(id) {
-                true if held.is_some() => continue,
-                true => Err("it is switched off, so it has not been looked at".into()),
-                false => (self.overridden(
-                    id,
-                    entry,
-                    held.and_then(|held| members[held].package.clone().ok()),
-                ))
-                .map_err(|error| format!("in plugins.json, {error:#}")),
+            let is_off = disabled.contains(id);
+            let names_code = !entry["path"].is_null() || !entry["manifest"].is_null();
+            // Settings cannot mend a package that is out, and must not hide why it is.
+            let stays_out = |held: usize| !names_code && members[held].package.is_err();
+            if held.is_some_and(|held| is_off || stays_out(held)) {
+                continue;
+            }
+            let package = if is_off {
+                Err("it is switched off, so it has not been looked at".into())
+            } else {
+                let earlier = held.and_then(|held| members[held].package.clone().ok());
+                self.overridden(id, entry, earlier)
+                    .map_err(|error| format!("in plugins.json, {error:#}"))
             };
-            let has_code = outcome.as_ref().is_ok_and(|&(_, has_code)| has_code);
-            let package = outcome.map(|(package, _)| package);
             match held.map(|held| &mut members[held]) {
-                Some(held) if has_code => (held.package, held.origin) = (package, OVERRIDDEN),
-                Some(held) => held.package = package,
+                Some(held) => {
+                    if names_code && package.is_ok() {
+                        held.origin = OVERRIDDEN;
+                    }
+                    held.package = package;
+                }
                 None => members.push(member(id, OVERRIDDEN, package, Vec::new())),
             }
         }

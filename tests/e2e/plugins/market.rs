@@ -286,6 +286,8 @@ fn a_revocation_that_clat_has_seen_switches_that_version_off_and_says_so() {
     assert_contains(&next.stderr, "revoked (Stolen)");
     assert_lacks(next.last_request().body.to_string(), "mcp_app_grow");
     assert_refused(market.plugin("enable app"), "Stolen");
+    market.write("../storage/plugins.json", json!({ "app": { "config": {} } }).to_string());
+    assert_contains(market.listed("app")["problem"].to_string(), "revoked (Stolen)");
 
     market.publish("app", "1.0.1", json!({}));
     market.plugin("update app").succeeded();
