@@ -201,13 +201,28 @@ fn gather(folder: &Path) -> Result<Tree> {
     if !(has("Cargo.toml") || (has("node_modules") && has("wit/world.wit"))) {
         return Tree::scan(folder);
     }
-    ensure!(
-        manifest.metadata()?.len() <= MAX_MANIFEST_BYTES,
-        "its {MANIFEST} is over the limit of 4 MiB"
-    );
-    let entry = parse_manifest(std::fs::read(manifest)?)?.runtime.entry;
+    let entry = read_manifest(&manifest)?.runtime.entry;
     let sources: Vec<(String, PathBuf)> = cargo::sources(folder, &entry)?;
     Tree::of(sources)
+}
+
+/// Takes the paths that [`Candidate::open`] does, but a folder's other files need not be in order.
+pub(crate) fn manifest_at(path: &Path) -> Result<Manifest> {
+    if path.is_dir() {
+        read_manifest(&path.join(MANIFEST))
+    } else if path.ends_with(MANIFEST) {
+        read_manifest(path)
+    } else {
+        Ok(Candidate::unpack(path)?.manifest)
+    }
+}
+
+fn read_manifest(file: &Path) -> Result<Manifest> {
+    ensure!(
+        file.metadata()?.len() <= MAX_MANIFEST_BYTES,
+        "its {MANIFEST} is over the limit of 4 MiB"
+    );
+    parse_manifest(std::fs::read(file)?)
 }
 
 fn parse_manifest(bytes: Vec<u8>) -> Result<Manifest> {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Store, config};
 use crate::Candidate;
-use crate::package::check_compatibility;
+use crate::package::{check_compatibility, manifest_at};
 
 const MAX_CODE_BYTES: u64 = 256 << 20;
 
@@ -61,6 +61,12 @@ impl Store {
         };
         package.dirs = dirs.iter().flatten().map(folder).collect::<Result<_>>()?;
         Ok(package)
+    }
+
+    /// Whether an entry's manifest is a guard's, even if its package cannot be loaded.
+    pub(super) fn names_guard(&self, entry: &Value) -> bool {
+        let Some(path) = entry["manifest"].as_str() else { return false };
+        manifest_at(&self.locate(path)).is_ok_and(|manifest| manifest.capabilities.guards())
     }
 
     /// A package that is used without being installed.

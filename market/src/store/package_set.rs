@@ -174,14 +174,21 @@ impl Store {
                 self.overridden(id, entry, earlier)
                     .map_err(|error| format!("in plugins.json, {error:#}"))
             };
+            let guards = match &package {
+                Ok(package) => package.manifest.capabilities.guards(),
+                Err(_) => !is_off && self.names_guard(entry),
+            };
             match held.map(|held| &mut members[held]) {
                 Some(held) => {
                     if names_code && package.is_ok() {
                         held.origin = OVERRIDDEN;
                     }
                     held.package = package;
+                    held.guards |= guards;
                 }
-                None => members.push(member(id, OVERRIDDEN, package, Vec::new())),
+                None => {
+                    members.push(Member { guards, ..member(id, OVERRIDDEN, package, Vec::new()) })
+                }
             }
         }
         (members, problems)

@@ -57,6 +57,18 @@ fn a_wrong_entry_is_named_and_stops_nothing() {
 }
 
 #[test]
+fn a_guard_that_cannot_be_loaded_stops_the_run_until_it_is_switched_off() {
+    let scenario = scenario();
+    let folder = scenario.component("market/packages/redact");
+    scenario.sh(&format!("rm {folder}/clat_redact.wasm"));
+    scenario
+        .write("../storage/plugins.json", json!({ "redact": { "manifest": folder } }).to_string());
+    assert_contains(scenario.exec(Script::new()).run().stderr, "No run starts without its word");
+    scenario.plugin("disable redact").succeeded();
+    scenario.run(Script::new().done());
+}
+
+#[test]
 fn a_new_project_names_nothing_outside_itself() {
     let scenario = scenario();
     scenario.plugin("new 2.fine").succeeded();
