@@ -100,7 +100,7 @@ impl Store {
         let wasm = read().with_context(|| format!("cannot read {}", path.display()))?;
         let flags = "tools commands hooks continueTurn readFiles writeFiles scan process state sampling \
             elicitation hostContext images history transcripts snapshots run agents children worktrees \
-            reviewCalls reviewPrompts filterResults lifecycle";
+            reviewCalls reviewPrompts filterResults lifecycle deferTools";
         let mut capabilities = Value::from_iter(flags.split(' ').map(|flag| (flag, true)));
         (capabilities["hosts"], capabilities["hostTools"]) = (json!(["*"]), json!(["*"]));
         capabilities["mount"] = json!(mounts.then_some("write"));

@@ -35,6 +35,8 @@ fn a_component_runs_from_where_it_is_and_overrides_the_installed_one() {
         assert_contains(scenario.call("surroundings", json!({})), seen);
         assert_eq!(scenario.listed("test-wasi")["origin"], origin);
     }
+    let granted = scenario.listed("test-wasi")["capabilities"].to_string();
+    assert_contains(granted, "keep the tools of MCP servers out");
 }
 
 #[test]
