@@ -27,7 +27,7 @@ pub(super) fn sources(folder: &Path, entry: &str) -> Result<Vec<(String, PathBuf
     Ok(children(folder)
         .filter(is_wanted)
         .map(|path| (name(&path), path))
-        .chain([(entry.into(), build)])
+        .chain([(entry.trim_start_matches("./").into(), build)])
         .collect())
 }
 

@@ -62,9 +62,12 @@ impl Candidate {
         else {
             return false;
         };
-        let project = build.ancestors().find(|above| above.join("Cargo.toml").exists());
-        let sources =
-            project.into_iter().flat_map(|project| walkdir::WalkDir::new(project.join("src")));
+        // Not from the build, which in a workspace lies under the root.
+        let project = self.tree.source(MANIFEST).and_then(Path::parent);
+        let Some(project) = project.filter(|folder| folder.join("Cargo.toml").exists()) else {
+            return false;
+        };
+        let sources = walkdir::WalkDir::new(project.join("src")).into_iter();
         sources
             .flatten()
             .any(|source| source.file_type().is_file() && changed(source.path()) > changed(build))

@@ -1,9 +1,9 @@
 //! Folders, bundles and signatures.
 
-use clat_testkit::{Scenario, Script, assert_contains};
+use clat_testkit::{Scenario, Script, assert_contains, assert_lacks};
 use serde_json::{Value, json};
 
-use super::{assert_refused, flip_last_byte, sha256, sign};
+use super::{assert_refused, flip_last_byte, keygen, sha256, sign};
 use crate::scenario;
 use crate::workflows::from_windows;
 
@@ -117,6 +117,27 @@ fn a_link_or_a_secret_key_is_never_packed() {
     assert_refused(scenario.plugin("pack ../p"), "mine.key is a secret key");
     scenario.sh("rm ../p/mine.*; ln -s /etc/passwd ../p/data");
     assert_refused(scenario.plugin(&format!("pack {folder}")), "data is a link");
+}
+
+#[test]
+fn a_workspace_members_build_is_found_and_is_stale_only_by_its_own_sources() {
+    let build = "../target/wasm32-unknown-unknown/release/p.wasm";
+    let scenario = scenario();
+    scenario.program(
+        "p",
+        "1.0.0",
+        json!({ "runtime": { "kind": "wasm-component", "entry": "./p.wasm" } }),
+    );
+    for file in ["../Cargo.toml", "../src/lib.rs", "../p/Cargo.toml", "../p/src/lib.rs", build] {
+        scenario.write(file, "");
+    }
+    keygen(&scenario, "author");
+    let warnings =
+        || scenario.plugin("sign ../p --publisher acme --key ../author.key").succeeded().stderr;
+    scenario.sh(&format!("touch -t 200101010000 {build}"));
+    assert_contains(warnings(), "Its sources have changed");
+    scenario.sh("touch -t 200001010000 ../p/src/lib.rs");
+    assert_lacks(warnings(), "Its sources have changed");
 }
 
 #[test]
