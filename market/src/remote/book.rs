@@ -86,10 +86,18 @@ impl MarketBook {
         self.0.update(|Markets { markets }| {
             let held = markets.entry(id.clone()).or_insert(MarketInfo { id: id.clone(), url: url.clone(), key: key.clone(), newest_unix: 0 });
             ensure!(held.key == key, "you have a market {id} with another key; if its key has really changed, remove it first");
-            held.url = url;
             Ok(())
         })?;
-        self.accept(&self.find(&id)?, site, (bytes, signature), None)
+        let info = MarketInfo { url, ..self.find(&id)? };
+        let market = self.accept(&info, site, (bytes, signature), None)?;
+        // A known market moves only to an address whose index has been accepted.
+        self.0.update(|Markets { markets }| {
+            if let Some(held) = markets.get_mut(&id) {
+                held.url = info.url;
+            }
+            anyhow::Ok(())
+        })?;
+        Ok(market)
     }
 
     /// What was installed from it stays.

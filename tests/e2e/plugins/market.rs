@@ -162,6 +162,26 @@ fn an_index_that_is_expired_older_or_overlong_is_refused() {
 }
 
 #[test]
+fn a_market_moves_to_a_mirror_only_once_that_has_caught_up() {
+    let market = Market::open();
+    let made = market.json(INDEX)["market"]["generatedAtUnix"].as_i64().unwrap();
+    let mirror = Site::serve(market.path("../mirror"));
+    let add_mirror = |from: i64| {
+        market.edit(|index| {
+            index["market"]["generatedAtUnix"] = from.into();
+            index["market"]["expiresAtUnix"] = (from + 900).into();
+        });
+        market.sh("rm -rf ../mirror; cp -R ../site ../mirror");
+        market.plugin(&format!("market add {} --key ../root.pub", mirror.url))
+    };
+    let address = || market.json("../storage/markets.json")["markets"]["town"]["url"].take();
+    assert_refused(add_mirror(made - 1), "older than the one from");
+    assert_eq!(address(), format!("{}/", market.1.url));
+    add_mirror(made).succeeded();
+    assert_eq!(address(), format!("{}/", mirror.url));
+}
+
+#[test]
 fn the_cache_serves_while_the_market_is_down_and_is_checked_like_it() {
     let market = Market::open();
     market.publish("app", "1.0.0", json!({}));
