@@ -18,8 +18,8 @@ pub use claude::{Checkout, ClaudeSource, ClaudeStore, StagedPlugin};
 pub use keys::{PublicKey, SecretKey};
 pub use package::{Candidate, Inspection};
 pub use remote::{
-    Advisory, Finding, Listed, Market, MarketBook, MarketFolder, MarketInfo, Progress, Release,
-    Releases, Wanted,
+    Finding, Listed, Market, MarketBook, MarketFolder, MarketInfo, Progress, Release, Releases,
+    Wanted,
 };
 pub use scaffold::{Language, scaffold};
 pub use store::{Batch, Request, Review, Store};
@@ -43,4 +43,12 @@ fn target() -> String {
 
 fn sha256(bytes: &[u8]) -> String {
     hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
+}
+
+/// Returns once all that is in `folder` is on the disk.
+fn sync_tree(folder: &std::path::Path) -> anyhow::Result<()> {
+    for entry in walkdir::WalkDir::new(folder) {
+        std::fs::File::open(entry?.path())?.sync_all()?;
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Copies a plugin's folder. The copy has no links, so nothing in it leads anywhere else later.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -53,11 +53,4 @@ pub(super) fn tree(from: &Path, to: &Path, within: &Path) -> Result<Vec<String>>
         }
     }
     Ok(left_out)
-}
-
-pub(super) fn sync(folder: &Path) -> Result<()> {
-    for entry in WalkDir::new(folder) {
-        File::open(entry?.path())?.sync_all()?;
-    }
-    Ok(())
 }

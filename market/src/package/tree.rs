@@ -112,9 +112,7 @@ impl Tree {
         let copy = Self::write(&files, folder, |_| {
             File::open(&sources.next().ok_or(io::ErrorKind::NotFound)?.1)
         })?;
-        for entry in WalkDir::new(folder) {
-            File::open(entry?.path())?.sync_all()?;
-        }
+        crate::sync_tree(folder)?;
         Ok(copy)
     }
 

@@ -69,7 +69,7 @@ impl MarketBook {
 
     /// By its id or its address.
     pub fn find(&self, name: &str) -> Result<MarketInfo> {
-        let url = Site::new(name).map(|site| site.url.to_string()).unwrap_or_default();
+        let url = Site::url_of(name).map(String::from).unwrap_or_default();
         let found = self.list()?.into_iter().find(|info| info.id == name || info.url == url);
         found.with_context(|| {
             format!("there is no market {name}; add it with `clat plugin market add URL --key KEY`")

@@ -24,12 +24,7 @@ pub(super) struct Site {
 
 impl Site {
     pub(super) fn new(address: &str) -> Result<Self> {
-        let folder =
-            format!("{}/", address.trim().trim_end_matches("index.json").trim_end_matches('/'));
-        let url = Url::parse(&folder).ok().filter(|url| is_allowed(url, url));
-        let url = url.with_context(|| {
-            format!("{address} is not an https:// address, or an http:// one on this machine")
-        })?;
+        let url = Self::url_of(address)?;
         let home = url.clone();
         let client = Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).redirect(
             Policy::custom(move |attempt| {
@@ -46,6 +41,16 @@ impl Site {
         Ok(Self {
             client: if is_loopback(url.host_str()) { client.no_proxy() } else { client }.build()?,
             url,
+        })
+    }
+
+    /// An address as people give it, in the one form that is kept.
+    pub(super) fn url_of(address: &str) -> Result<Url> {
+        let folder =
+            format!("{}/", address.trim().trim_end_matches("index.json").trim_end_matches('/'));
+        let url = Url::parse(&folder).ok().filter(|url| is_allowed(url, url));
+        url.with_context(|| {
+            format!("{address} is not an https:// address, or an http:// one on this machine")
         })
     }
 

@@ -12,7 +12,6 @@ mod solve;
 pub use audit::Finding;
 pub use book::{MarketBook, MarketInfo};
 pub use download::Progress;
-pub use index::Advisory;
 pub use market::{Listed, Market, Wanted};
 pub use publish::MarketFolder;
 pub use releases::{Release, Releases};

@@ -22,7 +22,8 @@ pub struct Request {
     pub(crate) origin: Option<Origin>,
 }
 
-/// Packages that have passed every check but the user's. Dropping it changes nothing.
+/// Packages that have passed every check but the user's. Dropping it installs nothing, and leaves
+/// only their machine code in the cache.
 pub struct Batch<'a> {
     store: &'a Store,
     staging: TempDir,
