@@ -82,11 +82,13 @@ async fn a_plugins_key_is_not_drawn_in_a_question() {
 #[test]
 fn a_notebook_is_read_and_edited_by_cell_and_never_from_a_stale_reading() {
     let outputs = [
-        json!({ "output_type": "display_data", "metadata": {}, "data": { "image/png": "AAAA", "text/plain": ["<Figure>"] } }),
+        json!({ "output_type": "display_data", "metadata": { "x": "NUMBERS" }, "data": { "image/png": "AAAA", "text/plain": ["<Figure>"] } }),
     ];
     let cell = json!({ "cell_type": "code", "execution_count": 1, "id": "a", "metadata": {}, "outputs": outputs, "source": ["x = 1\n", "plot(x)"] });
     let notebook = json!({ "cells": [cell], "metadata": {}, "nbformat": 4, "nbformat_minor": 5 });
-    let scenario = with(scenario().file("n.ipynb", notebook.to_string()), "notebook", "");
+    let numbers = "[0.9452706955539223, 1e-05]";
+    let notebook = format!("{notebook:#}").replace("\"NUMBERS\"", numbers);
+    let scenario = with(scenario().file("n.ipynb", notebook), "notebook", "");
     let read = scenario.call("read_notebook", json!({ "path": "n.ipynb" }));
     assert!(read.ends_with("--- 1 code\nx = 1\nplot(x)\n=> <Figure> [image/png]"), "{read}");
 
@@ -95,6 +97,7 @@ fn a_notebook_is_read_and_edited_by_cell_and_never_from_a_stale_reading() {
         scenario.call("edit_notebook", json!({ "path": "n.ipynb", "revision": revision(after), "action": action, "cell": cell, "source": "é\nb", "kind": kind }))
     };
     let inserted = edit(&read, "insert", 1, "markdown");
+    assert_contains(scenario.read("n.ipynb"), numbers);
     assert_contains(edit(&read, "delete", 1, "code"), "Read it again");
     edit(&inserted, "replace", 2, "code");
     let cells = scenario.json("n.ipynb")["cells"].take();
@@ -102,5 +105,8 @@ fn a_notebook_is_read_and_edited_by_cell_and_never_from_a_stale_reading() {
         [&cells[0]["cell_type"], &cells[0]["outputs"], &cells[1]["outputs"]],
         [&json!("markdown"), &json!(null), &json!([])]
     );
-    assert_contains(scenario.read("n.ipynb"), "\n   \"source\": [\n    \"é\\n\",\n    \"b\"\n");
+    assert_contains(
+        scenario.read("n.ipynb"),
+        "\n      \"source\": [\n        \"é\\n\",\n        \"b\"\n",
+    );
 }

@@ -1,16 +1,26 @@
 //! Jupyter notebooks, whose JSON is too long to read and too brittle to edit as text.
 
+use std::ops::Range;
+
 use clat_plugin::files::{self, Change};
 use clat_plugin::{Error, Reply, Result, approve, json, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::ser::{PrettyFormatter, Serializer};
+use serde_json::value::RawValue;
 
 clat_plugin::export!(tools: [read_notebook, edit_notebook]);
 
 const PAGE_BYTES: usize = 48 << 10;
 const OUTPUT_BYTES: usize = 2000;
+
+struct Notebook {
+    text: String,
+    revision: String,
+    cells: Vec<Value>,
+    has_ids: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -31,10 +41,9 @@ enum Kind {
 /// Read a Jupyter notebook as numbered cells, with their outputs cut short.
 #[tool(effect = Read)]
 fn read_notebook(path: String, #[arg(default = 1, min = 1)] from_cell: usize) -> Result<Reply> {
-    let (mut notebook, revision) = open(&path)?;
-    let cells = cells(&mut notebook, &path)?;
+    let Notebook { cells, revision, .. } = open(&path)?;
     let mut text = format!("{path} has {} cells. Revision: {revision:.8}", cells.len());
-    for (number, cell) in (1..).zip(&*cells).skip(from_cell - 1) {
+    for (number, cell) in (1..).zip(&cells).skip(from_cell - 1) {
         if text.len() > PAGE_BYTES {
             text += &format!("\n[Go on with from_cell {number}.]");
             break;
@@ -66,55 +75,61 @@ fn edit_notebook(
     /// By default a cell keeps its kind, and a new one is code.
     kind: Option<Kind>,
 ) -> Result<Reply> {
-    let (mut notebook, current) = open(&path)?;
+    let Notebook { text, revision: current, cells, has_ids } = open(&path)?;
     if revision != format!("{current:.8}") {
         return Err(Error::Stale(format!(
             "{path} is not at that revision, so its cells may have moved. Read it again."
         )));
     }
-    let has_ids = notebook["nbformat_minor"].as_u64() >= Some(5);
-    let cells = cells(&mut notebook, &path)?;
     if cell > cells.len() + usize::from(action == Action::Insert) {
         return Err(Error::Invalid(format!(
             "There is no cell {cell}. {path} has {}.",
             cells.len()
         )));
     }
-    match (action, source) {
-        (Action::Delete, _) => _ = cells.remove(cell - 1),
+    let index = cell - 1;
+    let (old, new) = match (action, source) {
+        (Action::Delete, _) => (index..cell, None),
         (_, None) => return Err(Error::Invalid("Give the cell's source.".into())),
-        (Action::Replace, Some(source)) => fill(&mut cells[cell - 1], &source, kind),
-        (Action::Insert, Some(source)) => {
-            // Both runs of a tool must reach the same bytes, so the id cannot be random.
-            let mut new =
-                json!({ "cell_type": Kind::Code, "id": format!("{current:.12}"), "metadata": {} });
-            new.as_object_mut().filter(|_| !has_ids).map(|fields| fields.remove("id"));
-            fill(cells.insert_mut(cell - 1, new), &source, kind);
+        (Action::Replace, Some(source)) => {
+            let mut new = cells[index].clone();
+            fill(&mut new, &source, kind);
+            (index..cell, Some(new))
         }
-    }
-    let count = cells.len();
-    let revisions = approve(vec![Change::replace(&path, &current, saved(&notebook))])?.commit()?;
+        (Action::Insert, Some(source)) => {
+            let mut new = json!({ "cell_type": Kind::Code, "metadata": {} });
+            if has_ids {
+                // Both runs of a tool must reach the same bytes, so the id cannot be random.
+                new["id"] = format!("{current:.12}").into();
+            }
+            fill(&mut new, &source, kind);
+            (index..index, Some(new))
+        }
+    };
+    let count = cells.len() - old.len() + usize::from(new.is_some());
+    let edited = spliced(&text, old, new).map_err(|error| not_a_notebook(&path, error))?;
+    let revisions = approve(vec![Change::replace(&path, &current, edited)])?.commit()?;
     let revision = revisions.into_iter().flatten().collect::<String>();
     Ok(Reply::text(format!("Edited {path}. It has {count} cells. Revision: {revision:.8}")))
 }
 
-fn open(path: &str) -> Result<(Value, String)> {
+fn open(path: &str) -> Result<Notebook> {
     let contents = files::read(path)?;
-    let parsed = serde_json::from_slice(
-        contents.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&contents.bytes),
-    );
-    Ok((
-        parsed.map_err(|error| Error::Invalid(format!("{path} is not a notebook: {error}.")))?,
-        contents.revision,
-    ))
+    let text = str::from_utf8(&contents.bytes).map_err(|error| not_a_notebook(path, error))?;
+    let text = text.trim_start_matches('\u{feff}').to_owned();
+    let mut whole: Value =
+        serde_json::from_str(&text).map_err(|error| not_a_notebook(path, error))?;
+    let has_ids = whole["nbformat_minor"].as_u64() >= Some(5);
+    match whole.get_mut("cells").map(Value::take) {
+        Some(Value::Array(cells)) if cells.iter().all(Value::is_object) => {
+            Ok(Notebook { text, revision: contents.revision, cells, has_ids })
+        }
+        _ => Err(Error::Invalid(format!("{path} is not a notebook of format 4."))),
+    }
 }
 
-fn cells<'a>(notebook: &'a mut Value, path: &str) -> Result<&'a mut Vec<Value>> {
-    let cells = notebook
-        .get_mut("cells")
-        .and_then(Value::as_array_mut)
-        .filter(|all| all.iter().all(Value::is_object));
-    cells.ok_or_else(|| Error::Invalid(format!("{path} is not a notebook of format 4.")))
+fn not_a_notebook(path: &str, error: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("{path} is not a notebook: {error}."))
 }
 
 fn fill(cell: &mut Value, source: &str, kind: Option<Kind>) {
@@ -133,13 +148,47 @@ fn fill(cell: &mut Value, source: &str, kind: Option<Kind>) {
     fields.sort_keys();
 }
 
-/// As Jupyter writes it, so that the diff holds only the edit.
-fn saved(notebook: &Value) -> Vec<u8> {
+/// The notebook's text, with `new` in the place of the cells in `old`. The rest keeps its text, as
+/// parsing it and writing it again would round some numbers and respell others.
+fn spliced(text: &str, old: Range<usize>, new: Option<Value>) -> serde_json::Result<String> {
+    #[derive(Deserialize)]
+    struct Raw<'a> {
+        #[serde(borrow)]
+        cells: &'a RawValue,
+    }
+    let list = serde_json::from_str::<Raw<'_>>(text)?.cells.get();
+    let cells: Vec<&RawValue> = serde_json::from_str(list)?;
+    let (before, after) = margins(list);
+    let new = new.map(|cell| written(&cell, before)).transpose()?;
+    let mut cells: Vec<&str> = cells.into_iter().map(RawValue::get).collect();
+    cells.splice(old, new.as_deref());
+    let inside = if cells.is_empty() {
+        String::new()
+    } else {
+        format!("{before}{}{after}", cells.join(&format!(",{before}")))
+    };
+    // The list is a slice of the text.
+    let start = list.as_ptr().addr() - text.as_ptr().addr();
+    Ok(format!("{}[{inside}]{}", &text[..start], &text[start + list.len()..]))
+}
+
+/// The space before a list's first cell and after its last. An empty list gets Jupyter's.
+fn margins(list: &str) -> (&str, &str) {
+    let inside = &list[1..list.len() - 1];
+    if inside.trim().is_empty() {
+        return ("\n  ", "\n ");
+    }
+    (&inside[..inside.len() - inside.trim_start().len()], &inside[inside.trim_end().len()..])
+}
+
+/// Laid out like its neighbours, each of which has `margin` before it.
+fn written(cell: &Value, margin: &str) -> serde_json::Result<String> {
+    // A cell is two levels deep.
+    let indent = margin.trim_start_matches(['\r', '\n']).as_bytes();
+    let formatter = PrettyFormatter::with_indent(&indent[..indent.len() / 2]);
     let mut bytes = Vec::new();
-    let _ = notebook
-        .serialize(&mut Serializer::with_formatter(&mut bytes, PrettyFormatter::with_indent(b" ")));
-    bytes.push(b'\n');
-    bytes
+    cell.serialize(&mut Serializer::with_formatter(&mut bytes, formatter))?;
+    Ok(String::from_utf8_lossy(&bytes).replace('\n', margin))
 }
 
 fn output(output: &Value) -> String {
