@@ -5,6 +5,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { test } from "node:test";
+import { pathToFileURL } from "node:url";
 
 import * as acp from "@agentclientprotocol/sdk";
 
@@ -74,6 +75,15 @@ test("a turn with an approval, a cancelled one, and the session again in a new p
     assert.equal(await prompt(sessionId, "/context"), "end_turn");
     assert.equal(await prompt(sessionId, "Again"), "end_turn");
     assert.match(JSON.stringify(scenario.requests.at(-1).messages), /Write a\.txt/);
+  });
+});
+
+test("a link to a file with a space in its name attaches it", async (t) => {
+  const scenario = await Scenario.start(t);
+  scenario.write("the plan.md", "Feed the owls");
+  await asEditor(scenario, assert.fail, async ({ open, prompt }) => {
+    await prompt(await open(), "Read ", { type: "resource_link", name: "the plan.md", uri: pathToFileURL(scenario.path("the plan.md")).href });
+    assert.match(JSON.stringify(scenario.requests[0].messages), /Feed the owls/);
   });
 });
 

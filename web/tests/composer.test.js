@@ -57,6 +57,18 @@ test("a refused command, /help, an input method's Enter and a mixed drop", async
   await leave();
 });
 
+test("a path with spaces is completed, and its file is attached", async (t) => {
+  const { scenario, page, leave } = await start(t, browser);
+  scenario.write("my docs/the plan.md", "Feed the owls");
+  await page.locator("#message").fill("Read @my\\ docs/the");
+  await page.getByRole("option", { name: /the plan\.md/ }).click();
+  await holds(page, "Read @my\\ docs/the\\ plan.md ");
+  await page.locator("#message").press("Enter");
+  await shown(page, "Done.");
+  assert.match(JSON.stringify(scenario.requests[0].messages), /Feed the owls/);
+  await leave();
+});
+
 test("live output follows its end, until it is scrolled up", async (t) => {
   const { scenario, page, leave } = await start(t, browser, calls("run_command", { command: "seq 100; until [ -e go ]; do sleep 0.1; done; echo more; sleep 60" }));
   await say(page, "Count");

@@ -18,13 +18,15 @@ pub(crate) async fn prompt(blocks: &Value, client: &Client) -> Result<Prompt, Er
         let body = block.get("resource").unwrap_or(block);
         let field = |name: &str| body[name].as_str().unwrap_or_default();
         let name = shown(field("uri"), client.workspace().project());
+        // A mention ends at a space that is not escaped.
+        let mention = format!("@{}", name.replace(' ', "\\ "));
         match (block["type"].as_str(), body["text"].as_str()) {
             (Some("text"), Some(text)) => prompt.text += text,
             (_, Some(text)) => {
-                prompt.text += &format!("@{name}");
+                prompt.text += &mention;
                 attached += &format!("\n\n{name}:\n{}", fenced("", text));
             }
-            (Some("resource_link"), _) => prompt.text += &format!("@{name}"),
+            (Some("resource_link"), _) => prompt.text += &mention,
             _ if field("mimeType").starts_with("image/") => {
                 let bytes = BASE64_STANDARD
                     .decode([field("data"), field("blob")].concat())

@@ -33,8 +33,8 @@ export function help() {
 
 export async function complete() {
   const before = message.value.slice(0, message.selectionStart);
-  const word = /(?:^\/|(?<=^|\s)@)\S*$/.exec(before)?.[0] ?? "";
-  const query = word.slice(1).toLowerCase();
+  const word = /(?:^\/|(?<=^|\s)@)(?:\\ |\S)*$/.exec(before)?.[0] ?? "";
+  const query = word.slice(1).replaceAll("\\ ", " ").toLowerCase();
   if (word[0] !== "@") listing = undefined;
   const { paths } = word[0] === "@" ? await (listing ??= callSession("project.paths").catch(() => ({ paths: [] }))) : { paths: [] };
   if (before !== message.value.slice(0, message.selectionStart)) return;
@@ -61,8 +61,8 @@ export function dismiss() {
  * @param {KeyboardEvent} event
  */
 export function takeKey({ key, shiftKey }) {
-  const isTyped = offers[selected]?.text === message.value.slice(start, message.selectionStart);
   if (offers.length === 0 || shiftKey) return false;
+  const isTyped = escaped(offers[selected].text) === message.value.slice(start, message.selectionStart);
   if (key === "ArrowDown" || key === "ArrowUp") selected = (selected + (key === "ArrowUp" ? offers.length - 1 : 1)) % offers.length;
   else if (key === "Tab" || (key === "Enter" && !isTyped)) accept(selected);
   else if (key === "Escape") offers = [];
@@ -71,9 +71,17 @@ export function takeKey({ key, shiftKey }) {
   return true;
 }
 
+/**
+ * A space would end the path. Quotes would do too, but nothing can be completed after them.
+ * @param {string} text
+ */
+function escaped(text) {
+  return text.replaceAll(" ", "\\ ");
+}
+
 /** @param {number} index */
 function accept(index) {
-  const { text } = offers[index];
+  const text = escaped(offers[index].text);
   message.setRangeText(text.endsWith("/") ? text : `${text} `, start, message.selectionStart, "end");
   dismiss();
   message.dispatchEvent(new Event("input"));
