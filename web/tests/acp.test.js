@@ -132,6 +132,35 @@ test("a cancel ends a command's form, a wrong command is refused, and a thread i
   });
 });
 
+test("another process's session asks what waits, ends no turn with its own run, and is loaded again once that process has gone", async (t) => {
+  const scenario = await Scenario.start(t, calls("write_file", { path: "a.txt", content: "hi" }), "Written.", "Mine.");
+  const server = await scenario.serve();
+  const sessionId = await server.begin("Write it", { mode: "read-only" });
+  await (await server.subscribe(`?session_id=${sessionId}`)).next("approval.requested");
+  const approval = Promise.withResolvers();
+  const answers = [approval.promise, new Promise(() => {})];
+  await asEditor(scenario, () => answers.shift(), async ({ peer, of, questions, said, prompt }) => {
+    const load = () => peer.request(agent.session.load, { sessionId, cwd: scenario.path("."), mcpServers: [] });
+    await load();
+    const { toolCall } = await until(() => questions[0]);
+    assert.equal(toolCall.toolCallId, of("tool_call")[0].toolCallId);
+
+    const asking = prompt(sessionId, "/model add");
+    await until(() => questions[1]);
+    approval.resolve("allow_once");
+    await server.settled(sessionId);
+    await peer.notify(agent.session.cancel, { sessionId });
+    await asking;
+    assert.equal(await prompt(sessionId, "Go on"), "end_turn");
+    assert.match(said("agent"), /Written\..*Mine\./s);
+
+    server.child.kill("SIGKILL");
+    await server.child.ended;
+    await load();
+    assert.equal(await prompt(sessionId, "Again"), "end_turn");
+  });
+});
+
 test("a refusal ends the turn as one, with its reason", async (t) => {
   const scenario = await Scenario.start(t, [{ refusal: "I cannot help with that." }, calls("write_file", { path: "a.txt", content: "hi" })]);
   await asEditor(scenario, () => "allow_once", async ({ open, prompt, said }) => {

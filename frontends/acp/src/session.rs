@@ -38,10 +38,12 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    /// One that `is_loaded` is replayed first, so that the editor has the calls that its questions name.
     pub(crate) async fn start(
         client: Client,
         editor: Editor,
         has_forms: bool,
+        is_loaded: bool,
     ) -> Result<Arc<Self>, Error> {
         let (ended, endings) = mpsc::unbounded_channel();
         let session = Arc::new(Self {
@@ -57,7 +59,11 @@ impl Session {
             stop_reason: Mutex::default(),
             reported: Mutex::default(),
         });
-        session.attach().await?;
+        let (snapshot, events) = session.client.session().attach(0).await.map_err(refusal)?;
+        if is_loaded {
+            session.replay().await?;
+        }
+        session.start_following(snapshot.questions, events);
         Ok(session)
     }
 
@@ -65,6 +71,8 @@ impl Session {
     pub(crate) async fn prompt(self: Arc<Self>, blocks: &Value) -> Result<&'static str, Error> {
         let under_way = |_| refusal("a turn is under way; cancel it or wait for it");
         let mut endings = self.endings.try_lock().map_err(under_way)?;
+        // Another client's run may have ended during a turn that started none.
+        while endings.try_recv().is_ok() {}
         let cancel = CancellationToken::new();
         *self.turn.lock() = cancel.clone();
         *self.stop_reason.lock() = None;
@@ -196,8 +204,10 @@ impl Session {
             let outcome = self.client.run(line).await.map_err(refusal)?;
             self.update(updates::said(&content::outcome(&outcome)));
             if outcome.switch.is_some() {
-                self.attach().await?;
-                let status = self.client.session().status().await.map_err(refusal)?;
+                let session = self.client.session();
+                let (snapshot, events) = session.attach(0).await.map_err(refusal)?;
+                self.start_following(snapshot.questions, events);
+                let status = session.status().await.map_err(refusal)?;
                 self.update(updates::mode(status.mode));
             }
             match outcome.sequel {
@@ -207,17 +217,22 @@ impl Session {
         }
     }
 
-    async fn attach(self: &Arc<Self>) -> Result<(), Error> {
-        let (_, events) = self.client.session().attach(0).await.map_err(refusal)?;
-        let follower = tokio::spawn(Arc::clone(self).follow(events));
+    /// `waiting` has the questions that were put before `events` begin.
+    fn start_following(self: &Arc<Self>, waiting: Vec<RunEvent>, events: Events) {
+        let follower = tokio::spawn(Arc::clone(self).follow(waiting, events));
         *self.follower.lock() = Some(AbortOnDropHandle::new(follower));
-        Ok(())
     }
 
-    async fn follow(self: Arc<Self>, mut events: Events) {
+    async fn follow(self: Arc<Self>, waiting: Vec<RunEvent>, mut events: Events) {
+        let mut waiting = waiting.into_iter();
         // Dropping one takes its question off the editor's screen.
         let mut asked = HashMap::new();
-        while let Some(event) = events.next().await {
+        loop {
+            let next = match waiting.next() {
+                None => events.next().await,
+                question => question,
+            };
+            let Some(event) = next else { break };
             // An MCP server may have brought the tool since the last status.
             if let RunEvent::ToolRequested { call, .. } = &event
                 && !self.translator.lock().effects.contains_key(&call.name)

@@ -88,27 +88,30 @@ impl Sessions {
     ) {
         let loaded = async {
             // After a command such as `/new`, one of the editor's ids has another session behind it.
+            // One whose process has ended is opened anew too.
             let id = request.session_id.to_string();
             let is_astray = |held: &String, session: &mut Arc<Session>| {
-                (*held == id) != (session.client.session().id() == id)
+                let behind = session.client.session();
+                if *held == id {
+                    behind.id() != id || behind.is_closed()
+                } else {
+                    behind.id() == id
+                }
             };
             let astray: Vec<_> = self.open.lock().extract_if(is_astray).collect();
             for (_, session) in astray {
                 session.close().await.map_err(refusal)?;
             }
             let session = match self.find(&request.session_id) {
-                Ok(session) => session,
+                Ok(session) => {
+                    session.replay().await?;
+                    session
+                }
                 Err(_) => {
-                    self.mount(
-                        &request.cwd,
-                        &request.mcp_servers,
-                        SessionChoice::Id(request.session_id.to_string()),
-                        editor,
-                    )
-                    .await?
+                    let choice = SessionChoice::Id(id);
+                    self.mount(&request.cwd, &request.mcp_servers, choice, editor).await?
                 }
             };
-            session.replay().await?;
             session.settings().await
         };
         respond(responder, loaded.await);
@@ -211,12 +214,13 @@ impl Sessions {
             return Err(mistake("`cwd` has to be an absolute path"));
         }
         let servers = servers.iter().map(|server| content::server(&json!(server))).collect();
+        let is_loaded = choice != SessionChoice::New;
         let (sessions, folder) = (Arc::clone(self), folder.to_owned());
         let opened =
             tokio::task::spawn_blocking(move || sessions.backend.open(&folder, servers, choice));
         let client = opened.await.map_err(refusal)?.map_err(refusal)?;
-        let session =
-            Session::start(client, editor, self.has_forms.load(Ordering::Relaxed)).await?;
+        let has_forms = self.has_forms.load(Ordering::Relaxed);
+        let session = Session::start(client, editor, has_forms, is_loaded).await?;
         self.open.lock().insert(session.id.clone(), Arc::clone(&session));
         Ok(session)
     }
