@@ -68,6 +68,7 @@ test("a turn with an approval, a cancelled one, and the session again in a new p
     assert.equal(await cancelled, "cancelled");
   });
   await asEditor(scenario, assert.fail, async ({ peer, of, said, prompt }) => {
+    assert.ok((await peer.request(agent.session.list, {})).sessions.some((session) => session.sessionId === sessionId));
     await peer.request(agent.session.load, { sessionId, cwd: scenario.path("."), mcpServers: [] });
     await until(() => said("user") === "Write a.txtThink");
     assert.match(said("agent"), /^Written\./);

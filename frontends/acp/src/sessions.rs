@@ -131,7 +131,9 @@ impl Sessions {
                 json!({ "sessionId": info.id, "cwd": info.project?, "title": info.title, "updatedAt": updated }),
             )
         };
-        let listed = self.backend.sessions(request.cwd.as_deref()).map_err(refusal);
+        let listing =
+            tokio::task::spawn_blocking(move || self.backend.sessions(request.cwd.as_deref()));
+        let listed = listing.await.map_err(refusal).and_then(|listed| listed.map_err(refusal));
         let rows = listed.map(|all| all.into_iter().filter_map(row).collect::<Value>());
         respond(responder, rows.map(|rows| json!({ "sessions": rows })));
     }
