@@ -83,6 +83,11 @@ export function holds(page, text) {
   return until(async () => (await page.locator("#message").inputValue()) === text);
 }
 
+/** Does `work`, and waits until the page has had the server discard an upload. */
+export function discardsUpload(page, work) {
+  return Promise.all([page.waitForResponse("**/api/draft.discard"), work()]);
+}
+
 export function hasFocus(locator) {
   return until(() => locator.evaluate((element) => element === document.activeElement));
 }

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { PHONE, hasFocus, holds, idle, launch, look, say, sessionOf, shown, start } from "./browser.js";
+import { PHONE, discardsUpload, hasFocus, holds, idle, launch, look, say, sessionOf, shown, start } from "./browser.js";
 import { PNG, calls, said, until } from "./kit.js";
 
 const browser = await launch();
@@ -139,7 +139,7 @@ test("an image goes with a command that starts a run, stays for one that does no
   await shown(page, "Done.");
   await idle(page);
   const longer = await sessionOf(page);
-  await say(page, "/rewind 2");
+  await discardsUpload(page, () => say(page, "/rewind 2"));
   await holds(page, "Make it so");
   await attached.waitFor();
   assert.notEqual(await sessionOf(page), longer);

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 
-import { holds, launch, say, shown, start } from "./browser.js";
+import { discardsUpload, holds, launch, say, shown, start } from "./browser.js";
 import { PNG, calls, until } from "./kit.js";
 
 const browser = await launch();
@@ -57,6 +57,18 @@ test("a refused command, /help, an input method's Enter and a mixed drop", async
   await leave();
 });
 
+test("a refused command or message leaves no upload on the server", async (t) => {
+  const { page, leave } = await start(t, browser);
+  await page.route("**/api/message.send", (route) => route.fulfill({ json: { ok: false, error: { code: "bad-request", message: "not today" } } }));
+  await page.locator("#files").setInputFiles({ name: "dot.png", mimeType: "image/png", buffer: PNG });
+  for (const text of ["/nonsense now", "Look"]) {
+    await page.locator("#drafts img").waitFor();
+    await discardsUpload(page, () => say(page, text));
+    await holds(page, text);
+  }
+  await leave();
+});
+
 test("a path with spaces is completed, and its file is attached", async (t) => {
   const { scenario, page, leave } = await start(t, browser);
   scenario.write("my docs/the plan.md", "Feed the owls");
@@ -95,7 +107,7 @@ test("a queued message outlasts a reload and comes back with its image, although
   await page.reload();
   await queued(page, 1);
 
-  await server.call("run.cancel");
+  await discardsUpload(page, () => server.call("run.cancel"));
   await holds(page, "continue");
   await page.getByAltText("dot.png").waitFor();
   await page.locator("#message").press("Enter");

@@ -7,7 +7,7 @@ import { sessionId } from "./current.js";
 import { attempt } from "./dialog.js";
 import { changeDraft, discardImages, draftOf, restoreDraft } from "./drafts.js";
 import * as questions from "./questions.js";
-import { downloaded, uploaded, whileShown } from "./sending.js";
+import { discardUploads, downloaded, uploaded, whileShown } from "./sending.js";
 import { add, follow } from "./transcript.js";
 
 /** @import {DraftImage} from "./drafts.js" */
@@ -65,16 +65,18 @@ export async function runTyped(line, images) {
  */
 async function request(session_id, command, images) {
   const message = { text: command, images };
-  let result;
+  let uploads, result;
   try {
-    const uploads = images.length > 0 ? await whileShown(session_id, message, uploaded(session_id, message)) : {};
+    uploads = images.length > 0 ? await whileShown(session_id, message, uploaded(session_id, message)) : {};
     result = await questions.expectingForms(call("command.run", { session_id, command, defer_sequel: true, ...uploads }));
-    const unused = result.started_run ? [] : (uploads.attachments ?? []);
-    for (const upload_id of unused) call("draft.discard", { session_id, upload_id }).catch(() => {});
     return result;
   } finally {
-    if (result?.started_run) discardImages(images);
-    else restoreDraft(session_id, { text: "", images });
+    if (result?.started_run) {
+      discardImages(images);
+    } else {
+      restoreDraft(session_id, { text: "", images });
+      discardUploads(session_id, uploads?.attachments);
+    }
   }
 }
 
@@ -85,6 +87,7 @@ async function request(session_id, command, images) {
  */
 async function showResult(origin, line, { text, views, is_announced, has_failed, session_id = origin, returned_prompt = "", returned_images = [], sequel }) {
   const images = (await attempt(downloaded(session_id, returned_images))) ?? [];
+  discardUploads(session_id, returned_images.map((/** @type {{id: string}} */ { id }) => id));
   restoreDraft(session_id, { text: returned_prompt, images });
   // Someone who has gone elsewhere meanwhile is not fetched back.
   if (session_id !== origin && origin === sessionId()) await go({ screen: "conversation", id: session_id });

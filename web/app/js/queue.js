@@ -6,7 +6,7 @@ import { sessionId } from "./current.js";
 import { attempt } from "./dialog.js";
 import { button, byId, el, exact, fill } from "./dom.js";
 import { discardImages, restoreDraft } from "./drafts.js";
-import { downloaded, isOwnMessage } from "./sending.js";
+import { discardUploads, downloaded, isOwnMessage } from "./sending.js";
 import { add } from "./transcript.js";
 
 /** @import {Queued} from "./types.js" */
@@ -68,7 +68,11 @@ async function takeBack(messages) {
   for (const { id, text, images: queued } of messages.toReversed()) {
     const images = await downloaded(session_id, queued);
     const { message } = await call("message.withdraw", { session_id, id });
-    if (message) restoreDraft(session_id, { text, images });
-    else discardImages(images);
+    if (message) {
+      restoreDraft(session_id, { text, images });
+      discardUploads(session_id, queued.map((upload) => upload.id));
+    } else {
+      discardImages(images);
+    }
   }
 }

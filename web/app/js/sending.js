@@ -49,14 +49,18 @@ export function send(session, message) {
  */
 export async function deliver(session_id, message) {
   const key = JSON.stringify([session_id, message]);
+  if (doubtful?.key !== key) doubtful = { key, parameters: { client_message_id: crypto.randomUUID(), ...(await uploaded(session_id, message)) } };
+  const { parameters } = doubtful;
+  ownIds.add(parameters.client_message_id);
   try {
-    if (doubtful?.key !== key) doubtful = { key, parameters: { client_message_id: crypto.randomUUID(), ...(await uploaded(session_id, message)) } };
-    ownIds.add(doubtful.parameters.client_message_id);
-    await call("message.send", { ...doubtful.parameters, session_id, text: message.text });
+    await call("message.send", { ...parameters, session_id, text: message.text });
     doubtful = undefined;
     discardImages(message.images);
   } catch (error) {
-    if (error instanceof Refusal && error.code !== "offline") doubtful = undefined;
+    if (error instanceof Refusal && error.code !== "offline") {
+      doubtful = undefined;
+      discardUploads(session_id, parameters.attachments);
+    }
     throw error;
   }
 }
@@ -77,14 +81,28 @@ export async function uploaded(session_id, message) {
   const { draft_scope_id } = await call("draft.open", { session_id, client_draft_id: crypto.randomUUID() });
   /** @type {string[]} */
   const attachments = [];
-  // One at a time, since the browser's connections are few.
-  for (const image of message.images) {
-    const { upload_id } = await upload(draft_scope_id, image.name, await bytesOf(image));
-    attachments.push(upload_id);
-    if (underWay.has(message)) underWay.set(message, { session: session_id, uploaded: attachments.length });
-    showSending();
+  try {
+    // One at a time, since the browser's connections are few.
+    for (const image of message.images) {
+      const { upload_id } = await upload(draft_scope_id, image.name, await bytesOf(image));
+      attachments.push(upload_id);
+      if (underWay.has(message)) underWay.set(message, { session: session_id, uploaded: attachments.length });
+      showSending();
+    }
+  } catch (error) {
+    discardUploads(session_id, attachments);
+    throw error;
   }
   return { draft_scope_id, attachments };
+}
+
+/**
+ * Each send uploads anew, so what the server still holds would only use up its room for an hour.
+ * @param {string} session_id
+ * @param {string[]} ids
+ */
+export function discardUploads(session_id, ids = []) {
+  for (const upload_id of ids) call("draft.discard", { session_id, upload_id }).catch(() => {});
 }
 
 /**
