@@ -32,6 +32,7 @@ test("the events and the methods' results keep their fields", async (t) => {
     calls("ask_user", { question: "Which?", options: [{ label: "A", description: "The first" }, { label: "B" }] }),
     "Done. ".repeat(300),
     ["Thinking", new Promise(() => {})],
+    calls("run_command", { command: "echo side > a.txt; echo side > b.txt", paths: ["."] }),
   );
   const server = await scenario.serve();
   const [stream, seen] = [await server.subscribe(), new Set()];
@@ -76,6 +77,12 @@ test("the events and the methods' results keep their fields", async (t) => {
   await call("model.overrides.set", { field: "temperature", state: "set", value: 1 });
   for (const method of ["model.settings.get", "plugin.list", "project.list", "project.paths", "rule.list", "session.changes", "session.history", "session.list", "wechat.binding.status"]) await call(method);
   (await call("workbench.info")).methods.forEach((method) => seen.add(`method ${method}`));
+  // A merge that lands one file of two has changed the session, and has failed.
+  scenario.commit();
+  await server.settled(await server.begin("Write two", { worktree: "side", mode: "workspace-write" }));
+  scenario.write("a.txt", "main\n");
+  await call("command.run", { command: "/worktree merge side" });
+  await call("session.history");
   note("refusal", await server.post("nothing"));
   // Frames come in batches and in order, so after this one all have.
   await call("permission.set", { mode: "read-only" });

@@ -104,7 +104,7 @@ impl Translator {
             HistoryEvent::ToolRequested { call, caption } => vec![self.requested(call, caption)],
             HistoryEvent::ToolFinished { result } => vec![self.finished(result)],
             HistoryEvent::ViewShown { view } => vec![shown(view)],
-            HistoryEvent::CommandFinished { line, text, views } => {
+            HistoryEvent::CommandFinished { line, text, views, .. } => {
                 let outcome = CommandOutcome::new(text.clone(), views.clone());
                 vec![from_user(line), said(&content::outcome(&outcome))]
             }

@@ -103,6 +103,8 @@ pub enum RunEvent {
         line: String,
         text: String,
         views: Vec<View>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_failed: bool,
     },
     /// Old tool results were shortened for the model. The transcript keeps them whole.
     ContextPruned {

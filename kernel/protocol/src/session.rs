@@ -154,6 +154,8 @@ pub enum HistoryEvent {
         line: String,
         text: String,
         views: Vec<View>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        has_failed: bool,
     },
     TurnEnded {
         outcome: TurnOutcome,

@@ -369,6 +369,6 @@ impl Commands {
 fn finished(name: &str, arguments: &str, outcome: &CommandOutcome, is_announced: bool) -> Record {
     let line = format!("/{name} {arguments}").trim_end().into();
     let (text, views) = (outcome.text.clone(), outcome.views.clone());
-    let event = RunEvent::CommandFinished { line, text, views };
+    let event = RunEvent::CommandFinished { line, text, views, has_failed: outcome.has_failed };
     if is_announced { Record::default().shown(event) } else { Record::default().replayed(&event) }
 }
