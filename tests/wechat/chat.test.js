@@ -266,6 +266,16 @@ test("a reply that the service never takes is dropped, and holds up no later one
   await bot.hears(ALICE, /dropped 1/);
 });
 
+test("a chunk that fails once just after an outage is tried again", async (t) => {
+  const chunks = ["a", "b", "c"].map((letter) => letter.repeat(4000));
+  const bot = await Bot.start(t, chunks);
+  const refuseOnce = (text) => bot.ilink.at("received", "sendmessage", (request) => request.drop(), ({ body }) => body.msg.item_list[0].text_item.text === text);
+  for (const index of [0, 0, 0, 0, 1]) refuseOnce(chunks[index]);
+  bot.ilink.say(ALICE, "Go");
+  await until(() => bot.ilink.textsTo(ALICE).length === 3);
+  assert.deepEqual(bot.ilink.textsTo(ALICE).sort(), chunks);
+});
+
 const onWire = (moment, name, matches) => (bot, kill) => bot.ilink.at(moment, name, (request) => kill().then(request.drop), matches);
 const onPoll = (moment) => onWire(moment, "getupdates", ({ answer }) => answer.msgs);
 const onReply = (moment) => onWire(moment, "sendmessage");

@@ -118,7 +118,12 @@ impl Remote {
             else {
                 return Ok(stuck.is_empty());
             };
-            let Err(error) = self.send_one(&im, &oldest).await else { continue };
+            let Err(error) = self.send_one(&im, &oldest).await else {
+                // The user's next chunk is not to blame for this one's failures.
+                reached.remove(&oldest.user);
+                failures.remove(&oldest.user);
+                continue;
+            };
             let count = failures.entry(oldest.user.clone()).or_default();
             *count += 1;
             if *count == 1 {
