@@ -7,7 +7,7 @@ import { DIGITS, ILink } from "../../tests/wechat/ilink.js";
 import { DESKTOP, PHONE, idle, launch, look, newSession, say, sessionOf, shown, visit } from "./browser.js";
 import { PNG, Scenario, calls, until } from "./kit.js";
 
-const ANSWER = "Fixed **the sum**:\n\n```python\ndef add(a, b):\n    return a + b  # was a - b\n```\n\n| Test | Result |\n|---|---|\n| `add` | passes |\n\n- one\n- two";
+const ANSWER = "Fixed **the sum**:\n\n```python\ndef add(a, b):\n    return a + b  # was a - b\n```\n\n| Test | Result |\n|---|---|\n| `add` | passes |\n\n- one\n- two\n\nCounted:\n\n0. none";
 const SCREENS = { desktop: DESKTOP, phone: PHONE };
 const browser = await launch();
 after(() => browser.close());
@@ -47,6 +47,7 @@ for (const [screen, viewport] of Object.entries(SCREENS)) {
     await allow(page).click();
     await shown(page, "was a - b");
     await idle(page);
+    await page.locator("#transcript ol[start='0']").waitFor();
     await look(page, "conversation");
     assert.match(scenario.read("sum.py"), /a \+ b/);
 

@@ -109,7 +109,7 @@ export function build(tree) {
   for (const child of children) element.append(build(child));
   if (className) element.className = className;
   if (title) element.title = title;
-  if (start) element.setAttribute("start", start);
+  if (start !== undefined) element.setAttribute("start", start);
   if (href) Object.assign(element, { href, title: href, target: "_blank", rel: "noopener noreferrer" });
   if (tag === "table") return scrollable(el("div", "table", element));
   return tag === "pre" ? el("div", "code", scrollable(element), copier(element)) : element;
