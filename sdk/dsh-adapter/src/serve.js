@@ -93,6 +93,7 @@ async function execute(ctx, host, name, given, cancelled) {
  */
 function withToolNames(text, ctx, server) {
   const named = ctx.tools.schemas().flatMap(({ name }) => (text.includes(name) ? [name] : []));
-  const prefix = `mcp_${server.replace(/[^A-Za-z0-9]/g, "_")}_`;
-  return named.length > 0 ? `${text}\n\nTo call ${named.join(" or ")}, put ${prefix} before the name.` : text;
+  const plain = (/** @type {string} */ name) => name.replace(/[^A-Za-z0-9]/g, "_");
+  const calls = named.map((name) => `${name} as mcp_${plain(server)}_${plain(name)}`);
+  return named.length > 0 ? `${text}\n\nCall ${calls.join(", and ")}.` : text;
 }

@@ -32,7 +32,7 @@ test("a port is never overwritten, and its mistakes are placed", async (t) => {
   const porter = await Porter.start(t);
   const words = ["port", fixture("count"), fixture("counter")];
   porter.succeeds(...words);
-  assert.deepEqual(JSON.parse(porter.read("clat-dsh.json")).effects, { count: "destructive" });
+  assert.deepEqual(JSON.parse(porter.read("clat-dsh.json")).effects, { "count-up": "destructive" });
   assert.match(porter.fails(...words), /exists already/);
   assert.match(porter.fails("package", "--out", "."), /holds other files/);
   porter.edit((port) => (port.manifest.capabilities.telepathy = true));

@@ -87,7 +87,7 @@ test("dsh-tool-web searches with a provider, and its section reaches the model",
   });
   const [found] = await porter.exec([calls("mcp_web_web_search", { queries: ["bats"] })]);
   assert.match(found, /All about bats.*https:\/\/library\.example\/1/);
-  assert.match(porter.instructions(), /Use the web_search tool.*To call web_search, put mcp_web_ before the name/s);
+  assert.match(porter.instructions(), /Use the web_search tool.*Call web_search as mcp_web_web_search\./s);
 });
 
 test("dsh-tool-todo is told that it may not change the session", async (t) => {

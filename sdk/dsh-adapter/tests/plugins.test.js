@@ -12,9 +12,9 @@ test("a function, a class and an object run together, with the user's settings o
   const porter = await Porter.installing(t, words);
   const { plugins } = JSON.parse(porter.succeeds("inspect", ...words, "--json"));
   assert.deepEqual(plugins.map(({ shape }) => shape), ["function", "class", "object"]);
-  const count = () => calls("mcp_count_count", {});
+  const count = () => calls("mcp_count_count_up", {});
   assert.deepEqual(await porter.exec([count(), count()]), ["12", "14"]);
-  assert.match(porter.instructions(), /Answer politely\.\n\nThen stop\.\n\nIt is raining\./);
+  assert.match(porter.instructions(), /Answer politely\.\n\nThen use count-up\.\n\nIt is raining\.\n\nCall count-up as mcp_count_count_up\./);
   assert.doesNotMatch(porter.instructions(), /DeepSeek Harness/);
 
   await porter.clat("plugin", "configure", "count", "--config-json", '{"counter": {"step": 5}}');

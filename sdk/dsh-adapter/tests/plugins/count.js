@@ -5,6 +5,6 @@ import { tool } from "./tool.js";
 console.log("What a plugin prints is no message.");
 
 export default function count(ctx) {
-  ctx.tools.register(tool("count", () => ctx.counter.next()));
+  ctx.tools.register(tool("count-up", () => ctx.counter.next()));
 }
 count.inject = ["tools", "counter"];

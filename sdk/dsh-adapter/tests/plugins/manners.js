@@ -4,7 +4,7 @@ export default {
   inject: ["systemPrompt"],
   apply(ctx) {
     ctx.systemPrompt.variable("tone", () => "politely");
-    ctx.systemPrompt.section({ name: "second", order: 2, text: () => "Then stop." });
+    ctx.systemPrompt.section({ name: "second", order: 2, text: () => "Then use count-up." });
     ctx.systemPrompt.section({ name: "first", order: 1, text: "Answer {{tone}}." });
     ctx.systemPrompt.context({ name: "weather", order: 1, text: "It is raining." });
     ctx.inject(["commands"], (inner) => inner.commands.register({ name: "manners" }));
