@@ -1,6 +1,7 @@
 // The shapes of plugin, their settings, and what they add besides tools.
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { test } from "node:test";
@@ -21,6 +22,10 @@ test("a function, a class and an object run together, with the user's settings o
   assert.deepEqual(await porter.exec([count()]), ["15"]);
   await porter.clat("plugin", "configure", "count", "--config-json", '{"counter": {"step": "far"}}');
   assert.match(await porter.clatEndsWith(1, "mcp", "list"), /counter failed to start: invalid config:.*step/s);
+
+  const asOldNode = 'data:text/javascript,Object.defineProperty(process.versions, "node", { value: "22.2.0" })';
+  const { stderr } = spawnSync(process.execPath, ["--import", asOldNode, "package/server.mjs"], { cwd: porter.folder, encoding: "utf8" });
+  assert.match(stderr, /needs Node 22\.19 or later/);
 });
 
 test("a provider with no tool gets DSH's web tools, and the network", async (t) => {

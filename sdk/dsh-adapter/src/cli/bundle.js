@@ -14,7 +14,7 @@ export const DSH_VERSION = adapter.dependencies["@deepseek-ai/dsh-tools"];
 
 /** An old Node would fail later and less clearly. CommonJS libraries need a `require` for Node's own modules. */
 const BANNER = `#!/usr/bin/env node
-if (parseInt(process.versions.node) < 22) {
+if (process.versions.node.localeCompare("22.19", "en", { numeric: true }) < 0) {
   console.error("This plugin needs Node 22.19 or later on the PATH, and found " + process.version + ".");
   process.exit(1);
 }
