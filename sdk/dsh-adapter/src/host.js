@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 
-export const HOST_SERVICES = "clat/hostServices";
+const HOST_SERVICES = "clat/hostServices";
 /** A person may take any time to answer. This is the longest that a timer can wait. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 
