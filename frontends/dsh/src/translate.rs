@@ -156,7 +156,7 @@ impl Translator {
 
     /// Ends a run that the host has forgotten.
     pub(crate) fn abandon(&mut self) -> Vec<RunEvent> {
-        self.end(TurnOutcome::Failed, Some(INTERRUPTED.into()))
+        self.end(TurnOutcome::Interrupted, Some(INTERRUPTED.into()))
     }
 
     fn end(&mut self, outcome: TurnOutcome, message: Option<String>) -> Vec<RunEvent> {
@@ -166,7 +166,7 @@ impl Translator {
             (_, Some(message)) if is_running => {
                 RunEvent::RunFailed { message, code: String::new(), usage, unsent }
             }
-            (_, Some(message)) if message != INTERRUPTED => RunEvent::Notice { message },
+            (TurnOutcome::Failed, Some(message)) => RunEvent::Notice { message },
             _ if !is_running => return Vec::new(),
             (TurnOutcome::Cancelled, _) => RunEvent::RunCancelled { turns, usage, unsent },
             _ => RunEvent::RunCompleted { output: String::new(), turns, usage },
@@ -203,7 +203,7 @@ fn ending(reason: &Value) -> HistoryEvent {
     let (outcome, message) = match reason["kind"].as_str().unwrap_or_default() {
         "completed" => (TurnOutcome::Completed, None),
         "aborted" if reason["reason"]["kind"] != "disposed" => (TurnOutcome::Cancelled, None),
-        "aborted" | "interrupted" => (TurnOutcome::Failed, Some(INTERRUPTED.into())),
+        "aborted" | "interrupted" => (TurnOutcome::Interrupted, Some(INTERRUPTED.into())),
         "error" => (TurnOutcome::Failed, Some(string(&reason["error"]["message"]))),
         other => (TurnOutcome::Failed, Some(format!("DSH ended the turn: {other}."))),
     };

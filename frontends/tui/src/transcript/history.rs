@@ -35,7 +35,8 @@ pub(crate) fn cells(entries: Vec<HistoryEntry>) -> Vec<Cell> {
                 TurnOutcome::Completed => None,
                 TurnOutcome::Cancelled => Some(Cell::Note(Tone::Warning, "Cancelled.".into())),
                 TurnOutcome::Interrupted => {
-                    Some(Cell::Note(Tone::Warning, "CLAT was stopped during this turn.".into()))
+                    let message = message.unwrap_or("CLAT was stopped during this turn.".into());
+                    Some(Cell::Note(Tone::Warning, message))
                 }
                 _ => Some(Cell::Note(Tone::Error, message.unwrap_or("The turn failed.".into()))),
             }),
