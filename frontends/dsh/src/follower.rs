@@ -108,7 +108,7 @@ impl Link {
                 ));
             }
             tokio::time::sleep(RETRY).await;
-            if self.host.has_own_ended().await
+            if self.host.take_ended_own().await
                 && let Err(error) = self.host.start().await
             {
                 self.host.stop_own().await;

@@ -105,7 +105,8 @@ impl Host {
         }
     }
 
-    pub(crate) async fn has_own_ended(&self) -> bool {
+    /// Forgets the host that CLAT has started, if it has ended. So only one caller gets true.
+    pub(crate) async fn take_ended_own(&self) -> bool {
         self.own.lock().await.take_if(|host| host.has_ended()).is_some()
     }
 
