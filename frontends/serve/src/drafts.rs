@@ -1,11 +1,10 @@
 //! Scopes for uploads. An image that was meant for one session cannot land in another.
 
 use std::collections::VecDeque;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use clat_protocol::new_id;
 use parking_lot::{Mutex, MutexGuard};
-use serde_json::{Value, json};
 
 use crate::fault::{Code, Fault};
 use crate::sessions::Target;
@@ -27,8 +26,9 @@ struct Scope {
 }
 
 impl Drafts {
-    /// The same `client_id` gives the same scope, for another hour.
-    pub(crate) fn open(&self, client_id: String, target: &Target, generation: u64) -> Value {
+    /// Returns the scope's id and when it expires. The same `client_id` gives the same scope,
+    /// for another hour.
+    pub(crate) fn open(&self, client_id: String, target: &Target) -> (String, SystemTime) {
         let (session_id, expires) = (target.session.id(), SystemTime::now() + LIFETIME);
         let mut scopes = self.scopes();
         let held =
@@ -37,11 +37,9 @@ impl Drafts {
             Some(held) => (held.id, held.uploads),
             None => (new_id(), Vec::new()),
         };
-        let expires_at_ms = expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
-        let opened = json!({ "draft_scope_id": id, "selection_generation": generation, "target": session_id, "expires_at_ms": expires_at_ms });
         let is_named = target.generation.is_none();
         scopes.push_front(Scope {
-            id,
+            id: id.clone(),
             client_id,
             session_id: session_id.into(),
             is_named,
@@ -49,7 +47,7 @@ impl Drafts {
             uploads,
         });
         scopes.truncate(MAX_SCOPES);
-        opened
+        (id, expires)
     }
 
     /// The session that a scope was opened for by name.

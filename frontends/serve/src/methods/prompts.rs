@@ -1,10 +1,11 @@
 //! What the user sends: messages, their images and commands.
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use clat_commands::ReturnedImages;
 use clat_protocol::{Delivery, ErrorKind, ImageDraft, Prompt, new_id};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Call, Outcome};
 use crate::fault::{Code, Fault};
@@ -29,16 +30,16 @@ pub(super) async fn withdraw(call: &Call) -> Outcome {
     let mut result = json!({ "message": message });
     if let Some(message) = message.filter(|message| !message.images.is_empty()) {
         // The scope that they came in may have expired, or ended with an earlier server.
-        result["draft_scope_id"] = scope_of(call, &call.target, message.id, &message.images);
+        result["draft_scope_id"] = scope_of(call, &call.target, message.id, &message.images).into();
     }
     Ok(result)
 }
 
 /// Opens a scope that has these drafts as its uploads, and returns its id.
-fn scope_of(call: &Call, target: &Target, client_id: String, images: &[ImageDraft]) -> Value {
-    let id = call.server.drafts.open(client_id, target, call.generation())["draft_scope_id"].take();
+fn scope_of(call: &Call, target: &Target, client_id: String, images: &[ImageDraft]) -> String {
+    let (id, _) = call.server.drafts.open(client_id, target);
     for image in images {
-        call.server.drafts.add(id.as_str().unwrap_or_default(), &image.id);
+        call.server.drafts.add(&id, &image.id);
     }
     id
 }
@@ -77,7 +78,8 @@ pub(super) async fn command(call: &Call) -> Outcome {
             result["session_id"] = json!(id);
         }
         if !outcome.returned_images.is_empty() {
-            result["draft_scope_id"] = scope_of(call, &named, new_id(), &outcome.returned_images);
+            result["draft_scope_id"] =
+                scope_of(call, &named, new_id(), &outcome.returned_images).into();
         }
         match outcome.sequel {
             Some(sequel) if defers_sequel => {
@@ -91,8 +93,14 @@ pub(super) async fn command(call: &Call) -> Outcome {
 }
 
 pub(super) async fn open_draft(call: &Call) -> Outcome {
-    let id = short(call.get("client_draft_id")?)?;
-    Ok(call.server.drafts.open(id, &call.target, call.generation()))
+    let client_id = short(call.get("client_draft_id")?)?;
+    let (id, expires) = call.server.drafts.open(client_id, &call.target);
+    Ok(json!({
+        "draft_scope_id": id,
+        "selection_generation": call.generation(),
+        "target": call.session().id(),
+        "expires_at_ms": expires.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis(),
+    }))
 }
 
 pub(super) async fn discard_draft(call: &Call) -> Outcome {
