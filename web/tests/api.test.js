@@ -131,7 +131,7 @@ test("history comes in pages, and sessions are renamed, found and forked", async
   assert.deepEqual([prompts(before), before.has_more, prompts(last), last.has_more], [["one", "two"], false, ["three"], true]);
 
   const { session_id: id } = await server.call("session.info");
-  await server.call("session.rename", { id, title: "Counting" });
+  await server.call("session.rename", { id: null, session_id: id, title: "Counting" });
   assert.deepEqual((await server.call("session.list", { query: "Counting" })).sessions.map((each) => each.id), [id]);
   const { selection_generation } = await server.call("workbench.info");
   await server.call("session.switch", await server.call("session.fork", { id, turn: 1 }));

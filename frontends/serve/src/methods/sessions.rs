@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Call, Outcome, active_run};
-use crate::fault::Code;
+use crate::fault::{Code, Fault};
 
 pub(super) async fn list(call: &Call) -> Outcome {
     let query = call.get::<Option<String>>("query")?.filter(|query| !query.trim().is_empty());
@@ -84,8 +84,7 @@ pub(super) async fn history(call: &Call) -> Outcome {
     if !(1..=200).contains(&messages) {
         return Err(Code::BadRequest.because("`max_messages` is from 1 to 200"));
     }
-    let id = call.get::<Option<String>>("id")?.or(call.get("session_id")?);
-    let id = id.unwrap_or_else(|| call.session().id().into());
+    let id = given_id(call)?.unwrap_or_else(|| call.session().id().into());
     Ok(json!(call.workspace().history_of(&id, call.get("before_seq")?, messages).await?))
 }
 
@@ -137,9 +136,12 @@ async fn cancel_compaction(call: &Call) -> Outcome {
     Ok(json!({ "status": "cancelling" }))
 }
 
-/// The session that `id` or `session_id` names. One of them has to.
-fn named_id(call: &Call) -> Result<String, crate::fault::Fault> {
-    call.get::<Option<String>>("session_id")?
-        .filter(|_| call.parameters.get("id").is_none())
-        .map_or_else(|| call.get("id"), Ok)
+/// The session that `id`, or else `session_id`, names.
+fn given_id(call: &Call) -> Result<Option<String>, Fault> {
+    Ok(call.get::<Option<String>>("id")?.or(call.get("session_id")?))
+}
+
+/// The same, where one of them has to.
+fn named_id(call: &Call) -> Result<String, Fault> {
+    given_id(call)?.ok_or_else(|| Code::BadRequest.because("`id` is missing"))
 }
