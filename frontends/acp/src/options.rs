@@ -2,14 +2,13 @@
 
 use agent_client_protocol::Error;
 use clat_commands::{Client, model_choices};
-use clat_protocol::{Command, Mode, Status};
+use clat_protocol::{Command, Mode, Reasoning, Status};
 use serde_json::{Value, json};
 
 use crate::mistake;
 
 /// No profile can have this name. It stands for a model that the environment or a flag has given.
 const UNSAVED: &str = "(unsaved)";
-const LEVELS: [&str; 4] = ["low", "medium", "high", "max"];
 
 /// An editor that shows these leaves the session's `modes` aside, so the mode is among them.
 pub(crate) fn list(client: &Client, status: &Status) -> Value {
@@ -32,7 +31,7 @@ pub(crate) fn list(client: &Client, status: &Status) -> Value {
     options.push(select("model", "Model", json!(present.unwrap_or(UNSAVED)), json!(models)));
 
     if let Some(level) = status.model.reasoning {
-        let levels = LEVELS.map(|level| json!({ "value": level, "name": level }));
+        let levels = Reasoning::ALL.map(|level| json!({ "value": level, "name": level }));
         options.push(select("thought_level", "Reasoning", json!(level.to_string()), json!(levels)));
     }
     options.into()

@@ -9,8 +9,6 @@ use clat_protocol::{
 use crate::forms::Forms;
 use crate::model_setup::{Chosen, ModelSetup};
 
-const LEVELS: [Reasoning; 4] = [Reasoning::Low, Reasoning::Medium, Reasoning::High, Reasoning::Max];
-
 /// `/model`, `/model NAME`, or one of `add`, `use NAME`, `edit NAME` and `remove NAME`.
 pub(crate) async fn command(
     session: &dyn SessionHandle,
@@ -81,7 +79,9 @@ pub(crate) async fn reasoning_command(
     let unknown = |_| Error::invalid("the levels are low, medium, high and max");
     let level = match level {
         "" => return Ok(reasoning_picker(present)),
-        "next" => LEVELS[present.map_or(0, |level| (level as usize + 1) % LEVELS.len())],
+        "next" => {
+            Reasoning::ALL[present.map_or(0, |level| (level as usize + 1) % Reasoning::ALL.len())]
+        }
         name => name.parse().map_err(unknown)?,
     };
     session.command(Command::SetReasoning(level)).await?;
@@ -142,5 +142,5 @@ fn reasoning_picker(present: Option<Reasoning>) -> CommandOutcome {
     let text = present
         .map_or("No reasoning level is set.".into(), |level| format!("Reasoning is {level}."));
     let columns = ["", "Reasoning"].map(Into::into).into();
-    CommandOutcome::new(text, vec![View::Table { columns, rows: LEVELS.map(row).into() }])
+    CommandOutcome::new(text, vec![View::Table { columns, rows: Reasoning::ALL.map(row).into() }])
 }

@@ -143,6 +143,10 @@ pub enum Reasoning {
     Max,
 }
 
+impl Reasoning {
+    pub const ALL: [Self; 4] = [Self::Low, Self::Medium, Self::High, Self::Max];
+}
+
 macro_rules! named_as_in_json {
     ($($kind:ty),*) => {$(
         impl FromStr for $kind {
