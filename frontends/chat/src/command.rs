@@ -1,7 +1,7 @@
 //! What a message in a chat asks for. Only a whole message is a command.
 
 use crate::state::Incoming;
-use clat_protocol::Answer;
+use clat_protocol::{Answer, command_line};
 
 pub(crate) const HELP: &str = "Write a task, with images if you like. While it runs, a message steers it.\n\n\
     /new: start a new session\n/status: the project, the model and the mode\n/stop: stop your run\n\
@@ -36,8 +36,7 @@ impl<'a> Command<'a> {
             ("/always", (id, "")) => Self::Decide(id, Answer::AllowAlways),
             ("/deny", (id, "")) => Self::Decide(id, Answer::Deny { feedback: None }),
             ("/answer", (id, text)) if !text.is_empty() => Self::Reply(id, text),
-            // A message may well begin with a path.
-            _ if name.strip_prefix('/').is_some_and(|name| !name.contains(['/', '.'])) => {
+            _ if command_line(name).is_some() => {
                 Self::Refused("That is no command as it stands. /help lists them.")
             }
             _ => Self::Prompt,

@@ -75,13 +75,6 @@ impl ReturnedImages {
     }
 }
 
-/// The name and the arguments, if `text` is a slash command. A message may well begin with a path.
-pub fn command_line(text: &str) -> Option<(&str, &str)> {
-    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let name = word.strip_prefix('/').filter(|name| !name.contains(['/', '.']))?;
-    Some((name, rest.trim()))
-}
-
 impl Client {
     /// The client takes over the caller's hold on `session`. With no `profiles`, the session's
     /// host has models and modes of its own, and gets the commands that choose them.
@@ -248,13 +241,5 @@ mod tests {
         let commands = SETTING_COMMANDS.iter().chain(&SESSION_COMMANDS);
         let names: Vec<_> = commands.flat_map(|(names, _)| names.iter().copied()).collect();
         assert_eq!(names, COMMAND_NAMES);
-    }
-
-    #[test]
-    fn a_path_or_a_leading_space_makes_a_message() {
-        assert_eq!(command_line("/rename  A b "), Some(("rename", "A b")));
-        for text in ["/etc/hosts is wrong", "/a.txt", " /new", "new"] {
-            assert_eq!(command_line(text), None, "{text}");
-        }
     }
 }

@@ -14,7 +14,9 @@ pub mod review;
 mod sessions;
 mod startup;
 
-pub use self::client::{COMMAND_NAMES, Client, ReturnedImages, Selection, command_line};
+pub use clat_protocol::command_line;
+
+pub use self::client::{COMMAND_NAMES, Client, ReturnedImages, Selection};
 pub use self::input_history::InputHistory;
 pub use self::model::{ModelChoice, model_choices};
 pub use self::startup::{Startup, trust_question};

@@ -153,3 +153,23 @@ pub fn split_command(line: &str) -> (&str, &str) {
     let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     (name, arguments.trim())
 }
+
+/// The name and the arguments, if `text` is a slash command. A message may well begin with a path.
+pub fn command_line(text: &str) -> Option<(&str, &str)> {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    let name = word.strip_prefix('/').filter(|name| !name.contains(['/', '.']))?;
+    Some((name, rest.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_or_a_leading_space_makes_a_message() {
+        assert_eq!(command_line("/rename  A b "), Some(("rename", "A b")));
+        for text in ["/etc/hosts is wrong", "/a.txt", " /new", "new"] {
+            assert_eq!(command_line(text), None, "{text}");
+        }
+    }
+}

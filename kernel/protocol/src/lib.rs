@@ -38,7 +38,8 @@ pub use caption::Caption;
 pub use change::{ChangedFile, FileChange, FileKind, FileState, Version};
 pub use check::{Check, Health};
 pub use command::{
-    Checkout, Command, CommandOutcome, CommandSpec, SessionChoice, Switch, split_command,
+    Checkout, Command, CommandOutcome, CommandSpec, SessionChoice, Switch, command_line,
+    split_command,
 };
 pub use conversation::{AssistantMessage, Item, Replay, ReplayPart, ToolCall, ToolSpec};
 pub use diff::{DiffLine, diff_lines};
