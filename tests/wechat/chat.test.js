@@ -70,7 +70,7 @@ class Bot {
 
   /** Messages are taken in order, so all before this one have had their effect. */
   catchesUp() {
-    return this.asks(BOB, "/help", /\/new/);
+    return this.asks(BOB, "/help", /\/new.*\/session ID/s);
   }
 
   /** Whether anything at all, typing included, was sent about this user. */

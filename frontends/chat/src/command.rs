@@ -5,7 +5,7 @@ use clat_protocol::{Answer, command_line};
 
 pub(crate) const HELP: &str = "Write a task, with images if you like. While it runs, a message steers it.\n\n\
     /new: start a new session\n/status: the project, the model and the mode\n/stop: stop your run\n\
-    /allow ID, /always ID, /deny ID: answer an approval\n/answer ID TEXT: answer a question";
+    /allow ID, /session ID, /always ID, /deny ID: answer an approval\n/answer ID TEXT: answer a question";
 
 #[derive(PartialEq)]
 pub(crate) enum Command<'a> {
