@@ -143,8 +143,19 @@ fn paths_complete_fuzzily_without_ignored_or_secret_files() {
     tui.types("plx");
     tui.wait_for("› src/parser/lexer.rs");
     tui.types("\tnow\r");
-    tui.settles_on("Answer 1.");
-    assert_eq!(tui.last_prompt(), "Read src/parser/lexer.rs now");
+    tui.settles_on("Answer");
+    assert_contains(tui.last_prompt(), "Read @src/parser/lexer.rs now");
+}
+
+#[test]
+fn a_completed_path_is_attached_though_it_has_a_space() {
+    let scenario = scenario().file("my notes.md", "Some words");
+    let tui = open(&scenario, obliging());
+    tui.types("Read @not");
+    tui.wait_for("› my notes.md");
+    tui.types("\tnow\r");
+    tui.settles_on("Answer");
+    assert_contains(tui.requests()[0].texts("user").concat(), "Some words");
 }
 
 #[test]

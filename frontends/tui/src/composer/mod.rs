@@ -122,13 +122,12 @@ impl Composer {
             return completion.list.key(key);
         }
         let (value, is_command) = (completion.value(), completion.is_command);
+        let caret = self.editor.before_caret().len();
         let (end, word) = match value {
             _ if is_command => (self.editor.text().len(), format!("{value} ")),
-            _ if value.ends_with('/') && !is_enter => {
-                (self.editor.before_caret().len(), format!("@{value}"))
-            }
-            _ if value.contains(' ') => (self.editor.before_caret().len(), format!("\"{value}\" ")),
-            _ => (self.editor.before_caret().len(), format!("{value} ")),
+            _ if value.contains(' ') => (caret, format!("@\"{value}\" ")),
+            _ if value.ends_with('/') && !is_enter => (caret, format!("@{value}")),
+            _ => (caret, format!("@{value} ")),
         };
         self.editor.replace(completion.start..end, &word);
         self.complete();
