@@ -43,7 +43,11 @@ impl Follower {
                 outcome = self.step() => match outcome {
                     None => {}
                     Some(RunOutcome::Failed(message)) => return Exit::Failure(message),
-                    Some(RunOutcome::Completed | RunOutcome::Cancelled) => return self.stopped.take().unwrap_or(Exit::Success),
+                    Some(RunOutcome::Completed) => return self.stopped.take().unwrap_or(Exit::Success),
+                    Some(RunOutcome::Cancelled) => {
+                        let elsewhere = || Exit::Failure("the run was cancelled from another process".into());
+                        return self.stopped.take().unwrap_or_else(elsewhere);
+                    }
                 },
             }
         }

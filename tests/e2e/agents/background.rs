@@ -95,6 +95,16 @@ fn a_question_waits_and_a_stop_leaves_a_session_that_resumes() {
 }
 
 #[test]
+fn an_exec_that_is_stopped_from_elsewhere_fails() {
+    let scenario = scenario();
+    let clat = scenario.exec(Script::new().then(Step::stream().hang())).spawn();
+    eventually("it works", || !clat.server.requests().is_empty());
+    let listed = sessions(&scenario);
+    scenario.command(&["session", "stop", listed[0]["id"].as_str().unwrap()]);
+    assert_contains(clat.wait().exited(1).stderr, "cancelled from another process");
+}
+
+#[test]
 fn stopping_or_killing_a_parent_leaves_no_child_process_or_lock() {
     for (is_killed, sleep) in [(false, "sleep 2101"), (true, "sleep 2102")] {
         let scenario = repository().with_unsound_journals();
