@@ -4,7 +4,7 @@
 
 use clat_profiles::{
     Key, ModelBook, ProfileError, Route, RouteError, Source, catalogue, complete, key_in_variable,
-    presets, try_model,
+    origin, presets, try_model,
 };
 use clat_protocol::{
     Choice, Error, Failure, FieldKind, Form, ModelOffer, PresetInfo, Profile, grouped,
@@ -185,10 +185,12 @@ impl<'a> ModelSetup<'a> {
                 .field(key_label, FieldKind::Secret);
             let Some([address, key]) = self.forms.ask(form).await? else { return Ok(Step::Leave) };
             if known.base_url.as_deref() != Some(address.trim()) {
-                // What was meant for one server would be a leak at another.
-                (draft.key, draft.profile.headers) = (None, None);
-                (draft.profile.key_command, draft.profile.key_env) = (None, None);
                 draft.profile.base_url = Some(address.trim().into());
+                // What was meant for one server would be a leak at another.
+                if origin(&draft.profile) != origin(&known) {
+                    (draft.key, draft.profile.headers) = (None, None);
+                    (draft.profile.key_command, draft.profile.key_env) = (None, None);
+                }
             }
             if draft.preset.is_none() && !self.ask_protocol(&mut draft.profile).await? {
                 return Ok(Step::Access);

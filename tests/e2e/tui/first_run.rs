@@ -103,6 +103,25 @@ fn a_key_is_masked_tried_on_the_spot_and_saved_only_once_it_works() {
 }
 
 #[test]
+fn another_path_on_the_same_server_keeps_the_key_and_the_headers() {
+    let (scenario, server) = (scenario(), crate::models::server(json!([{ "id": "listed-one" }])));
+    let flags = ["--model=m", "--header=X-Team: a", "--key-env=WORK_KEY"];
+    crate::models::add(&scenario, "work", &server, &flags).env("WORK_KEY", KEY).run().succeeded();
+    let tui =
+        super::open_with(&scenario, Script::new(), (80, 24), |clat| clat.env("WORK_KEY", KEY));
+    tui.enters("/model edit work");
+    for (field, keys) in [("Address", "/more\r"), ("API key", "\r"), ("Which API", "\r")] {
+        tui.dialog(field);
+        tui.types(keys);
+    }
+    tui.dialog("listed-one");
+    let request = server.requests().pop().unwrap();
+    assert_contains(&request.path, "/more/models");
+    assert_contains(&request.headers["authorization"], KEY);
+    assert_eq!(request.headers["x-team"], "a");
+}
+
+#[test]
 fn a_vendor_whose_key_is_in_the_environment_comes_first_and_asks_for_none() {
     let scenario = scenario();
     let clat = scenario.clat(Script::new()).with_no_route().args(["--trust"]);
