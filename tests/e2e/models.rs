@@ -208,6 +208,17 @@ fn a_saved_key_does_not_follow_a_profile_to_another_server() {
 }
 
 #[test]
+fn a_keys_variable_does_not_follow_a_profile_to_another_server() {
+    let (scenario, first, second) = (scenario(), server(json!([])), server(json!([])));
+    let adding = add(&scenario, "mine", &first, &["--model=m", "--key-env=MY_KEY"]);
+    adding.env("MY_KEY", KEY).run().succeeded();
+    let moving =
+        clat(&scenario, &["model", "set", "mine", "--model=n", "--base-url", &second.url()]);
+    assert_contains(moving.env("MY_KEY", KEY).run().succeeded().stderr, "The key's variable");
+    assert!(!second.requests()[0].headers.contains_key("authorization"));
+}
+
+#[test]
 fn a_local_server_is_asked_for_its_model_and_window() {
     let scenario = scenario();
     let two = server(json!([{ "id": "small", "max_model_len": 8192 }, { "id": "large\u{1b}[2J" }]));

@@ -81,6 +81,9 @@ pub(super) async fn set(
     if profile.key_command.take_if(|_| is_moving && changes.key_command.is_none()).is_some() {
         clat_exec::warn(vec!["The key command was for the old server, and is gone.".into()]);
     }
+    if profile.key_env.take_if(|_| is_moving && changes.key_env.is_none()).is_some() {
+        clat_exec::warn(vec!["The key's variable was for the old server, and is gone.".into()]);
+    }
     // A key has one source.
     profile.key_env.take_if(|_| changes.key_command.is_some());
     profile.key_command.take_if(|_| asks_key || changes.key_env.is_some());
