@@ -6,13 +6,16 @@ use std::{io, thread};
 use clat_protocol::{Answer, ApprovalRequest, RunEvent};
 use rustix::termios::{QueueSelector, tcflush};
 use tokio::sync::oneshot;
+use tokio::sync::oneshot::error::TryRecvError;
 
 use crate::activity::{self, Style};
 
 #[derive(Default)]
 pub(crate) struct Questions {
-    /// The first is the one on screen.
     waiting: VecDeque<ApprovalRequest>,
+    /// The first of them is on screen.
+    is_shown: bool,
+    /// A read cannot be cancelled, so that of a withdrawn question serves the next.
     typed: Option<oneshot::Receiver<String>>,
 }
 
@@ -21,9 +24,8 @@ impl Questions {
         match event {
             RunEvent::ApprovalRequested { request } => self.waiting.push_back(request.clone()),
             RunEvent::ApprovalResolved { id, .. } => {
-                if self.waiting.front().is_some_and(|shown| shown.id == *id)
-                    && self.typed.take().is_some()
-                {
+                if self.is_shown && self.waiting.front().is_some_and(|shown| shown.id == *id) {
+                    self.is_shown = false;
                     activity::line("");
                 }
                 self.waiting.retain(|request| request.id != *id);
@@ -36,8 +38,16 @@ impl Questions {
     pub(crate) async fn answered(&mut self) -> (String, Answer) {
         let Some(request) = self.waiting.front() else { return std::future::pending().await };
         let answer = loop {
-            let line = self.typed.get_or_insert_with(|| ask(request)).await.unwrap_or_default();
-            self.typed = None;
+            if !self.is_shown {
+                request.preview.iter().for_each(|view| activity::draw(view, None));
+                discard_typed_ahead();
+                // A line that an earlier read has got already was typed ahead too.
+                self.typed.take_if(|typed| !matches!(typed.try_recv(), Err(TryRecvError::Empty)));
+                ask(request);
+                self.is_shown = true;
+            }
+            let line = self.typed.get_or_insert_with(read_line).await.unwrap_or_default();
+            (self.typed, self.is_shown) = (None, false);
             break match line.trim().to_lowercase().as_str() {
                 "y" | "yes" => Answer::Allow,
                 "s" | "session" if request.offers_session => Answer::AllowForSession,
@@ -56,22 +66,22 @@ impl Questions {
     }
 }
 
-/// Asks a question outside any project. What was typed before it was on screen does not answer it.
+/// Asks a question outside any project.
 pub fn confirm(question: &str) -> bool {
-    if let Err(error) = tcflush(io::stdin(), QueueSelector::IFlush) {
-        tracing::debug!(%error, "what was typed ahead was not discarded");
-    }
+    discard_typed_ahead();
     activity::write(Style::Yellow, question, " ");
     let line = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
     matches!(line.trim().to_lowercase().as_str(), "y" | "yes")
 }
 
-fn ask(request: &ApprovalRequest) -> oneshot::Receiver<String> {
-    request.preview.iter().for_each(|view| activity::draw(view, None));
-    // What was typed before the question was on screen does not answer it.
+/// What was typed before a question was on screen does not answer it.
+fn discard_typed_ahead() {
     if let Err(error) = tcflush(io::stdin(), QueueSelector::IFlush) {
         tracing::debug!(%error, "what was typed ahead was not discarded");
     }
+}
+
+fn ask(request: &ApprovalRequest) {
     let rules: Vec<_> = request.rules.iter().map(ToString::to_string).collect();
     if request.offers_session {
         activity::styled(Style::Dim, "  s: allow it for this session");
@@ -87,8 +97,10 @@ fn ask(request: &ApprovalRequest) -> oneshot::Receiver<String> {
     };
     let question = format!("  {} {keys}", request.question());
     activity::write(Style::Yellow, &question.replace('\n', "\\n"), " ");
+}
 
-    // A thread of its own, since a read of the terminal cannot be cancelled.
+/// On a thread of its own, since a read of the terminal cannot be cancelled.
+fn read_line() -> oneshot::Receiver<String> {
     let (sender, typed) = oneshot::channel();
     thread::spawn(move || {
         let mut line = String::new();

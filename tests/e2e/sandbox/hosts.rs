@@ -1,7 +1,7 @@
 //! The network by host.
 
 use clat_protocol::{Mode, RunEvent};
-use clat_testkit::{Internet, Mounted, eventually};
+use clat_testkit::{Internet, Mounted, Terminal, eventually};
 
 use super::*;
 
@@ -197,6 +197,22 @@ fn a_cancel_takes_the_question_back() {
             (clat.pending_approvals().await, internet.take_heard()),
             (vec![], String::new())
         );
+    });
+}
+
+#[test]
+fn on_a_terminal_the_first_answer_after_a_withdrawn_question_counts() {
+    Internet::around(|_| {
+        let (scenario, terminal) = (scenario(), Terminal::open());
+        let gives_up =
+            format!("{} & until [ -e stop ]; do sleep 0.02; done; kill $!", get("allowed.test"));
+        let script = Script::new().runs(&gives_up).runs(&get("second.test")).done();
+        let running = scenario.exec(script).args(PROJECT_WRITE).spawn_on(&terminal);
+        terminal.wait_for("Allow run_command to connect to allowed.test");
+        scenario.write("stop", "");
+        terminal.wait_for("Allow run_command to connect to second.test");
+        terminal.types("y\n");
+        assert_eq!(running.wait().succeeded().results()[1], HELLO);
     });
 }
 
