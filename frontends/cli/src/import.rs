@@ -1,6 +1,5 @@
 //! `clat import`.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -47,7 +46,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit> {
         }
     }
 
-    let can_ask = io::stdin().is_terminal() && io::stdout().is_terminal();
+    let can_ask = clat_exec::can_confirm();
     let mut taken = 0;
     // A file's rules are one question, and each of the rest is one.
     let is_one =

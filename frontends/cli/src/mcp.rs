@@ -1,6 +1,5 @@
 //! `clat mcp`.
 
-use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -152,8 +151,7 @@ fn approve(name: &str, run: Run, is_confirmed: bool) -> Result<()> {
     });
     print(&format!("{}\n\n", proposal.describe()))?;
     if !is_confirmed {
-        let can_ask = io::stdin().is_terminal() && io::stdout().is_terminal();
-        ensure!(can_ask, "nothing was approved. To allow {rule}, add --yes");
+        ensure!(clat_exec::can_confirm(), "nothing was approved. To allow {rule}, add --yes");
         ensure!(clat_exec::confirm(&format!("Allow {rule}? [y/N]")), "nothing was approved");
     }
     let book = RuleBook::open(&crate::storage_root()?)?;

@@ -1,7 +1,8 @@
 //! Asks for approvals on the terminal, one at a time.
 
 use std::collections::VecDeque;
-use std::{io, thread};
+use std::io::{self, IsTerminal};
+use std::thread;
 
 use clat_protocol::{Answer, ApprovalRequest, RunEvent};
 use rustix::termios::{QueueSelector, tcflush};
@@ -64,6 +65,11 @@ impl Questions {
         self.waiting.pop_front();
         (id, answer)
     }
+}
+
+/// Whether a person sees both what was printed and the question, which goes to standard error.
+pub fn can_confirm() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal()
 }
 
 /// Asks a question outside any project.

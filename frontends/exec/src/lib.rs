@@ -19,7 +19,7 @@ use clat_protocol::{
     ClientOptions, Delivery, ErrorKind, Mode, Prompt, harmless_json, new_id, printable,
 };
 
-pub use self::approval::confirm;
+pub use self::approval::{can_confirm, confirm};
 use self::follower::Follower;
 pub use self::input::{InputError, read_file, read_prompt};
 pub use self::schema::OutputSchema;

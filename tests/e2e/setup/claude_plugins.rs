@@ -1,6 +1,6 @@
 //! Plugins in Claude Code's format.
 
-use clat_testkit::{MCP_SERVER, Scenario, Script, assert_contains, assert_lacks};
+use clat_testkit::{MCP_SERVER, Scenario, Script, Terminal, assert_contains, assert_lacks};
 use serde_json::json;
 
 use crate::mcp::parsed;
@@ -42,6 +42,14 @@ fn the_install_says_what_it_will_run_and_needs_a_yes() {
         assert_contains(&refused.stdout, part);
     }
     assert_lacks(scenario.plugin("list").stdout, "claude/unsigned");
+}
+
+#[test]
+fn the_install_does_not_wait_on_a_question_that_goes_to_a_file() {
+    let (scenario, terminal) = (with_marketplace(), Terminal::open());
+    let clat = scenario.clat(Script::new()).args(["plugin", "install", "../shop/kit"]);
+    clat.under(&["sh", "-c", r#""$@" 2>log"#, "sh"]).spawn_on(&terminal).wait().exited(1);
+    assert_contains(scenario.read("log"), "--accept-capabilities");
 }
 
 #[test]

@@ -1,6 +1,5 @@
 //! `clat plugin install` and `update`: find it, show what it may do, and commit.
 
-use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -178,7 +177,7 @@ fn settle(
 }
 
 pub(super) fn confirm() -> Result<()> {
-    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+    if !clat_exec::can_confirm() {
         bail!("nothing was installed. To accept that, add --accept-capabilities");
     }
     ensure!(clat_exec::confirm("Accept that? [y/N]"), "nothing was installed");
