@@ -58,9 +58,10 @@ async fn start(client: &Arc<Client>, prompt: Prompt) -> Result<()> {
     let (own, turns_before) = (Arc::clone(client), client.session().status().await?.session.turns);
     let is_command = command_line(&prompt.text).is_some();
     let mut work = tokio::spawn(async move {
-        match command_line(&prompt.text) {
-            Some(_) => own.run(&prompt.text).await.map(Some),
-            None => own.session().submit(&new_id(), prompt, Delivery::Any).await.map(|_| None),
+        if is_command {
+            own.run(prompt).await.map(Some)
+        } else {
+            own.session().submit(&new_id(), prompt, Delivery::Any).await.map(|_| None)
         }
     });
     loop {

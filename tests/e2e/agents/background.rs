@@ -66,6 +66,15 @@ fn continuing_passes_it_over_and_a_merge_says_that_it_is_still_at_work() {
 }
 
 #[test]
+fn an_image_goes_with_a_command() {
+    let scenario = scenario().file("a.png", crate::images::png(1));
+    let (id, model) = start(&scenario, cast([]), &["--image", "a.png", "/plan Build this"]);
+    wait_for_state(&scenario, &id, "closed");
+    eventually("its process has ended", || has_no_socket(&scenario));
+    assert!(model.server.requests().iter().any(|request| request.images().len() == 1));
+}
+
+#[test]
 fn what_keeps_it_from_starting_is_reported() {
     let scenario = scenario();
     assert_contains(scenario.command(&["--bg"]).exited(2).stderr, "--bg needs a prompt");
