@@ -53,6 +53,15 @@ fn the_install_does_not_wait_on_a_question_that_goes_to_a_file() {
 }
 
 #[test]
+fn flags_that_would_have_no_effect_are_refused() {
+    let scenario = with_marketplace();
+    for flag in ["--version 1.2.3", "--market m", "--replace todo", "--config-json {}"] {
+        let refused = scenario.plugin(&format!("install ../shop/kit -y {flag}")).exited(1);
+        assert_contains(refused.stderr, "do not go with");
+    }
+}
+
+#[test]
 fn its_parts_work_and_its_programs_are_confined() {
     let scenario = with_marketplace();
     scenario.plugin("install ../shop/kit -y").succeeded();

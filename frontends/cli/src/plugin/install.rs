@@ -37,6 +37,13 @@ impl Terms {
     pub(super) fn market(&self) -> Option<&str> {
         self.market.as_deref()
     }
+
+    fn is_for_one_package(&self) -> Result<bool> {
+        Ok(self.version.is_some()
+            || self.market.is_some()
+            || !self.replace.is_empty()
+            || self.settings.read()?.is_some())
+    }
 }
 
 /// A plain name is a market's id first, and only then a folder.
@@ -46,9 +53,9 @@ pub(super) fn install(store: &Store, source: &str, terms: &Terms) -> Result<()> 
     let named =
         source.split_once('@').filter(|(name, _)| !is_path(name) && !Path::new(source).exists());
     if ClaudeSource::is_one(source) && is_path(source) {
-        return claude::install(store, source, &terms.plugins, terms.accept_capabilities);
+        return in_claudes_format(store, source, &terms.plugins, terms);
     } else if let Some((name, source)) = named.filter(|(_, source)| ClaudeSource::is_one(source)) {
-        return claude::install(store, source, &[name.into()], terms.accept_capabilities);
+        return in_claudes_format(store, source, &[name.into()], terms);
     }
     ensure!(terms.plugins.is_empty(), "--plugin goes with a marketplace in Claude Code's format");
     if is_path(source) {
@@ -75,7 +82,7 @@ pub(super) fn install(store: &Store, source: &str, terms: &Terms) -> Result<()> 
 /// A plugin is updated from the market that it came from.
 pub(super) fn update(store: &Store, source: Option<&str>, terms: &Terms) -> Result<()> {
     if let Some((id, plugin)) = source.zip(claude::store()?.get(source.unwrap_or_default())?) {
-        return claude::install(store, &plugin.source, &[id.into()], terms.accept_capabilities);
+        return in_claudes_format(store, &plugin.source, &[id.into()], terms);
     }
     let installed = store.markets()?;
     let origin = |id: &str| {
@@ -100,11 +107,7 @@ pub(super) fn update(store: &Store, source: Option<&str>, terms: &Terms) -> Resu
         }
         Some(id) => by_id(id),
         None => {
-            let is_for_one = terms.version.is_some()
-                || terms.market.is_some()
-                || !terms.replace.is_empty()
-                || terms.settings.read()?.is_some();
-            ensure!(!is_for_one, "those flags are about one plugin; name it");
+            ensure!(!terms.is_for_one_package()?, "those flags are about one plugin; name it");
             let ids: Vec<_> =
                 installed.iter().filter(|(_, market)| market.is_some()).map(|(id, _)| id).collect();
             let failures: Vec<_> = ids
@@ -140,6 +143,14 @@ pub(super) fn from_market(store: &Store, market: &Market, id: &str, terms: &Term
 fn from_path(store: &Store, candidate: Candidate, terms: &Terms) -> Result<()> {
     render::say_which_build(&candidate);
     settle(store, vec![candidate.into()], terms, Progress::default())
+}
+
+fn in_claudes_format(store: &Store, source: &str, names: &[String], terms: &Terms) -> Result<()> {
+    ensure!(
+        !terms.is_for_one_package()?,
+        "--version, --market, --replace and settings do not go with a plugin in Claude Code's format"
+    );
+    claude::install(store, source, names, terms.accept_capabilities)
 }
 
 /// The first request is the one that the user has named.
