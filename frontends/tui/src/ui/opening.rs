@@ -78,6 +78,7 @@ impl Ui {
         }
         self.transcript.clear();
         self.dialogs.clear();
+        self.review = None;
         self.comments.clear();
         self.sent.clear();
         self.queue.clear();
