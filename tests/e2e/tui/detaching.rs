@@ -76,6 +76,24 @@ fn a_session_in_a_worktree_merges_it_and_goes_on_in_the_main_checkout() {
 }
 
 #[test]
+fn an_attached_image_follows_a_switch_only_within_its_checkout() {
+    let scenario = scenario().file("a.png", crate::images::png(1)).committed();
+    let in_main = scenario.chat("Earlier", "Heard.");
+    let script = Script::new().says("Nothing to see.");
+    let tui = open_with(&scenario, script, (100, 24), |clat| clat.args(["--worktree", "w"]));
+    tui.asks("/attach a.png", "[Image #1] a.png");
+    tui.asks(&format!("/resume {in_main}"), "did not come along");
+    tui.asks("Look", "Nothing to see.");
+    assert!(tui.requests()[0].images().is_empty());
+
+    let tui = open(&scenario, Script::new().says("Seen."));
+    tui.asks("/attach a.png", "[Image #1] a.png");
+    tui.asks("/new", "Started a new session.");
+    tui.asks("Look", "Seen.");
+    assert_eq!(tui.requests()[0].images().len(), 1);
+}
+
+#[test]
 fn quitting_ends_the_run_and_leaves_no_process() {
     let scenario = scenario();
     let tui = open(&scenario, Script::new().runs("sleep 2105"));

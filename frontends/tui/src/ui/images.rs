@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use clat_protocol::ImageSource;
+use clat_protocol::{ImageSource, SessionHandle};
 
 use super::{Place, Ui};
 use crate::terminal::{Clipping, read_clipboard};
+use crate::transcript::Tone;
 
 const EXTENSIONS: [&str; 5] = ["png", "jpg", "jpeg", "gif", "webp"];
 const MAX_PATH_BYTES: usize = 4096;
@@ -115,6 +117,38 @@ impl Ui {
             let Some(Place { session, .. }) = self.place.clone() else { return };
             self.spawn(async move { session.discard_image(&draft.id).await }, |_, ()| {});
         }
+    }
+
+    /// After a switch. Drafts belong to one checkout of one process, so the session on screen is
+    /// asked which of them it has.
+    pub(super) fn drop_images_left_in(&mut self, left: Arc<dyn SessionHandle>) {
+        let drafts = self.composer.images.clone();
+        if drafts.is_empty() {
+            return;
+        }
+        self.work.loads += 1;
+        let find_lost = async move |place: Place| {
+            let mut lost = Vec::new();
+            for draft in drafts {
+                let found = place.session.image(&draft.image.attachment_id).await;
+                if !matches!(found, Ok(Some(_))) {
+                    left.discard_image(&draft.id).await;
+                    lost.push(draft.id);
+                }
+            }
+            Ok(lost)
+        };
+        self.ask(find_lost, |ui, lost: Vec<String>| {
+            ui.work.loads -= 1;
+            if lost.is_empty() {
+                return;
+            }
+            // A message that waited must not go without its image.
+            ui.restore_held();
+            ui.composer.images.retain(|draft| !lost.contains(&draft.id));
+            let note = "The attached images did not come along; attach them again.";
+            ui.transcript.note(Tone::Quiet, note);
+        });
     }
 
     /// One path as it stands, or else several that are quoted as for a shell.

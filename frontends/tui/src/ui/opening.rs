@@ -85,6 +85,7 @@ impl Ui {
         let Work { loads, commands, is_reclaiming, .. } = std::mem::take(&mut self.work);
         self.work = Work { loads, commands, is_reclaiming, ..Work::default() };
         self.load_session(client);
+        self.drop_images_left_in(session);
     }
 
     fn load_session(&mut self, client: Arc<Client>) {
