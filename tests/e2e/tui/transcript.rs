@@ -160,4 +160,6 @@ fn a_long_session_resumes_with_its_end_and_the_pager_reaches_its_start() {
     tui.wait_for("Transcript");
     tui.types("g");
     tui.wait_for("› Question 1?");
+    let screen = tui.screen();
+    assert_contains(screen.split("› Question 1?").next().unwrap(), env!("CARGO_PKG_VERSION"));
 }

@@ -135,14 +135,23 @@ impl Ui {
     }
 
     pub(super) fn open_pager(&mut self, searches: bool) {
-        let Some(before) = self.transcript.older_than.take() else {
+        let Some(before) = self.transcript.older_than else {
             self.pager = Pager::open(self.transcript.snapshot(), Terminal::size(), searches);
             return self.dialogs.hide();
         };
         self.ask(
             async move |place| all_before(&*place.session, before).await,
             move |ui, older| {
-                ui.transcript.cells.splice(..0, history::cells(older).into_iter().map(Into::into));
+                // A second key or a switch may have come meanwhile.
+                if ui.transcript.older_than != Some(before) {
+                    return;
+                }
+                ui.transcript.older_than = None;
+                let cells = &mut ui.transcript.cells;
+                let has_banner =
+                    cells.first().is_some_and(|it| matches!(**it, Cell::Banner { .. }));
+                let at = usize::from(has_banner);
+                cells.splice(at..at, history::cells(older).into_iter().map(Into::into));
                 ui.open_pager(searches);
             },
         );
