@@ -85,9 +85,11 @@ impl Activity {
                 }
             }
             RunEvent::ApprovalRequested { request } => self.previewed.clone_from(&request.call_id),
-            RunEvent::PermissionChecked { decision: Decision::Unavailable(reason), .. }
-                if reason.starts_with("connect to ") =>
-            {
+            RunEvent::PermissionChecked {
+                decision: Decision::Unavailable(reason),
+                is_connection: true,
+                ..
+            } => {
                 let remedy = "A `connect` rule in rules.toml allows that, and --yes does not.";
                 styled(
                     Style::Yellow,

@@ -49,6 +49,9 @@ pub enum RunEvent {
         call_id: String,
         tool: String,
         decision: Decision,
+        /// It is about a connection that a running command makes.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_connection: bool,
     },
     ApprovalRequested {
         request: ApprovalRequest,

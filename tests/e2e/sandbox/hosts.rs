@@ -72,6 +72,16 @@ fn an_allowed_host_is_reached_and_no_second_by_name_address_redirect_or_query() 
 }
 
 #[test]
+fn with_nobody_to_ask_exec_advises_a_rule_for_a_connection() {
+    Internet::around(|_| {
+        let (scenario, script) = (scenario(), Script::new().runs(&get("allowed.test")).done());
+        let stderr = scenario.exec(script).args(PROJECT_WRITE).run().succeeded().stderr;
+        assert_contains(&stderr, "A `connect` rule");
+        assert_lacks(stderr, "Pass --yes");
+    });
+}
+
+#[test]
 fn a_new_host_asks_while_the_command_waits_with_once_the_session_or_a_rule() {
     around(async |internet| {
         let (scenario, once) = (scenario(), get("allowed.test"));

@@ -111,11 +111,11 @@ impl Gate {
         let recorder = &self.scope.session.recorder;
         let decided = match self.verdict(intents) {
             verdict @ (Verdict::Allow | Verdict::AllowByRule) => {
-                recorder.record(self.checked(Decision::Allow));
+                recorder.record(self.checked(Decision::Allow, intents));
                 Ok((verdict == Verdict::AllowByRule).then(|| BY_RULE.into()))
             }
             Verdict::Refuse(reason) => {
-                recorder.record(self.checked(Decision::Deny(reason.clone())));
+                recorder.record(self.checked(Decision::Deny(reason.clone()), intents));
                 Err(reason)
             }
             Verdict::Ask(question) => self.ask(question, intents).await.map(Some),
@@ -174,12 +174,13 @@ impl Gate {
             Approval::new(&self.scope, self.final_call(), self.asker == Asker::Model, question);
         if client.assume_yes && !needs_person {
             let settled = approval.settled(ApprovalOutcome::Allowed);
-            recorder.record(settled.then(self.checked(Decision::Allow)));
+            recorder.record(settled.then(self.checked(Decision::Allow, intents)));
             return Ok(IN_ADVANCE.into());
         }
         if !client.can_approve {
             let settled = approval.settled(ApprovalOutcome::Unavailable);
-            recorder.record(settled.then(self.checked(Decision::Unavailable(reason.clone()))));
+            let checked = self.checked(Decision::Unavailable(reason.clone()), intents);
+            recorder.record(settled.then(checked));
             let advice = match self.asker {
                 Asker::Model => " Do not retry or work around it; say what you wanted to do.",
                 _ => "",
@@ -188,7 +189,8 @@ impl Gate {
                 "Denied: it takes the user's approval to {reason}, and nobody can be asked in this run.{advice}"
             ));
         }
-        approval.ask(intents, self.checked(Decision::Ask(reason))).await.map_err(|denial| {
+        let checked = self.checked(Decision::Ask(reason), intents);
+        approval.ask(intents, checked).await.map_err(|denial| {
             self.add(Granted { denied_by: denial.by, ..Granted::default() });
             denial.message
         })
@@ -225,11 +227,13 @@ impl Gate {
     }
 
     /// Frontends follow the model's own calls, and need to know when nobody could be asked.
-    fn checked(&self, decision: Decision) -> Record {
+    fn checked(&self, decision: Decision, intents: &[Intent]) -> Record {
         if self.asker != Asker::Model && !matches!(decision, Decision::Unavailable(_)) {
             return Record::default();
         }
         let (call_id, tool) = (self.call.id.clone(), self.call.name.clone());
-        Record::default().event(RunEvent::PermissionChecked { call_id, tool, decision })
+        let is_connection = intents.iter().any(|intent| matches!(intent, Intent::Connect { .. }));
+        let event = RunEvent::PermissionChecked { call_id, tool, decision, is_connection };
+        Record::default().event(event)
     }
 }
