@@ -39,8 +39,8 @@ pub(crate) fn facts(status: &Status, last_run: Option<Duration>, width: usize) -
             .map(|name| text::span(&format!("worktree {name}"), theme::PLAIN)),
         status.sandbox.map(|tier| match tier {
             Tier::None => text::span("no sandbox", theme::BAD),
-            tier if tier.enforcement() == "full" => dim("sandbox"),
-            _ => text::span("partial sandbox", theme::PLAIN),
+            Tier::Namespaces | Tier::Seatbelt => dim("sandbox"),
+            Tier::Landlock => text::span("partial sandbox", theme::PLAIN),
         }),
         (status.context.window > 0).then(|| {
             text::span(

@@ -59,6 +59,17 @@ pub struct ToolCall {
     pub arguments: Value,
 }
 
+impl ToolCall {
+    /// The name of a shell command that the user has typed.
+    pub const SHELL: &str = "!";
+    /// The same, for one that the model is not told of.
+    pub const PRIVATE_SHELL: &str = "!!";
+
+    pub fn is_users_own(&self) -> bool {
+        [Self::SHELL, Self::PRIVATE_SHELL].contains(&self.name.as_str())
+    }
+}
+
 /// A tool as it is offered to the model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {

@@ -161,7 +161,7 @@ impl Card {
     }
 
     pub(super) fn is_users_own(&self) -> bool {
-        self.call.name.starts_with('!')
+        self.call.is_users_own()
     }
 }
 

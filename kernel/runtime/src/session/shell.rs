@@ -36,7 +36,8 @@ pub(super) async fn run(
     let processes = Arc::new(state.processes.scope());
     let job = start(core, &processes, script).await?;
 
-    let (call_id, name) = (new_id(), String::from(if tell_model { "!" } else { "!!" }));
+    let call_id = new_id();
+    let name = String::from(if tell_model { ToolCall::SHELL } else { ToolCall::PRIVATE_SHELL });
     let call = ToolCall {
         id: call_id.clone(),
         name: name.clone(),
