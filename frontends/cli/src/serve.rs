@@ -98,13 +98,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Exit> {
         }
         credentials => credentials,
     };
-    let setup = Setup {
-        client,
-        profiles,
-        remote,
-        credentials,
-        catalogue: Box::new(Listings(crate::storage_root()?)),
-    };
+    let setup =
+        Setup { client, profiles, remote, credentials, catalogue: Box::new(Listings(root)) };
     let served =
         tasks.block_on(async { clat_serve::serve(setup, listener.try_into()?, stop).await });
     tasks.shutdown_background();
@@ -142,7 +137,7 @@ impl Catalogue for Listings {
 
     fn markets(&self) -> BoxFuture<'_, Result<Value, String>> {
         let list = async {
-            let book = MarketBook::open(&crate::storage_root()?)?;
+            let book = MarketBook::open(&self.0)?;
             let infos = book.list()?;
             let visits = join_all(infos.iter().map(|info| book.visit(info))).await;
             let problems = visits.iter().flat_map(|visit| match visit {

@@ -11,6 +11,7 @@ use clat_protocol::{
 };
 
 use crate::forms::Forms;
+use crate::model::model_choices;
 
 /// Stands for a server that has no preset.
 const CUSTOM: &str = "custom";
@@ -108,10 +109,8 @@ impl<'a> ModelSetup<'a> {
     }
 
     pub(crate) async fn pick_or_add(&self) -> Result<Option<Chosen>, Error> {
-        let usable = self.book.list()?.into_iter().filter(|info| info.problem.is_none());
-        let choices = usable.map(|info| {
-            Choice::new(&info.name, &info.name).described(info.profile.model.unwrap_or_default())
-        });
+        let usable = model_choices(self.book)?.into_iter();
+        let choices = usable.map(|it| Choice::new(&it.name, &it.name).described(it.model));
         let choices: Vec<_> = choices.chain([Choice::new("", "Add another…")]).collect();
         match self.forms.choose(Form::new("Which model profile?", ""), choices).await? {
             Some(name) if name.is_empty() => self.add().await,

@@ -34,11 +34,7 @@ const KEYS: &[(&str, &str)] = &[
 
 /// The port's commands, then the terminal's own.
 pub(crate) fn catalogue(shared: &[CommandSpec]) -> Vec<CommandSpec> {
-    let own = COMMANDS.iter().map(|&(names, description)| CommandSpec {
-        name: names[0].into(),
-        description: description.into(),
-        aliases: names[1..].iter().map(ToString::to_string).collect(),
-    });
+    let own = COMMANDS.iter().map(|&(names, description)| CommandSpec::new(names, description));
     shared.iter().cloned().chain(own).collect()
 }
 

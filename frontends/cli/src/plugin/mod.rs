@@ -6,7 +6,6 @@ mod install;
 mod market;
 mod render;
 
-use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -17,7 +16,7 @@ use serde_json::Value;
 
 use crate::print;
 
-const MAX_CONFIG_BYTES: u64 = 64 << 10;
+const MAX_CONFIG_BYTES: usize = 64 << 10;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -186,18 +185,14 @@ fn switch(store: &Store, mut ids: Vec<String>, on: bool) -> Result<()> {
 
 impl Settings {
     fn read(&self) -> Result<Option<Value>> {
-        let from_file = |path: &PathBuf| {
-            let text = std::fs::File::open(path)
-                .and_then(|file| std::io::read_to_string(file.take(MAX_CONFIG_BYTES + 1)));
-            text.with_context(|| format!("cannot read {} as UTF-8", path.display()))
+        let text = match (&self.config_file, &self.config_json) {
+            (Some(file), _) => {
+                clat_exec::read_file(file, MAX_CONFIG_BYTES).map_err(anyhow::Error::msg)?
+            }
+            (None, Some(json)) => json.clone(),
+            (None, None) => return Ok(None),
         };
-        let Some(text) =
-            self.config_file.as_ref().map(from_file).transpose()?.or(self.config_json.clone())
-        else {
-            return Ok(None);
-        };
-        ensure!(text.len() as u64 <= MAX_CONFIG_BYTES, "the settings are over the limit of 64 KiB");
-        serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .context("the settings are not JSON")
+        ensure!(text.len() <= MAX_CONFIG_BYTES, "the settings are over the limit of 64 KiB");
+        serde_json::from_str(&text).context("the settings are not JSON")
     }
 }

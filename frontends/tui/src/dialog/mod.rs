@@ -251,7 +251,7 @@ impl Dialogs {
     }
 }
 
-fn backs_out(key: KeyEvent) -> bool {
+pub(crate) fn backs_out(key: KeyEvent) -> bool {
     key.code == KeyCode::Esc
         || (key.code, key.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL)
 }

@@ -3,10 +3,11 @@
 mod layout;
 
 use clat_commands::review::{Comment, FileDiff, LineKind, Side};
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::text::Span;
 
 use self::layout::{Entry, Layout, Place};
+use crate::dialog;
 use crate::draw::{Panel, Row, Size, text, theme};
 use crate::editor::Editor;
 
@@ -88,8 +89,7 @@ impl Review {
 
     pub(crate) fn key(&mut self, key: KeyEvent, comments: &mut Vec<Comment>) -> Option<Request> {
         self.news.clear();
-        let backs_out = key.code == KeyCode::Esc
-            || (key.code, key.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL);
+        let backs_out = dialog::backs_out(key);
         match std::mem::replace(&mut self.state, State::Browsing) {
             State::Browsing if backs_out => return Some(Request::Close),
             State::Browsing => return self.browse(key.code, comments),
