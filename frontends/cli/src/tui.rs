@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
     #[arg(long, short, value_name = "ID", alias = "session", conflicts_with = "worktree")]
     resume: Option<Option<String>>,
     /// Work on the prompt in the background, and print the session's id
-    #[arg(long = "bg", alias = "background")]
+    #[arg(long = "bg")]
     is_in_background: bool,
     #[command(flatten)]
     worktree: flags::Worktree,

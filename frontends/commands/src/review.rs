@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 const MAX_QUOTED_CHARS: usize = 200;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct FileDiff {
     pub path: String,
     /// Such as "new" or "binary or large".

@@ -38,11 +38,10 @@ pub(crate) enum Request {
 }
 
 impl Review {
-    pub(crate) fn new(files: Vec<FileDiff>, total: usize) -> Self {
-        let (unloaded, layout) = (total.saturating_sub(files.len()), Layout::new(files));
+    pub(crate) fn new(files: Vec<FileDiff>) -> Self {
         Self {
-            layout,
-            unloaded,
+            layout: Layout::new(files),
+            unloaded: 0,
             cursor: 0,
             top: 0,
             page: 1,

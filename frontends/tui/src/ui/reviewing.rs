@@ -18,14 +18,14 @@ impl Ui {
             async |place| {
                 let files = place.session.changed_files().await?;
                 let mut paths = Vec::from_iter(files.into_iter().map(|file| file.path));
-                let (total, rest) = (paths.len(), paths.split_off(paths.len().min(FIRST_BATCH)));
-                Ok((total, review::diffs(&*place.session, &paths).await?, rest))
+                let rest = paths.split_off(paths.len().min(FIRST_BATCH));
+                Ok((review::diffs(&*place.session, &paths).await?, rest))
             },
-            |ui, (total, first, rest)| {
+            |ui, (first, rest)| {
                 if first.is_empty() && rest.is_empty() {
                     return ui.transcript.note(Tone::Quiet, "This session has no changes.");
                 }
-                ui.review = Some(Review::new(first, total));
+                ui.review = Some(Review::new(first));
                 ui.dialogs.hide();
                 ui.load_diffs(rest);
             },
