@@ -2,7 +2,9 @@
 //!
 //! It works through the session's `/diff` and `/revert`, so it is there whenever those are.
 
-use clat_protocol::{Command, CommandOutcome, Error, SessionHandle, View, diff_lines, one_line};
+use clat_protocol::{
+    Command, CommandOutcome, Error, ErrorKind, SessionHandle, View, diff_lines, one_line,
+};
 use serde::{Deserialize, Serialize};
 
 const MAX_QUOTED_CHARS: usize = 200;
@@ -130,7 +132,10 @@ async fn ask_for_diffs(
     }
     let CommandOutcome { views, facts, .. } =
         run(session, "/diff", paths.iter().map(|it| quoted(it))).await?;
-    let mut listed = Vec::<Listed>::deserialize(&facts["files"]).unwrap_or_default();
+    let listed = Option::<Vec<Listed>>::deserialize(&facts["files"]).map_err(|error| {
+        ErrorKind::Internal.because(format!("cannot read /diff's files: {error}"))
+    })?;
+    let mut listed = listed.unwrap_or_default();
     // A path may be a folder's by now, which stands for all that is in it.
     listed.retain(|file| paths.contains(&file.path));
     let file = |Listed { path, remarks, hunks: ids, view, is_cut }| {

@@ -27,7 +27,9 @@ pub(super) async fn edit(text: &str, stop: impl Future<Output = ()>) -> io::Resu
         },
         () = stop => {
             let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-            id.map(|id| kill_process(id, Signal::TERM));
+            if let Some(id) = id && let Err(error) = kill_process(id, Signal::TERM) {
+                tracing::debug!(%error, "the editor was not stopped");
+            }
             let _ = tokio::time::timeout(GRACE, child.wait()).await;
         }
     }
