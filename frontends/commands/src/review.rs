@@ -1,6 +1,7 @@
 //! Going through a session's changes: their diffs, taking some back, and comments for the model.
 //!
-//! It works through the session's `/diff` and `/revert`, so it is there whenever those are.
+//! It works through the session's `/diff` and `/revert-file`, so it is there whenever those are.
+//! It avoids the alias `/revert`, which a command of the user's can take.
 
 use clat_protocol::{
     Command, CommandOutcome, Error, ErrorKind, SessionHandle, View, diff_lines, one_line,

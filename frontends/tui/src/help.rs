@@ -32,7 +32,7 @@ const KEYS: &[(&str, &str)] = &[
     ("Ctrl+V", "Paste an image"),
 ];
 
-/// The port's commands, then the terminal's own.
+/// The session's commands, then the terminal's own.
 pub(crate) fn catalogue(shared: &[CommandSpec]) -> Vec<CommandSpec> {
     let own = COMMANDS.iter().map(|&(names, description)| CommandSpec::new(names, description));
     shared.iter().cloned().chain(own).collect()

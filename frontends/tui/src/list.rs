@@ -23,12 +23,12 @@ impl List {
         Self { shown: (0..items.len()).collect(), items, ..Self::default() }
     }
 
-    /// The index of the selected item.
-    /// The caller filters them anew.
+    /// Replaces the items. The caller filters them anew.
     pub(crate) fn set_items(&mut self, items: Vec<Vec<String>>) {
         (self.items, self.shown) = (items, Vec::new());
     }
 
+    /// The index of the selected item.
     pub(crate) fn selected(&self) -> Option<usize> {
         self.shown.get(self.selected).copied()
     }

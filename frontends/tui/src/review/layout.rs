@@ -17,6 +17,7 @@ const MAX_COLOURED_LINES: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct Layout {
+    /// By path.
     pub(super) files: Vec<FileDiff>,
     pub(super) entries: Vec<Entry>,
     is_wide: bool,

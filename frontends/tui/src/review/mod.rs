@@ -12,7 +12,6 @@ use crate::draw::{Panel, Row, Size, text, theme};
 use crate::editor::Editor;
 
 pub(crate) struct Review {
-    /// By path.
     layout: Layout,
     /// How many more files are on their way.
     unloaded: usize,
