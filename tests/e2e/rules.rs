@@ -180,6 +180,25 @@ fn removing_a_rule_keeps_the_comments_above_it() {
 }
 
 #[test]
+fn deny_and_ask_rules_are_listed_without_a_number() {
+    let restrictions =
+        "[[ask]]\nproject = \"/p\"\ncommand = \"git push\"\n[[deny]]\nread = \"private/**\"\n";
+    let scenario = scenario().file(FILE, format!("{restrictions}{}", rule("command = \"ls\"")));
+    assert_eq!(
+        rules_command(&scenario, &["list"]).succeeded().stdout,
+        "Every project\n   1  `ls …`\ndeny  read = \"private/**\"\n/p\n ask  command = \"git push\"\n"
+    );
+    assert_eq!(
+        rules_command(&scenario, &["list", "--json"]).json(),
+        json!([
+            { "project": "*", "command": "ls", "number": 1 },
+            { "project": "*", "deny": { "read": "private/**" } },
+            { "project": "/p", "ask": { "command": "git push" } },
+        ])
+    );
+}
+
+#[test]
 fn a_malformed_file_grants_nothing_and_is_never_rewritten() {
     let mistakes = [
         ("[[rule\n".to_owned(), "line 4"),

@@ -56,7 +56,7 @@ pub use narrowing::only_reads;
 pub use policy::{Policy, Question, Verdict, judge};
 pub use preview::diff_view;
 pub use program::Allowance;
-pub use restrictions::{ClaudeSettings, Restriction, Restrictions, Strictness};
+pub use restrictions::{ClaudeSettings, Restriction, Restrictions, Strictness, WrittenRestriction};
 pub use rules::{Rules, check_rule};
 pub use secrets::credentials::{may_be_credential, without_credentials};
 pub use secrets::{MASK_START, MaskedStream, Masks, SecretListError, Secrets};

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clat_agent::load_rules;
+use clat_permission::WrittenRestriction;
 use clat_protocol::{Error, Rule};
 use clat_storage::StorageRoot;
 
@@ -20,6 +21,11 @@ impl RuleBook {
     /// In the file's order.
     pub fn list(&self) -> Result<Vec<Rule>, Error> {
         Ok(load_rules(&self.0)?)
+    }
+
+    /// The deny and ask rules in the same file.
+    pub fn restrictions(&self) -> Result<Vec<WrittenRestriction>, Error> {
+        WrittenRestriction::all_in(&self.file())
     }
 
     /// Only for rules that the user has just seen and agreed to.

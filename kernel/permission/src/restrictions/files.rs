@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clat_protocol::{Finding, Standing};
+use clat_protocol::{Error, Finding, Standing};
 use clat_storage::private::{read_edited, read_settings};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -50,6 +50,16 @@ struct Entry {
     tool: Option<String>,
 }
 
+/// A restriction as a `rules.toml` has it, whichever project it is for.
+pub struct WrittenRestriction {
+    pub strictness: Strictness,
+    /// A path, or `*` for all.
+    pub project: String,
+    /// Such as `read` or `command`.
+    pub key: &'static str,
+    pub value: String,
+}
+
 pub(super) fn load(fence: &Fence) -> Loaded {
     let (mut loaded, project, home) = (Loaded::default(), fence.project(), fence.home());
     let claudes = fence.claude_folder();
@@ -79,6 +89,23 @@ pub(super) fn load(fence: &Fence) -> Loaded {
         loaded.note(Standing::Used, Path::new(&path), "", why.into());
     }
     loaded
+}
+
+impl WrittenRestriction {
+    /// Those of the `rules.toml` at `path`, denials first.
+    pub fn all_in(path: &Path) -> Result<Vec<Self>, Error> {
+        let Some(OwnFile { deny, ask, .. }) = read_settings(path)? else { return Ok(Vec::new()) };
+        let mistaken = |why| Error::invalid(format!("{} has a rule that {why}", path.display()));
+        let mut all = Vec::new();
+        for (strictness, entries) in [(Strictness::Deny, deny), (Strictness::Ask, ask)] {
+            for entry in entries {
+                let (key, value) = entry.only_key().map_err(mistaken)?;
+                let project = entry.project.as_deref().unwrap_or("*").into();
+                all.push(Self { strictness, project, key, value: value.into() });
+            }
+        }
+        Ok(all)
+    }
 }
 
 impl Fence {
@@ -198,17 +225,23 @@ impl Entry {
         })
     }
 
-    /// With its text. An error completes "a rule that …".
-    fn subject(&self, anchors: &Anchors<'_>) -> Result<(String, Subject), &'static str> {
-        let Self { project, read, edit, command, host, tool } = self;
+    /// With its value. An error completes "a rule that …".
+    fn only_key(&self) -> Result<(&'static str, &str), &'static str> {
+        let Self { read, edit, command, host, tool, .. } = self;
         let keys =
             [("read", read), ("edit", edit), ("command", command), ("host", host), ("tool", tool)];
         let given: Vec<_> =
             keys.iter().filter_map(|(key, it)| Some((*key, it.as_deref()?))).collect();
-        let [(key, value)] = given[..] else {
+        let [only] = given[..] else {
             return Err("needs exactly one of `read`, `edit`, `command`, `host` and `tool`");
         };
-        if project.as_ref().is_some_and(|it| !it.starts_with(['/', '~', '*'])) {
+        Ok(only)
+    }
+
+    /// With its text. An error completes "a rule that …".
+    fn subject(&self, anchors: &Anchors<'_>) -> Result<(String, Subject), &'static str> {
+        let (key, value) = self.only_key()?;
+        if self.project.as_ref().is_some_and(|it| !it.starts_with(['/', '~', '*'])) {
             return Err("needs an absolute path or \"*\" as its `project`");
         }
         let subject = match key {

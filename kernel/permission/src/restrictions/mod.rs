@@ -19,6 +19,7 @@ use serde_json::Value;
 
 pub use self::claude::ClaudeSettings;
 pub(crate) use self::commands::{GitWork, Operand};
+pub use self::files::WrittenRestriction;
 pub(crate) use self::objections::Objection;
 use self::paths::PathMatcher;
 pub(crate) use self::sandbox::Lifted;
@@ -203,8 +204,16 @@ impl Restriction {
 
 impl fmt::Display for Restriction {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kind = if self.strictness == Strictness::Deny { "deny" } else { "ask" };
-        write!(formatter, "the {kind} rule {} in {}", self.text, self.source)
+        write!(formatter, "the {} rule {} in {}", self.strictness, self.text, self.source)
+    }
+}
+
+impl fmt::Display for Strictness {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Deny => "deny",
+            Self::Ask => "ask",
+        })
     }
 }
 
