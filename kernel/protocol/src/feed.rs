@@ -104,16 +104,27 @@ impl Feed {
         self.0.lock().snapshot.questions.clone()
     }
 
-    /// What the run under way is doing, or has last done.
+    /// What the run under way is doing, waits for, or has last done.
     pub fn step(&self) -> Option<String> {
+        let state = self.0.lock();
+        let Snapshot { recent, questions, .. } = &state.snapshot;
+        let waits = |id: &str| {
+            questions.iter().any(
+                |it| matches!(it, RunEvent::ApprovalRequested { request } if request.call_id == id),
+            )
+        };
         let mut finished = Vec::new();
-        self.0.lock().snapshot.recent.iter().rev().find_map(|event| match event {
+        recent.iter().rev().find_map(|event| match event {
             RunEvent::ToolFinished { result } => {
                 finished.push(&result.call_id);
                 None
             }
             RunEvent::ToolRequested { call, caption } if finished.contains(&&call.id) => {
                 Some(caption.finished())
+            }
+            RunEvent::ToolRequested { call, caption } if waits(&call.id) => {
+                let what = if caption.subject.is_empty() { &call.name } else { &caption.subject };
+                Some(format!("Waits for approval: {what}"))
             }
             RunEvent::ToolRequested { caption, .. } => Some(caption.in_progress()),
             RunEvent::ModelStream { event: StreamEvent::TextDelta { .. }, .. } => {

@@ -120,7 +120,7 @@ fn a_task_is_started_from_the_overview_and_answered_from_there() {
     tui.dialog("What is the task?");
     tui.types("Add a file\r");
     tui.dialog("needs you");
-    for part in ["project:clat/task-", "+2 -0", "Running true"] {
+    for part in ["project:clat/task-", "+2 -0", "Waits for approval: true"] {
         assert_contains(tui.screen(), part);
     }
     tui.types(ESC);
