@@ -16,7 +16,8 @@ use std::io::{self, IsTerminal};
 
 use clat_commands::Client;
 use clat_protocol::{
-    ClientOptions, Delivery, ErrorKind, Mode, Prompt, harmless_json, new_id, printable,
+    ClientOptions, CommandOutcome, Delivery, ErrorKind, Mode, Prompt, harmless_json, new_id,
+    printable,
 };
 
 pub use self::approval::{can_confirm, confirm};
@@ -179,13 +180,8 @@ pub async fn run_command(
         }
         let has_turns = client.session().history(None, 1).await.is_ok_and(|page| !page.events.is_empty());
         let is_lost = outcome.is_transient || (outcome.switch.is_some() && !has_turns);
-        if outcome.has_failed {
-            match output::finish_with(&printable(&outcome.text)) {
-                Exit::Success => Exit::Failure("the command has failed, as it says above".into()),
-                exit => exit,
-            }
-        } else if !is_lost || outcome.returned_prompt.is_some() {
-            output::finish_with(&printable(&outcome.text))
+        if outcome.has_failed || !is_lost || outcome.returned_prompt.is_some() {
+            finish_command(&outcome)
         } else if has_turns {
             Exit::Usage("that has no effect, as it would last only as long as this process. Put the task on the command's own line".into())
         } else {
@@ -193,6 +189,16 @@ pub async fn run_command(
         }
     })
     .await
+}
+
+/// Writes the outcome's text, and fails if the command has.
+fn finish_command(outcome: &CommandOutcome) -> Exit {
+    match output::finish_with(&printable(&outcome.text)) {
+        Exit::Success if outcome.has_failed => {
+            Exit::Failure("the command has failed, as it says above".into())
+        }
+        exit => exit,
+    }
 }
 
 /// Tells the user of things that went wrong without stopping the work.

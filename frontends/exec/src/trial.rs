@@ -1,9 +1,9 @@
 //! One tool or command, tried outside any turn.
 
 use clat_commands::Client;
-use clat_protocol::{Command, printable};
+use clat_protocol::Command;
 
-use crate::{Exit, Options, output, with_follower};
+use crate::{Exit, Options, finish_command, with_follower};
 
 /// Unlike [`run_command`](crate::run_command), it does not mind that nothing lasts, and lets no
 /// run go on. It closes the workspace.
@@ -20,7 +20,7 @@ pub async fn try_command(
         }
     };
     with_follower(client, options, async |follower| match follower.follow(work, interrupt).await {
-        Ok(Ok(outcome)) => output::finish_with(&printable(&outcome.text)),
+        Ok(Ok(outcome)) => finish_command(&outcome),
         Ok(Err(error)) => Exit::Failure(error.message),
         Err(interrupted) => interrupted,
     })

@@ -56,6 +56,22 @@ fn a_file_that_is_moved_over_its_twin_is_a_change() {
 }
 
 #[test]
+fn a_merge_with_a_conflict_fails_as_a_plugins_call_too() {
+    let scenario = repository();
+    work(&scenario, &["sed -i s/3/theirs/ a.txt"]);
+    scenario.sh("sed -i s/3/ours/ a.txt");
+    let tried = scenario.command(&[
+        "plugin",
+        "call",
+        "worktrees",
+        "/worktree",
+        "merge w",
+        "--mode=workspace-write",
+    ]);
+    assert_contains(tried.exited(1).stdout, "still has its side");
+}
+
+#[test]
 fn a_conflict_is_shown_and_loses_neither_side() {
     let scenario = repository();
     work(&scenario, &["sed -i s/3/theirs/ a.txt; echo changed >b.txt"]);
