@@ -44,11 +44,3 @@ fn target() -> String {
 fn sha256(bytes: &[u8]) -> String {
     hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes))
 }
-
-/// Returns once all that is in `folder` is on the disk.
-fn sync_tree(folder: &std::path::Path) -> anyhow::Result<()> {
-    for entry in walkdir::WalkDir::new(folder) {
-        std::fs::File::open(entry?.path())?.sync_all()?;
-    }
-    Ok(())
-}

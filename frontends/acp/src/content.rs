@@ -135,7 +135,6 @@ pub(crate) fn markdown(view: &View) -> String {
             let rule = "|---".repeat(columns.len() + usize::from(has_actions)) + "|\n";
             line(columns, "Type") + &rule + &rows.iter().map(row).collect::<String>()
         }
-        _ => String::new(),
     }
 }
 

@@ -42,7 +42,7 @@ impl Link {
     }
 
     pub(crate) fn logins(&self, remote: &Remote) -> LoginStore {
-        LoginStore::new(&self.surroundings.root, remote)
+        LoginStore::new(&self.shared.root, remote)
     }
 }
 

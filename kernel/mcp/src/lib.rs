@@ -28,7 +28,7 @@ mod tail;
 
 pub use book::ServerBook;
 pub use entry::{Entry, OAuth, entries_in};
-pub use link::Surroundings;
+pub use link::ServerContext;
 pub use listing::names_in_rules;
 pub use login::Login;
 pub use project::Proposal;

@@ -30,7 +30,7 @@ const MAX_REFUSAL_CHARS: usize = 4000;
 const LAST_WORDS: Duration = Duration::from_millis(700);
 
 /// What all of a project's servers share.
-pub struct Surroundings {
+pub struct ServerContext {
     pub(crate) root: StorageRoot,
     pub(crate) fence: Arc<Fence>,
     pub(crate) processes: clat_process::Settings,
@@ -38,7 +38,7 @@ pub struct Surroundings {
     pub(crate) closing: CancellationToken,
 }
 
-impl Surroundings {
+impl ServerContext {
     pub fn new(root: StorageRoot, fence: Arc<Fence>, processes: clat_process::Settings) -> Self {
         Self {
             root,
@@ -52,7 +52,7 @@ impl Surroundings {
 
 pub(crate) struct Link {
     pub(crate) definition: Definition,
-    pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) shared: Arc<ServerContext>,
     pub(crate) tail: Arc<Tail>,
     pub(crate) tools_changed: Arc<Notify>,
     /// Held for a whole call, so that each of the server's requests has one call that it is for.
@@ -74,12 +74,11 @@ enum Failure {
 }
 
 impl Link {
-    pub(crate) fn new(definition: Definition, surroundings: &Arc<Surroundings>) -> Arc<Self> {
-        let (tail, surroundings) =
-            (Tail::new(&definition.secrets).into(), Arc::clone(surroundings));
+    pub(crate) fn new(definition: Definition, shared: &Arc<ServerContext>) -> Arc<Self> {
+        let (tail, shared) = (Tail::new(&definition.secrets).into(), Arc::clone(shared));
         Arc::new(Self {
             definition,
-            surroundings,
+            shared,
             tail,
             tools_changed: Arc::default(),
             connection: Mutex::default(),
@@ -161,11 +160,11 @@ impl Link {
     ) -> Result<Connection, Failure> {
         let client = Client {
             granted: self.definition.granted.clone(),
-            project: Url::from_file_path(self.surroundings.fence.project()).ok(),
+            project: Url::from_file_path(self.shared.fence.project()).ok(),
             tools_changed: Arc::clone(&self.tools_changed),
             listener: Default::default(),
         };
-        let (stop, ended) = (self.surroundings.closing.child_token(), CancellationToken::new());
+        let (stop, ended) = (self.shared.closing.child_token(), CancellationToken::new());
         let unless_connected = stop.clone().drop_guard();
         let served = match &self.definition.transport {
             Transport::Http(remote) => {

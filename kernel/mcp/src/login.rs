@@ -28,7 +28,7 @@ impl Servers {
         let (listener, origin) = Callback::listen(remote.oauth.callback_port.unwrap_or(0)).await?;
         let callback = format!("{origin}/callback");
 
-        let store = LoginStore::new(&link.surroundings.root, remote);
+        let store = LoginStore::new(&link.shared.root, remote);
         let oauth = remote.oauth.clone();
         let (mut manager, challenge) = (store.blank_manager().await?, store.saved()?.challenge);
         let metadata =

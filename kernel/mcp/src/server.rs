@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::definition::{Definition, Place, Transport};
 use crate::link::Link;
 use crate::listing::Listing;
-use crate::{Proposal, Surroundings};
+use crate::{Proposal, ServerContext};
 
 /// A server that keeps announcing changes is not asked more often.
 const RELIST_PAUSE: Duration = Duration::from_millis(500);
@@ -49,11 +49,11 @@ impl Server {
         name: String,
         source: Source,
         definition: Result<Definition, State>,
-        surroundings: &Arc<Surroundings>,
+        shared: &Arc<ServerContext>,
     ) -> Arc<Self> {
         let server =
             Self { name, source, link: Mutex::default(), state: watch::Sender::new(State::Off) };
-        server.redefine(definition, surroundings);
+        server.redefine(definition, shared);
         server.into()
     }
 
@@ -65,11 +65,11 @@ impl Server {
     pub(crate) fn redefine(
         &self,
         definition: Result<Definition, State>,
-        surroundings: &Arc<Surroundings>,
+        shared: &Arc<ServerContext>,
     ) -> Option<Arc<Link>> {
         let mut held = self.link.lock();
         let (link, state) = match definition {
-            Ok(definition) => (Some(Link::new(definition, surroundings)), State::Starting),
+            Ok(definition) => (Some(Link::new(definition, shared)), State::Starting),
             Err(state) => (None, state),
         };
         self.state.send_replace(state);

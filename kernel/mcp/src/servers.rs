@@ -15,13 +15,13 @@ use crate::book::unknown;
 use crate::definition::{Definition, Origin};
 use crate::link::Link;
 use crate::server::{Server, Source, State};
-use crate::{Entry, McpError, Proposal, ServerBook, Surroundings, names_in_rules, project};
+use crate::{Entry, McpError, Proposal, ServerBook, ServerContext, names_in_rules, project};
 
 const FAREWELL: Duration = Duration::from_secs(1);
 
 pub struct Servers {
     pub(crate) all: Vec<Arc<Server>>,
-    surroundings: Arc<Surroundings>,
+    shared: Arc<ServerContext>,
     /// When the latest was started.
     started: Mutex<Option<Instant>>,
     /// Of the project's files, for what has not become a server.
@@ -33,19 +33,14 @@ pub struct Servers {
 impl Servers {
     /// Starts nothing. Of those with one name, the first stays: the user's entries, `more`, those of
     /// plugins, and then the project's.
-    pub fn new(
-        surroundings: Surroundings,
-        more: Vec<(String, Entry)>,
-        packages: &[Package],
-    ) -> Self {
-        let (root, fence) = (surroundings.root.clone(), Arc::clone(&surroundings.fence));
+    pub fn new(shared: ServerContext, more: Vec<(String, Entry)>, packages: &[Package]) -> Self {
+        let (root, fence) = (shared.root.clone(), Arc::clone(&shared.fence));
         let (entries, problem) = match ServerBook(root.clone()).entries() {
             Ok(entries) => (entries, None),
             Err(error) => (Vec::new(), Some(format!("No server of mcp.json is started: {error}."))),
         };
-        let (surroundings, started) = (surroundings.into(), Mutex::default());
-        let mut servers =
-            Self { all: Vec::new(), surroundings, started, findings: Vec::new(), problem };
+        let (shared, started) = (shared.into(), Mutex::default());
+        let mut servers = Self { all: Vec::new(), shared, started, findings: Vec::new(), problem };
         for (name, entry) in entries {
             let definition = servers.define(&name, entry, Origin::User);
             servers.add(name, Source::UsersFile, definition);
@@ -91,12 +86,8 @@ impl Servers {
     /// Switches all the others off. Call it before they start.
     pub fn keep_only(&mut self, name: &str) {
         for server in self.all.iter_mut().filter(|server| server.name != name) {
-            *server = Server::new(
-                server.name.clone(),
-                Source::Nothing,
-                Err(State::Off),
-                &self.surroundings,
-            );
+            *server =
+                Server::new(server.name.clone(), Source::Nothing, Err(State::Off), &self.shared);
         }
     }
 
@@ -161,7 +152,7 @@ impl Servers {
     /// Switches off those that the user has removed or disabled since the start, and those whose
     /// package is among the `withdrawn`.
     pub async fn drop_removed(&self, withdrawn: &[&str]) {
-        let root = &self.surroundings.root;
+        let root = &self.shared.root;
         // A file that is being edited may have a mistake, which removes nothing.
         let is_removed = |server: &&Arc<Server>| match &server.source {
             _ if server.link().is_none() => false,
@@ -177,7 +168,7 @@ impl Servers {
         };
         let removed: Vec<_> = self.all.iter().filter(is_removed).collect();
         for server in removed {
-            if let Some(link) = server.redefine(Err(State::Off), &self.surroundings) {
+            if let Some(link) = server.redefine(Err(State::Off), &self.shared) {
                 self.dismiss(link).await;
             }
         }
@@ -213,7 +204,7 @@ impl Servers {
 
     /// Returns once every server's processes are gone.
     pub async fn close(&self) {
-        let Surroundings { closing, tasks, .. } = &*self.surroundings;
+        let ServerContext { closing, tasks, .. } = &*self.shared;
         closing.cancel();
         let links: Vec<_> = self.all.iter().filter_map(|server| server.link()).collect();
         let _ = timeout(FAREWELL, join_all(links.iter().map(|link| link.disconnect()))).await;
@@ -235,7 +226,7 @@ impl Servers {
 
     /// Another session's call may hold the link for long. It then ends when that call does.
     async fn dismiss(&self, link: Arc<Link>) {
-        let Surroundings { closing, tasks, .. } = &*self.surroundings;
+        let ServerContext { closing, tasks, .. } = &*self.shared;
         let farewell = async move { link.disconnect().await };
         let task = tasks.spawn(closing.clone().run_until_cancelled_owned(farewell));
         let _ = timeout(FAREWELL, task).await;
@@ -247,7 +238,7 @@ impl Servers {
 
     fn add(&mut self, name: String, source: Source, definition: Result<Definition, State>) {
         if self.all.iter().all(|held| held.name != name) {
-            self.all.push(Server::new(name, source, definition, &self.surroundings));
+            self.all.push(Server::new(name, source, definition, &self.shared));
         }
     }
 
@@ -259,14 +250,15 @@ impl Servers {
     ) -> Result<Definition, State> {
         match entry.map_err(State::Failed)? {
             entry if entry.disabled || self.is_denied(name) => Err(State::Off),
-            entry => Definition::of_entry(name, entry, origin, &self.surroundings.fence)
-                .map_err(State::Failed),
+            entry => {
+                Definition::of_entry(name, entry, origin, &self.shared.fence).map_err(State::Failed)
+            }
         }
     }
 
     /// Whether a deny rule is about all of its tools.
     fn is_denied(&self, name: &str) -> bool {
-        let restrictions = self.surroundings.fence.restrictions();
+        let restrictions = self.shared.fence.restrictions();
         let [ours, theirs] = names_in_rules(name, "");
         let on_all = restrictions.on_tool(&[&ours, &theirs], &serde_json::Value::Null);
         on_all.is_some_and(|restriction| restriction.strictness == Strictness::Deny)
@@ -293,7 +285,7 @@ impl Servers {
                 ),
             };
             let mut started = self.started.lock();
-            former.extend(server.redefine(definition, &self.surroundings));
+            former.extend(server.redefine(definition, &self.shared));
             if started.is_some() {
                 self.launch(server);
                 *started = Some(Instant::now());
@@ -304,14 +296,14 @@ impl Servers {
 
     /// Empty if the file has a mistake.
     fn rules(&self) -> Vec<Rule> {
-        let all = self.surroundings.root.rules().ok();
+        let all = self.shared.root.rules().ok();
         let all = all.filter(|all| all.iter().all(|rule| check_rule(rule).is_ok()));
-        Rules::new(all.unwrap_or_default(), &self.surroundings.fence).into_held()
+        Rules::new(all.unwrap_or_default(), &self.shared.fence).into_held()
     }
 
     fn launch(&self, server: &Arc<Server>) {
         let names = self.all.iter().map(|each| each.name.clone()).collect();
-        let Surroundings { closing, tasks, .. } = &*self.surroundings;
+        let ServerContext { closing, tasks, .. } = &*self.shared;
         tasks.spawn(
             closing.clone().run_until_cancelled_owned(Arc::clone(server).keep_listed(names)),
         );
@@ -320,6 +312,6 @@ impl Servers {
 
 impl Drop for Servers {
     fn drop(&mut self) {
-        self.surroundings.closing.cancel();
+        self.shared.closing.cancel();
     }
 }

@@ -44,19 +44,15 @@ impl Link {
                 Launch { words, folder: "/".into(), variables, confinement: None, caches: None },
                 place,
             )?;
-            Peer::start(launch, &link.surroundings.processes.scrubbed_now())
+            Peer::start(launch, &link.shared.processes.scrubbed_now())
                 .map_err(|error| format!("it could not be started: {error}"))
         };
-        let started = self
-            .surroundings
-            .tasks
-            .spawn_blocking(start)
-            .await
-            .map_err(|error| error.to_string())?;
+        let started =
+            self.shared.tasks.spawn_blocking(start).await.map_err(|error| error.to_string())?;
         let (peer, Pipes { input, output, errors }) = started?;
 
         let tail = Arc::clone(&self.tail);
-        self.surroundings.tasks.spawn(async move {
+        self.shared.tasks.spawn(async move {
             let (_ended, drain) =
                 (ended.drop_guard(), tokio::spawn(drain(errors, Arc::clone(&tail))));
             let ending = peer.supervise(stop.clone()).await;
@@ -83,11 +79,11 @@ impl Link {
             }
             Place::Folder(folder) => return Ok(Launch { folder, ..launch }),
             Place::Sandbox { folder, own } => {
-                (real(folder)?, real(own)?, Some(self.surroundings.processes.clone()))
+                (real(folder)?, real(own)?, Some(self.shared.processes.clone()))
             }
             Place::Package(check) => real(check()?).map(|own| (own.clone(), own, None))?,
         };
-        let (granted, fence) = (&self.definition.granted, &self.surroundings.fence);
+        let (granted, fence) = (&self.definition.granted, &self.shared.fence);
         let allowance = Allowance {
             folder: &own,
             reads_project: granted.read_files,

@@ -39,7 +39,6 @@ pub struct ServerInfo {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ServerState {
     #[default]
     Starting,

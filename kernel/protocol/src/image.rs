@@ -33,7 +33,6 @@ impl std::fmt::Display for Image {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ContentBlock {
     Text { text: String },
     Image { attachment: Image },

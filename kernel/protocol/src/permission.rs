@@ -11,7 +11,6 @@ use crate::{Rule, View};
 /// What a call does to the world, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Effect {
     Pure,
     Read,

@@ -104,7 +104,6 @@ pub struct HistoryEntry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum HistoryEvent {
     UserMessage {
         text: String,
@@ -166,7 +165,6 @@ pub enum HistoryEvent {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum TurnOutcome {
     Completed,
     Cancelled,

@@ -6,7 +6,6 @@ use crate::{ToolCall, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum StreamEvent {
     ResponseStarted {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,7 +64,6 @@ impl StreamEvent {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FinishReason {
     Completed,
     ToolCalls,
@@ -118,7 +116,6 @@ impl Failure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FailureCode {
     Transport,
     /// The server has never answered this process, so its address is more likely wrong than down.

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 /// All text in a view is untrusted: draw it, never interpret it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum View {
     Text {
         text: String,

@@ -44,7 +44,6 @@ pub enum Source {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum RouteError {
     #[error("there is no preset {id:?}; the presets are {known}")]
     UnknownPreset { id: String, known: String },

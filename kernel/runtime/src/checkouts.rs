@@ -9,7 +9,7 @@ use std::time::Duration;
 use clat_agent::{Drafts, Environment, RunLimits};
 use clat_host::{Host, Package};
 use clat_journal::Opened;
-use clat_mcp::{Servers, Surroundings};
+use clat_mcp::{ServerContext, Servers};
 use clat_protocol::{Checkout, ClientOptions, Error, new_id};
 use clat_snapshot::Snapshots;
 use clat_storage::FolderLock;
@@ -145,8 +145,8 @@ fn environment(
     let fence = Arc::clone(&processes.fence);
     let further = additions.folders.iter().filter(|folder| fence.counterpart(folder).is_none());
     let added_folders = further.map(|folder| fence.adding(folder)).collect::<Result<_, _>>()?;
-    let surroundings = Surroundings::new(root.clone(), Arc::clone(&fence), processes.clone());
-    let mut servers = Servers::new(surroundings, additions.servers.clone(), server_packages);
+    let context = ServerContext::new(root.clone(), Arc::clone(&fence), processes.clone());
+    let mut servers = Servers::new(context, additions.servers.clone(), server_packages);
     if let Some(name) = &additions.only_server {
         servers.keep_only(name);
     }

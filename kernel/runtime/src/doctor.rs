@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clat_agent::load_rules;
 use clat_host::{Limits, Owners, PackageSet};
-use clat_mcp::{Servers, Surroundings};
+use clat_mcp::{ServerContext, Servers};
 use clat_process::Probe;
 use clat_profiles::ModelBook;
 use clat_protocol::{Check, Error, Health, Profile, ServerInfo, Tier, grouped};
@@ -41,9 +41,8 @@ pub async fn diagnose(
 /// A project's MCP servers, of which none is started yet.
 pub fn servers_of(storage: &ProjectStorage, plugins: &PackageSet) -> Result<Servers, Error> {
     let processes = confine(storage, None, users_home().as_deref(), Duration::ZERO)?;
-    let surroundings =
-        Surroundings::new(storage.root.clone(), Arc::clone(&processes.fence), processes);
-    let servers = Servers::new(surroundings, Vec::new(), &plugins.packages);
+    let context = ServerContext::new(storage.root.clone(), Arc::clone(&processes.fence), processes);
+    let servers = Servers::new(context, Vec::new(), &plugins.packages);
     match &servers.problem {
         Some(problem) => Err(Error::invalid(problem)),
         None => Ok(servers),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clat_protocol::{
     ChangedFile, Command, CommandOutcome, Delivery, Error, ErrorKind, EventSender, Events, Form,
     HistoryPage, Image, ImageDraft, ImageSource, MessageState, OutlineRow, Pending, Prompt,
-    QueuedMessage, Response, RunEvent, SessionHandle, Snapshot, Status,
+    QueuedMessage, Response, SessionHandle, Snapshot, Status,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;

@@ -230,9 +230,9 @@ mod tests {
         assert!(names.add(folder) && contents.add(folder));
 
         fs::write(&file, "two").unwrap();
-        assert_eq!(names.take(), Changes::default());
+        assert_eq!(names.take(), crate::Changes::default());
         assert_eq!(contents.take().names[folder], ["a".into()].into());
-        assert_eq!(contents.take(), Changes::default());
+        assert_eq!(contents.take(), crate::Changes::default());
 
         drop(contents);
         fs::create_dir(folder.join("b")).unwrap();

@@ -61,7 +61,7 @@ impl ClaudeStore {
         self.change(|plugins| {
             let folder = self.0.path().join(&plugin.folder);
             copy::tree(copy.path(), &folder, copy.path())?;
-            crate::sync_tree(&folder)?;
+            crate::package::sync_folder(&folder)?;
             plugin.disabled = plugins.plugins.get(&name).is_some_and(|earlier| earlier.disabled);
             plugins.plugins.insert(name, plugin);
             Ok(())

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 
 pub(crate) use self::bundle::MAX_BUNDLE_BYTES;
 pub(crate) use self::signature::{Publisher, label};
-pub(crate) use self::tree::Tree;
+pub(crate) use self::tree::{Tree, sync_folder};
 use crate::{PublicKey, clat_version};
 
 pub(crate) const MANIFEST: &str = "clat-plugin.json";

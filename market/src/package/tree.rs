@@ -112,7 +112,7 @@ impl Tree {
         let copy = Self::write(&files, folder, |_| {
             File::open(&sources.next().ok_or(io::ErrorKind::NotFound)?.1)
         })?;
-        crate::sync_tree(folder)?;
+        sync_folder(folder)?;
         Ok(copy)
     }
 
@@ -203,5 +203,13 @@ fn check_count(files: usize) -> Result<()> {
         files <= MAX_FILES,
         "it has more than {MAX_FILES} files; put only what it runs with in a folder of its own"
     );
+    Ok(())
+}
+
+/// Returns once all that is in `folder` is on the disk.
+pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
+    for entry in WalkDir::new(folder) {
+        File::open(entry?.path())?.sync_all()?;
+    }
     Ok(())
 }

@@ -54,7 +54,6 @@ pub(crate) fn draw(view: &View, extent: Extent, width: usize) -> Vec<Row> {
         View::Checklist { tasks } => {
             first(tasks.iter().flat_map(|each| task(each, width)).collect(), max_lines)
         }
-        _ => (text::paragraphs("This version of CLAT cannot draw this.", theme::DIM, width), 0),
     };
     rows.extend((left > 0).then(|| text::left_out(left, width)));
     rows
