@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use clat_host::{Call, CallEffects, CallError, Hook, Reply, SlashCommand};
+use clat_host::{Call, CallEffects, CallError, CallServices, Hook, Reply, SlashCommand};
 use clat_permission::{Change, Intent};
 use clat_protocol::{CommandSpec, Effect, ToolCall};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use super::call::services_for;
 use super::gate::Asker;
 use crate::context::Layer;
 use crate::recorder::Record;
@@ -18,7 +17,11 @@ use crate::session::kept_changes;
 
 pub(crate) struct Hooks<'a> {
     pub(super) scope: &'a Arc<RunScope>,
+    services: MakeServices,
 }
+
+/// A hook may call tools, so it is given the pipeline that has called it.
+type MakeServices = fn(&Arc<RunScope>, &str, Asker) -> CallServices;
 
 /// What a hook has to say to the model.
 #[derive(Deserialize)]
@@ -58,9 +61,13 @@ impl Note {
 }
 
 impl<'a> Hooks<'a> {
+    pub(super) fn new(scope: &'a Arc<RunScope>, services: MakeServices) -> Self {
+        Self { scope, services }
+    }
+
     /// A child's calls are guarded by the hooks of the user's session, in the user's checkout.
     pub(super) fn guards(&self) -> Self {
-        Self { scope: self.scope.delegation.as_ref().map_or(self.scope, |it| &it.guard) }
+        Self::new(self.scope.delegation.as_ref().map_or(self.scope, |it| &it.guard), self.services)
     }
 
     /// The first refusal wins, and a hook that fails refuses.
@@ -213,7 +220,7 @@ impl<'a> Hooks<'a> {
         hook: &Hook,
         event: &Value,
     ) -> (Result<T, CallError>, CallEffects) {
-        let services = services_for(self.scope, "", Asker::Background);
+        let services = (self.services)(self.scope, "", Asker::Background);
         Call::hook(hook, Effect::Read, event, services).await
     }
 
@@ -236,7 +243,8 @@ impl<'a> Hooks<'a> {
         ceiling: Effect,
         event: &Value,
     ) -> (Result<T, CallError>, CallEffects) {
-        let services = services_for(self.scope, &hook.manifest().id, Asker::Component { depth: 0 });
+        let services =
+            (self.services)(self.scope, &hook.manifest().id, Asker::Component { depth: 0 });
         let (outcome, mut effects) = Call::hook(hook, ceiling, event, services).await;
         self.scope.session.changes.close_span(&mut effects, false, false).await;
         (outcome, effects)
