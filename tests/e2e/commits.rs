@@ -172,8 +172,8 @@ fn a_project_that_is_renamed_or_replaced_stops_the_run() {
 
 #[test]
 fn an_edit_can_be_undone_although_the_disk_was_too_full_for_its_result() {
-    let mut unsaved_edits = 0;
-    for first_failure in 2..6 {
+    // Which write has the result depends on how many were written behind before it.
+    for first_failure in (2..8).cycle().take(60) {
         let scenario = scenario().with_unsound_journals().file("f", "old\n");
         let journal = scenario.journal_file(&scenario.chat("Hello", "Hi."));
         let inject = format!("inject=write,pwrite64,writev:error=ENOSPC:when={first_failure}+");
@@ -183,9 +183,12 @@ fn an_edit_can_be_undone_although_the_disk_was_too_full_for_its_result() {
         let clat = scenario.exec(Script::new().calls("edit_file", edit).done());
         clat.args(["--continue", "--yes"]).under(&full).run();
         if scenario.read("f") == "new\n" {
-            unsaved_edits += usize::from(scenario.journaled("tool/result").is_empty());
+            let is_unsaved = scenario.journaled("tool/result").is_empty();
             assert_contains(says(&scenario, "/undo"), "Changed back f.");
+            if is_unsaved {
+                return;
+            }
         }
     }
-    assert!(unsaved_edits > 0);
+    panic!("no failure fell between the edit and its result");
 }

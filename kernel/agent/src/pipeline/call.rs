@@ -49,7 +49,7 @@ pub(crate) struct Performed {
 }
 
 pub(crate) fn hooks_of(scope: &Arc<RunScope>) -> Hooks<'_> {
-    Hooks { scope }
+    Hooks::new(scope, services_for)
 }
 
 fn guards_of(scope: &Arc<RunScope>) -> Hooks<'_> {
@@ -67,7 +67,7 @@ pub(super) fn command_services(scope: &Arc<RunScope>, name: &str, arguments: &st
     Arc::new(PipelineCall { line: Some(line), ..call }).services()
 }
 
-pub(super) fn services_for(scope: &Arc<RunScope>, name: &str, asker: Asker) -> CallServices {
+fn services_for(scope: &Arc<RunScope>, name: &str, asker: Asker) -> CallServices {
     Arc::new(PipelineCall::unjournaled(scope, name, asker)).services()
 }
 

@@ -20,7 +20,7 @@ pub(crate) struct Hooks<'a> {
     services: MakeServices,
 }
 
-/// A hook may call tools, so it is given the pipeline that has called it.
+/// A hook's own intents take the pipeline that has called it, which this module may not import.
 type MakeServices = fn(&Arc<RunScope>, &str, Asker) -> CallServices;
 
 /// What a hook has to say to the model.

@@ -44,7 +44,7 @@ impl Hooks<'_> {
     pub(crate) async fn after_compaction(&self) -> Record {
         let mut record = Record::default();
         for hook in self.awake("after_compaction") {
-            let remark = self.remark(hook, Effect::Read, &json!({})).await;
+            let remark = self.remark(hook, Effect::Execute, &json!({})).await;
             record = record.then(remark.unwrap_or_default());
         }
         record

@@ -151,11 +151,7 @@ impl SessionState {
         is_held || self.recorder.state().has_values(component)
     }
 
-    /// Whether a component has set a value that ends with this process.
-    pub fn has_unsaved_values(&self) -> bool {
-        !self.unsaved.lock().values.is_empty()
-    }
-
+    /// The values of a component that end with this process.
     pub fn unsaved_values(&self, component: &str) -> BTreeMap<String, String> {
         self.unsaved.lock().values.get(component).cloned().unwrap_or_default()
     }

@@ -60,7 +60,7 @@ impl Commands {
         let before = entries();
         let mut outcome = self.dispatch(command).await?;
         let is_unsaved = !state.recorder.is_on_disk() && entries() > before;
-        outcome.is_transient |= is_unsaved || state.has_unsaved_values();
+        outcome.is_transient |= is_unsaved;
         Ok(outcome)
     }
 
@@ -225,6 +225,7 @@ impl Commands {
         let result = clat_agent::run_command(&scope, command, name, arguments).await;
         let CommandResult { mut outcome, has_changed_something, changes, run_request } =
             result.inspect_err(take_back)?;
+        outcome.is_transient = state.unsaved_values(package) != earlier;
         tracing::info!(command = command.spec.name, "command");
         match run_request {
             Some(RunRequest::Start { prompt, lease }) => {
