@@ -8,6 +8,15 @@ use crate::shell::{Script, Word};
 const WRAPPERS: &str =
     "builtin command doas env exec nice nohup npx setsid stdbuf sudo time timeout watch xargs";
 const SHELLS: &[&str] = &["bash", "dash", "eval", "sh", "zsh"];
+/// The options of wrappers that take the next word, where that need not be a number.
+const WRAPPER_OPTIONS: [(&str, &str); 6] = [
+    ("doas", "-u"),
+    ("env", "-u -C --unset --chdir"),
+    ("npx", "-p --package"),
+    ("sudo", "-u -g -D --user --group"),
+    ("timeout", "-s --signal"),
+    ("xargs", "-a -d -I"),
+];
 /// Git's own options that take the next word.
 const GIT_OPTIONS: [&str; 5] = ["-C", "-c", "--git-dir", "--namespace", "--work-tree"];
 const MAX_NESTING: u32 = 4;
@@ -40,7 +49,7 @@ impl Reading {
         let here = ["$PWD", "${PWD}", "$(pwd)"];
         let mut source = here.iter().fold(source.to_owned(), |text, name| text.replace(name, "."));
         if let Some(home) = home.and_then(Path::to_str) {
-            source = source.replace("${HOME}", home).replace("$HOME/", &format!("{home}/"));
+            source = with_home(&source, home);
         }
         let mut reading = Self::default();
         reading.add(&source, folder.into(), home, 0);
@@ -48,27 +57,36 @@ impl Reading {
     }
 
     fn add(&mut self, source: &str, mut folder: PathBuf, home: Option<&Path>, nesting: u32) {
-        let Script { commands, redirections, .. } = Script::parse(source);
+        let Script { commands, redirections, mut documents, .. } = Script::parse(source);
         let (mut outer_folders, mut folders) = (Vec::new(), Vec::new());
         for words in &commands {
             folders.push(folder.clone());
-            let Some((program, arguments)) = unwrapped(words).split_first() else { continue };
-            let mut arguments: Vec<_> = arguments.iter().map(|word| at_home(word, home)).collect();
+            let words: Vec<_> = words.iter().map(|word| at_home(word, home)).collect();
+            let (prelude, rest) = words.split_at(prelude_length(&words));
+            let Some((program, mut arguments)) = rest.split_first() else { continue };
+            let mut own_folder = moved(&folder, prelude);
             match name(program) {
-                "cd" => folder.extend(arguments.first().map(|word| &word.text)),
+                "cd" => folder = entered(&folder, arguments, home),
+                "pushd" => {
+                    outer_folders.push(folder.clone());
+                    folder = entered(&folder, arguments, None);
+                }
                 "(" => outer_folders.push(folder.clone()),
-                ")" => folder = outer_folders.pop().unwrap_or(folder),
-                name if is_shell(program) && nesting < MAX_NESTING => {
-                    self.add(&inner_script(name, &arguments), folder.clone(), home, nesting + 1);
+                ")" | "popd" => folder = outer_folders.pop().unwrap_or(folder),
+                _ if is_shell(program) && nesting < MAX_NESTING => {
+                    // With nothing else to run, a shell reads its input.
+                    let script = inner_script(arguments)
+                        .unwrap_or_else(|| std::mem::take(&mut documents).join("\n"));
+                    self.add(&script, own_folder, home, nesting + 1);
                 }
                 name => {
-                    let mut folder = folder.clone();
                     if name == "git" {
-                        let options: Vec<_> = arguments.drain(..git_options(&arguments)).collect();
-                        let moves = options.windows(2).filter(|pair| pair[0].text == "-C");
-                        folder.extend(moves.map(|pair| &pair[1].text));
+                        let options;
+                        (options, arguments) = arguments.split_at(git_options(arguments));
+                        own_folder = moved(&own_folder, options);
                     }
-                    self.invocations.push(Invocation { program: name.into(), arguments, folder });
+                    let (program, arguments) = (name.into(), arguments.into());
+                    self.invocations.push(Invocation { program, arguments, folder: own_folder });
                 }
             }
         }
@@ -104,34 +122,68 @@ pub(crate) fn git_options(arguments: &[Word]) -> usize {
     count.min(arguments.len())
 }
 
-/// What a shell is given to run. The options before its `-c` may take values, as `-o pipefail` does.
-fn inner_script(shell: &str, arguments: &[Word]) -> String {
-    let is_c = |word: &Word| {
-        word.text
-            .strip_prefix('-')
-            .is_some_and(|flags| !flags.starts_with('-') && flags.contains('c'))
-    };
-    let start = arguments.iter().position(is_c).filter(|_| shell != "eval").unwrap_or(0);
-    let texts = arguments[start..].iter().map(|word| word.text.as_str());
-    Vec::from_iter(texts.skip_while(|text| text.starts_with('-'))).join(" ")
+/// How many words come before the program.
+fn prelude_length(words: &[Word]) -> usize {
+    let (mut count, mut options) = (0, "");
+    while let Some(word) = words.get(count).filter(|word| is_prelude(word)) {
+        if is_wrapper(word) {
+            options = WRAPPER_OPTIONS.iter().find(|it| it.0 == name(word)).map_or("", |it| it.1);
+        }
+        count += 1 + usize::from(options.split_whitespace().any(|option| option == word.text));
+    }
+    count.min(words.len())
 }
 
-fn at_home(word: &Word, home: Option<&Path>) -> Word {
-    // In quotes, `~` is only a name.
-    if !word.source.starts_with('~') {
-        return word.clone();
+/// Where the options of git or of `env` have a program run.
+fn moved(folder: &Path, options: &[Word]) -> PathBuf {
+    let moves = options.windows(2).filter(|pair| matches!(&*pair[0].text, "-C" | "--chdir"));
+    moves.fold(folder.to_owned(), |folder, pair| folder.join(&pair[1].text))
+}
+
+/// Where `cd` leads.
+fn entered(folder: &Path, arguments: &[Word], home: Option<&Path>) -> PathBuf {
+    match arguments.iter().find(|word| !word.text.starts_with('-') || word.text == "-") {
+        Some(word) => folder.join(&word.text),
+        None => home.unwrap_or(folder).into(),
     }
+}
+
+/// What a shell is given to run after its options, of which `-o` takes a value.
+fn inner_script(mut arguments: &[Word]) -> Option<String> {
+    while let Some(option) = arguments.first().filter(|word| word.text.starts_with(['-', '+'])) {
+        let has_value = !option.text.starts_with("--") && option.text.ends_with(['o', 'O']);
+        arguments = arguments.get(1 + usize::from(has_value)..)?;
+    }
+    let texts: Vec<_> = arguments.iter().map(|word| word.text.as_str()).collect();
+    (!texts.is_empty()).then(|| texts.join(" "))
+}
+
+fn with_home(source: &str, home: &str) -> String {
+    let source = source.replace("${HOME}", home);
+    let mut pieces = source.split("$HOME");
+    let mut spelt = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_longer_name = piece.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        spelt += if is_longer_name { "$HOME" } else { home };
+        spelt += piece;
+    }
+    spelt
+}
+
+/// Bash expands `~` at the start of a word and after `NAME=`, but not in quotes.
+fn at_home(word: &Word, home: Option<&Path>) -> Word {
+    let lead = word.source.split_once('~').map(|(lead, _)| lead);
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(char::is_alphanumeric);
+    let is_expanded = |lead: &&str| lead.is_empty() || lead.strip_suffix('=').is_some_and(is_name);
+    let Some(lead) = lead.filter(is_expanded) else { return word.clone() };
     let expanded = |text: &str| {
+        let path = expand_home(text.strip_prefix(lead).unwrap_or(text), home);
         let end = if text.ends_with('/') { "/" } else { "" };
-        format!("{}{end}", expand_home(text, home).to_string_lossy().trim_end_matches('/'))
+        format!("{lead}{}{end}", path.to_string_lossy().trim_end_matches('/'))
     };
     Word { text: expanded(&word.text), pattern: expanded(&word.pattern), ..word.clone() }
 }
 
 fn name(program: &Word) -> &str {
     program.text.rsplit('/').next().unwrap_or_default()
-}
-
-fn unwrapped(words: &[Word]) -> &[Word] {
-    &words[words.iter().take_while(|word| is_prelude(word)).count()..]
 }

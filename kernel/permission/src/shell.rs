@@ -20,6 +20,7 @@ const HARMLESS_REDIRECTS: &[&str] =
 /// The program of the command that stands for a redirection which empties a file.
 pub(crate) const OVERWRITE: &str = ">";
 
+#[derive(Default)]
 pub(crate) struct Script {
     /// Every simple command, however deeply it is nested, in order. `(` and `)` mark a subshell's.
     pub(crate) commands: Vec<Vec<Word>>,
@@ -29,6 +30,8 @@ pub(crate) struct Script {
     /// Each file that a stream is redirected to or from, and whether it is written. The number is
     /// that of the commands before it.
     pub(crate) redirections: Vec<(usize, Word, bool)>,
+    /// The text of each here-document.
+    pub(crate) documents: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -53,7 +56,7 @@ impl Script {
         let mut parser = Parser::new();
         let language = parser.set_language(&tree_sitter_bash::LANGUAGE.into());
         let Some(tree) = language.ok().and_then(|()| parser.parse(source, None)) else {
-            return Self { commands: Vec::new(), is_plain: false, redirections: Vec::new() };
+            return Self::default();
         };
         // The grammar and bash itself disagree on where these split words.
         let is_odd =
@@ -61,7 +64,7 @@ impl Script {
         let mut is_plain =
             !tree.root_node().has_error() && !source.contains(is_odd) && !source.contains('\\');
 
-        let (mut commands, mut redirections) = (Vec::new(), Vec::new());
+        let (mut commands, mut redirections, mut documents) = (Vec::new(), Vec::new(), Vec::new());
         let mut pending = vec![tree.root_node()];
         while let Some(node) = pending.pop() {
             let children: Vec<Node<'_>> = node.children(&mut node.walk()).collect();
@@ -92,6 +95,10 @@ impl Script {
                         );
                     }
                 }
+                "heredoc_body" => {
+                    is_plain = false;
+                    documents.push(source[node.byte_range()].into());
+                }
                 kind @ ("(" | "$(" | ")") => {
                     is_plain = false;
                     commands.push(vec![Word::literal(kind.trim_start_matches('$'))]);
@@ -105,7 +112,7 @@ impl Script {
             }
             pending.extend(children.into_iter().rev());
         }
-        Self { is_plain: is_plain && !commands.is_empty(), commands, redirections }
+        Self { is_plain: is_plain && !commands.is_empty(), commands, redirections, documents }
     }
 }
 

@@ -235,17 +235,16 @@ impl Entry {
         let [only] = given[..] else {
             return Err("needs exactly one of `read`, `edit`, `command`, `host` and `tool`");
         };
-        Ok(only)
+        if self.project.as_ref().is_some_and(|it| !it.starts_with(['/', '~', '*'])) {
+            return Err("needs an absolute path or \"*\" as its `project`");
+        }
+        if only.1.trim().is_empty() { Err("has an empty value") } else { Ok(only) }
     }
 
     /// With its text. An error completes "a rule that …".
     fn subject(&self, anchors: &Anchors<'_>) -> Result<(String, Subject), &'static str> {
         let (key, value) = self.only_key()?;
-        if self.project.as_ref().is_some_and(|it| !it.starts_with(['/', '~', '*'])) {
-            return Err("needs an absolute path or \"*\" as its `project`");
-        }
         let subject = match key {
-            _ if value.trim().is_empty() => return Err("has an empty value"),
             "read" => Subject::Read(anchors.globs(value)?),
             "edit" => Subject::Edit(anchors.globs(value)?),
             // As in a standing rule, these are a command's first words.

@@ -66,6 +66,7 @@ fn a_command_is_refused_however_it_is_wrapped() {
         "git -C a -c b=c push",
         "echo $(git push)",
         "bash -c 'true; git push'",
+        "bash -o pipefail git push -c",
         "timeout -s KILL 5 git push",
         "\\git push",
         "if true; then git push; fi",
