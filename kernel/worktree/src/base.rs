@@ -20,6 +20,18 @@ use crate::{Worktree, WorktreeError, Worktrees};
 const PLACE: &str = "place";
 const BEFORE: &str = "before";
 const TAKEN: &str = "taken";
+/// Only if the target had given the file another name: the place that got the changes.
+const RENAMED: &str = "renamed";
+
+/// One file of a worktree as a merge takes it.
+pub(crate) struct Taken {
+    pub(crate) place: PathBuf,
+    pub(crate) renamed: Option<PathBuf>,
+    /// What the target had.
+    pub(crate) before: Item,
+    /// As it was read. The worktree's session may change it again before the merge lands.
+    pub(crate) theirs: Item,
+}
 
 pub(crate) struct Bases<'a> {
     worktree: &'a Worktree,
@@ -33,8 +45,9 @@ struct Receipt(PathBuf);
 
 impl<'a> Bases<'a> {
     pub(crate) fn of(worktree: &'a Worktree, target: &Path) -> Self {
-        let relative =
-            |receipt: Receipt| Some((receipt.place()?.strip_prefix(target).ok()?.into(), receipt));
+        let relative = |receipt: Receipt| {
+            Some((receipt.path(PLACE)?.strip_prefix(target).ok()?.into(), receipt))
+        };
         let receipts = worktree.receipts().filter_map(relative).collect();
         Self { worktree, committed: committed(worktree, target).unwrap_or_default(), receipts }
     }
@@ -51,6 +64,9 @@ impl<'a> Bases<'a> {
         };
         let Some(receipt) = self.receipts.get(path) else { return base };
         let (taken, label) = (Item::at(&receipt.0.join(TAKEN)), self.worktree.label());
+        let renamed = receipt.path(RENAMED).filter(|_| *ours == Item::Absent);
+        let renamed = renamed.map(|place| Item::at(&place));
+        let ours = renamed.as_ref().unwrap_or(ours);
         // A conflict here means that the user has worked on those lines since.
         let lacks_it =
             matches!(combine(&base, ours, &taken, &label), Outcome::Clean(it) if it != *ours);
@@ -99,19 +115,16 @@ fn committed(worktree: &Worktree, target: &Path) -> Option<BTreeMap<PathBuf, [St
 }
 
 impl Worktree {
-    /// Notes that `place`, which had `before`, has got `taken` from this worktree.
-    pub(crate) fn note_taken(
-        &self,
-        place: &Path,
-        before: &Item,
-        taken: &Item,
-    ) -> Result<(), WorktreeError> {
-        let place = place.as_os_str().as_bytes();
+    pub(crate) fn note_taken(&self, taken: &Taken) -> Result<(), WorktreeError> {
+        let place = taken.place.as_os_str().as_bytes();
         let folder = self.merged().join(hex::encode(Sha256::digest(place)));
         private::optional(fs::remove_dir_all(&folder))?;
         fs::create_dir_all(&folder)?;
-        taken.write(&folder.join(TAKEN))?;
-        fs::write(folder.join(BEFORE), digest(before))?;
+        taken.theirs.write(&folder.join(TAKEN))?;
+        fs::write(folder.join(BEFORE), digest(&taken.before))?;
+        if let Some(renamed) = &taken.renamed {
+            fs::write(folder.join(RENAMED), renamed.as_os_str().as_bytes())?;
+        }
         // A receipt counts only once it has this.
         Ok(fs::write(folder.join(PLACE), place)?)
     }
@@ -126,7 +139,8 @@ impl Worktrees {
     pub fn forget_undone_merges(&self) {
         for worktree in self.list() {
             for receipt in worktree.receipts() {
-                if receipt.place().is_some_and(|place| receipt.was(&Item::at(&place)))
+                let place = receipt.path(RENAMED).or_else(|| receipt.path(PLACE));
+                if place.is_some_and(|place| receipt.was(&Item::at(&place)))
                     && let Err(error) = fs::remove_dir_all(&receipt.0)
                 {
                     tracing::warn!(%error, "the record of an undone merge stays");
@@ -137,8 +151,8 @@ impl Worktrees {
 }
 
 impl Receipt {
-    fn place(&self) -> Option<PathBuf> {
-        Some(OsStr::from_bytes(&fs::read(self.0.join(PLACE)).ok()?).into())
+    fn path(&self, file: &str) -> Option<PathBuf> {
+        Some(OsStr::from_bytes(&fs::read(self.0.join(file)).ok()?).into())
     }
 
     fn was(&self, item: &Item) -> bool {

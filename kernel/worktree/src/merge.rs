@@ -8,7 +8,7 @@ use clat_protocol::FileChange;
 use clat_snapshot::text_of;
 use serde::Serialize;
 
-use crate::base::Bases;
+use crate::base::{Bases, Taken};
 use crate::files::{self, Item};
 use crate::renames::successor;
 use crate::three_way::{Outcome, combine, excerpt};
@@ -19,6 +19,8 @@ struct Planned {
     ours: Item,
     theirs: Item,
     outcome: Outcome,
+    /// The worktree's name for the file, if the target has given it this one.
+    their_path: Option<PathBuf>,
 }
 
 type Plan = BTreeMap<PathBuf, Planned>;
@@ -29,9 +31,7 @@ pub struct Merge {
     pub changes: Vec<FileChange>,
     pub contents: Vec<Vec<u8>>,
     pub conflicts: Vec<Conflict>,
-    /// Each file that it changes: its place, what is there now, and the worktree's version as it
-    /// was read. The worktree's session may change that again before the merge lands.
-    taken: Vec<(PathBuf, Item, Item)>,
+    taken: Vec<Taken>,
 }
 
 #[derive(Serialize)]
@@ -57,7 +57,7 @@ impl Worktree {
         let no_repository = || WorktreeError::NoCommit(fence.project().display().to_string());
         let target = fence.repository().ok_or_else(no_repository)?.worktree;
         let (mut merge, mut folders) = (Merge::default(), BTreeMap::new());
-        for (path, Planned { ours, theirs, outcome }) in self.plan(&target)? {
+        for (path, Planned { ours, theirs, outcome, their_path }) in self.plan(&target)? {
             let place = target.join(&path);
             let shown = text_of(&place, fence.project());
             let after = match obstacle(&place, fence).map_or(outcome, Outcome::Stuck) {
@@ -74,10 +74,11 @@ impl Worktree {
             };
             folders.extend(self.folder_changes(&path, &target, &after));
             merge.changes.push(FileChange::observed(shown, &ours.state(), &after.state()));
-            // A file that only the target has under this name has no base to move.
-            if after == Item::Absent || theirs != Item::Absent {
-                merge.taken.push((place, ours, theirs));
-            }
+            let (place, renamed) = match their_path {
+                Some(their_path) => (target.join(their_path), Some(place)),
+                None => (place, None),
+            };
+            merge.taken.push(Taken { place, renamed, before: ours, theirs });
             if let Item::File { bytes, .. } | Item::Link(bytes) = after {
                 merge.contents.push(bytes);
             }
@@ -91,10 +92,7 @@ impl Worktree {
 
     /// Call it once a merge has landed, so that the next one starts from there.
     pub fn note_merged(&self, merge: &Merge) -> Result<(), WorktreeError> {
-        merge
-            .taken
-            .iter()
-            .try_for_each(|(place, before, taken)| self.note_taken(place, before, taken))
+        merge.taken.iter().try_for_each(|taken| self.note_taken(taken))
     }
 
     /// The paths whose changes the checkout at `target` lacks.
@@ -123,7 +121,7 @@ impl Worktree {
             if matches!(outcome, Outcome::Stuck(_)) && [&ours, &theirs].contains(&&Item::Absent) {
                 half_gone.push((path.clone(), [base, ours.clone(), theirs.clone()]));
             }
-            plan.insert(path, Planned { ours, theirs, outcome });
+            plan.insert(path, Planned { ours, theirs, outcome, their_path: None });
         }
         for (path, versions) in half_gone {
             self.follow_rename(target, path, versions, &mut plan)?;
@@ -151,16 +149,22 @@ impl Worktree {
         let Some((new_path, moved)) = successor(&base, new) else { return Ok(()) };
         let renamed = if is_moved_there {
             let outcome = combine(&base, &ours, &moved, &self.label());
-            Planned { ours: Item::Absent, theirs: moved.clone(), outcome }
+            Planned { ours: Item::Absent, theirs: moved.clone(), outcome, their_path: None }
         } else {
             let outcome = combine(&base, &moved, &theirs, &self.label());
-            Planned { ours: moved.clone(), theirs: Item::Absent, outcome }
+            Planned {
+                ours: moved.clone(),
+                theirs: theirs.clone(),
+                outcome,
+                their_path: Some(path.clone()),
+            }
         };
         // Two files that went to one name would overwrite each other's changes.
         let is_plain = plan.get(&new_path).is_none_or(|it| it.outcome == Outcome::Clean(moved));
         if is_plain && !matches!(renamed.outcome, Outcome::Stuck(_)) {
             plan.insert(new_path, renamed);
-            plan.insert(path, Planned { ours, theirs, outcome: Outcome::Clean(Item::Absent) });
+            let outcome = Outcome::Clean(Item::Absent);
+            plan.insert(path, Planned { ours, theirs, outcome, their_path: None });
         }
         Ok(())
     }

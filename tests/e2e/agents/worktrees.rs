@@ -48,6 +48,19 @@ fn its_work_comes_back_with_one_command_which_can_be_undone() {
 }
 
 #[test]
+fn later_merges_go_on_from_the_last_in_a_file_that_the_main_checkout_has_renamed() {
+    let scenario = repository();
+    work(&scenario, &["sed -i s/5/five/ a.txt"]);
+    scenario.sh("git mv a.txt c.txt");
+    merge(&scenario).succeeded();
+    work(&scenario, &["sed -i s/five/FIVE/ a.txt"]);
+    merge(&scenario).succeeded();
+    assert_eq!(scenario.read("c.txt"), "1\n2\n3\n4\nFIVE\n");
+    scenario.sh("sed -i s/FIVE/mine/ c.txt");
+    assert_eq!(worktrees(&scenario)[0]["unmerged"], json!(null));
+}
+
+#[test]
 fn a_file_that_is_moved_over_its_twin_is_a_change() {
     let scenario = scenario().file("a", "1\n").file("b", "2\n").committed();
     work(&scenario, &["touch -r b a; mv a b"]);
