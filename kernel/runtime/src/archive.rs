@@ -117,9 +117,7 @@ impl Archive {
         for place in &places {
             crate::unseen::remove(&self.0.root, &place.id)?;
         }
-        // With unclear settings the quota is not known, so only what no session needs goes.
-        let preferences = crate::preferences::load(&self.0.root);
-        let quota = preferences.map_or(u64::MAX, |it| it.snapshot_bytes());
+        let quota = crate::preferences::for_cleaning(&self.0.root).snapshot_bytes();
         Ok(clat_snapshot::sweep(&self.0.root, quota)?)
     }
 }

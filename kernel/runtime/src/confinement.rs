@@ -42,7 +42,7 @@ pub(crate) fn confine(
     Ok(clat_process::Settings {
         fence: fence.into(),
         caches: root.sandbox_caches(),
-        cache_bytes: u64::from(crate::preferences::load(root).unwrap_or_default().cache_mib) << 20,
+        cache_bytes: u64::from(crate::preferences::for_cleaning(root).cache_mib) << 20,
         scrubbed: Arc::new(ModelBook::new(root.clone()).key_variables()?.into()),
         idle_limit,
     })

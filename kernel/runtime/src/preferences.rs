@@ -48,6 +48,13 @@ impl PreferenceBook {
     }
 }
 
+/// With a mistake in the settings the quotas are not known, so nothing may go for their sake.
+pub(crate) fn for_cleaning(root: &StorageRoot) -> Preferences {
+    let unbounded =
+        Preferences { snapshot_mib: u32::MAX, cache_mib: u32::MAX, ..Preferences::default() };
+    load(root).unwrap_or(unbounded)
+}
+
 pub(crate) fn load(root: &StorageRoot) -> Result<Preferences, Error> {
     let Settings { preferences, .. } = root.load()?;
     preferences.iter().try_for_each(|(name, value)| check(name, value))?;

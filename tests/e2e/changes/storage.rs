@@ -52,6 +52,23 @@ fn a_rewound_copy_has_no_more_rights_than_its_original() {
 }
 
 #[test]
+fn a_mistake_in_the_settings_costs_no_session_its_copies() {
+    let scenario = scenario().file("f", "one\n");
+    let other = scenario.chat("Hello", "Hi.");
+    scenario.run(Script::new().runs("echo two > f").done());
+    // It takes no room, and counts as more than the default quota.
+    scenario.sh("truncate -s 3G ../storage/snapshots/ballast");
+    scenario.command(&["config", "set", "snapshot_mib", "20000"]).succeeded();
+    let mut settings = scenario.json("../storage/settings.json");
+    let sound = settings.to_string();
+    settings["preferences"]["snapshots"] = "no".into();
+    scenario.write("../storage/settings.json", settings.to_string());
+    scenario.command(&["session", "delete", &other]).succeeded();
+    scenario.write("../storage/settings.json", sound);
+    assert_contains(says(&scenario, "/undo"), "Changed back f.");
+}
+
+#[test]
 fn a_clean_repository_is_not_copied() {
     let scenario = scenario();
     scenario.sh("head -c 1M /dev/urandom > data; sleep 0.1");

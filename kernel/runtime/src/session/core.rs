@@ -65,7 +65,7 @@ impl Core {
         let state = Arc::new(SessionState::open(&environment, opened)?);
         // A mistake in the settings is reported by the first run.
         if has_begun {
-            state.changes.follow(&preferences::load(&shared.storage.root).unwrap_or_default());
+            state.changes.follow(&preferences::for_cleaning(&shared.storage.root));
             state.recover_changes(&shared.storage.root);
         }
         Ok(Self { shared, environment, state, lessons: Mutex::default(), latest: Mutex::default() })
