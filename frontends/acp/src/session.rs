@@ -6,7 +6,7 @@ use std::sync::Arc;
 use agent_client_protocol::Error;
 use agent_client_protocol::v1::schema::SessionNotification;
 use clat_commands::{Client, command_line};
-use clat_protocol::{Delivery, Events, HistoryEvent, RunEvent, RunOutcome, new_id};
+use clat_protocol::{Delivery, Events, HistoryEvent, RunEvent, RunOutcome, Snapshot, new_id};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -63,7 +63,7 @@ impl Session {
         if is_loaded {
             session.replay().await?;
         }
-        session.start_following(snapshot.questions, events);
+        session.start_following(snapshot, events);
         Ok(session)
     }
 
@@ -206,7 +206,7 @@ impl Session {
             if outcome.switch.is_some() {
                 let session = self.client.session();
                 let (snapshot, events) = session.attach(0).await.map_err(refusal)?;
-                self.start_following(snapshot.questions, events);
+                self.start_following(snapshot, events);
                 let status = session.status().await.map_err(refusal)?;
                 self.update(updates::mode(status.mode));
             }
@@ -217,8 +217,23 @@ impl Session {
         }
     }
 
-    /// `waiting` has the questions that were put before `events` begin.
-    fn start_following(self: &Arc<Self>, waiting: Vec<RunEvent>, events: Events) {
+    /// It begins with the questions that wait, and with the calls that the history lacks as they have not started.
+    fn start_following(self: &Arc<Self>, snapshot: Snapshot, events: Events) {
+        let mut waiting = Vec::new();
+        for event in snapshot.recent {
+            let id = match &event {
+                RunEvent::ToolRequested { .. } => {
+                    waiting.push(event);
+                    continue;
+                }
+                RunEvent::ToolStarted { call_id, .. } => call_id,
+                RunEvent::ToolFinished { result } => &result.call_id,
+                _ => continue,
+            };
+            waiting
+                .retain(|it| !matches!(it, RunEvent::ToolRequested { call, .. } if call.id == *id));
+        }
+        waiting.extend(snapshot.questions);
         let follower = tokio::spawn(Arc::clone(self).follow(waiting, events));
         *self.follower.lock() = Some(AbortOnDropHandle::new(follower));
     }
