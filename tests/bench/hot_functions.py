@@ -134,7 +134,8 @@ def main(binary: Path, scratch: Path) -> None:
             env=variables | {"CLAT_MODEL": "scripted", "CLAT_API_KEY": "a-key-to-mask"},
             stdin=subprocess.DEVNULL,
             stdout=sys.stderr,
-            preexec_fn=lambda: ptrace(TRACEME, 0, 0, 0),
+            # One system call, which needs no lock that the model's thread could hold.
+            preexec_fn=lambda: ptrace(TRACEME, 0, 0, 0),  # noqa: PLW1509
         )
         reached |= trace(clat.pid, first_bytes)
     print(*sorted({stem(names[address]) for address in reached}), sep="\n")
