@@ -343,10 +343,15 @@ fn a_worktree_of_this_and_of_every_released_version_can_be_merged() {
     };
     scenario.sh(&format!(
         "rm -rf {WORKTREES}; mkdir -p {WORKTREES}/project; cd {WORKTREES}/project; seq 9 > a; \
-        git init -qb main --template=; git add a; git -c user.name=a -c user.email=a@a commit -qm a"
+        seq 21 29 > b; git init -qb main --template=; git add a b; \
+        git -c user.name=a -c user.email=a@a commit -qm a"
     ));
     let flags = ["exec", "--trust", "--mode", "workspace-write", "--worktree=kept", "Go"];
-    clat(Script::new().runs("echo 10 >> a").done(), &flags).succeeded();
+    // An earlier merge leaves its record, here of a file that the main checkout has renamed.
+    clat(Script::new().runs("echo first >> b").done(), &flags).succeeded();
+    scenario.sh(&format!("cd {WORKTREES}/project; mv b renamed"));
+    clat(Script::new(), &["worktree", "merge", "kept"]).succeeded();
+    clat(Script::new().runs("echo 10 >> a; sed -i s/first/30/ b").done(), &flags).succeeded();
     let (frozen, current) =
         (fixtures().with_file_name("worktrees"), scenario.path("../now.tar.gz"));
     scenario.sh(&format!("tar -czf '{}' -C {WORKTREES} .", current.display()));
@@ -361,6 +366,8 @@ fn a_worktree_of_this_and_of_every_released_version_can_be_merged() {
         ));
         clat(Script::new(), &["worktree", "merge", "kept"]).succeeded();
         assert_eq!(scenario.read(&format!("{WORKTREES}/project/a")), scenario.sh("seq 2 10"));
+        let renamed = scenario.read(&format!("{WORKTREES}/project/renamed"));
+        assert_eq!(renamed, scenario.sh("seq 21 30"));
     }
     let _ = fs::remove_dir_all(WORKTREES);
 }
